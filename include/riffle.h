@@ -1,20 +1,25 @@
 /* Riffle: a garbage-collected heap for C that compacts while the program runs.
  *
+ * A slot is a variable or field of type RIFFLE_REF, and a root is a slot outside the heap that is
+ * registered with it. The barriers (riffle_load, riffle_store, riffle_cas and riffle_exchange) read
+ * and write slots and keep the collector informed. A cycle is a collection that runs beside the
+ * program. A safepoint is a call in which the collector may pause the calling thread.
+ *
  * Four rules keep a program safe:
  *
  * 1. A reference inside an object or a registered root is a RIFFLE_REF, read and written through
  *    the barriers. It holds the start of an object of this heap, or a word that the collector
- *    ignores: NULL, an address outside the heap, or an immediate whose low three bits are not all
- *    zero. Assigning a slot or a struct, memcpy, memset and qsort skip the barriers: do not use
- *    them on slots.
+ *    ignores: NULL, an address outside the heap, or an immediate (such as a tagged integer) whose
+ *    low three bits are not all zero. Assigning a slot or a struct, memcpy, memset and qsort skip
+ *    the barriers: do not use them on slots.
  * 2. A plain pointer to an object, or into it, lives only in the locals and arguments of the
  *    attached thread that obtained it. Anywhere else, pin the object or use a root or a handle.
  * 3. Any wait goes between riffle_blocking_begin and riffle_blocking_end.
  * 4. A long loop that never allocates calls riffle_poll.
  *
  * A function that takes no heap works on the heap that the calling thread is attached to. Calling
- * it unattached or inside a blocking scope is a bug, which ends the process with a message; the
- * barriers on slots check for it, and for most other mistakes, only under -DRIFFLE_CHECK.
+ * it unattached or inside a blocking scope is a bug, which ends the process with a message. The
+ * barriers check for that bug, and for most other mistakes, only when compiled with -DRIFFLE_CHECK.
  * Names that end in an underscore, and the members of riffle_type and riffle_context, are private.
  */
 #ifndef RIFFLE_H
@@ -45,8 +50,9 @@ typedef struct riffle_error {
     char message[512];
 } riffle_error;
 
-/* Creates a heap. `options` is "name=value,..." or NULL; the environment flag RIFFLE_<NAME> wins
- * over each. Gives NULL on failure, with the cause in `error`, which may be NULL. */
+/* Creates a heap. `options` is "name=value,..." or NULL; the environment flag RIFFLE_<NAME>
+ * overrides the option of that name. Gives NULL on failure, with the cause in `error`, which may be
+ * NULL. */
 riffle_heap *riffle_heap_create(const char *options, riffle_error *error);
 
 /* Ends the heap's threads and unmaps its memory. Other threads must have detached; the caller is
@@ -55,25 +61,28 @@ void riffle_heap_destroy(riffle_heap *heap);
 
 /* ---- Threads -------------------------------------------------------------------------------- */
 
-/* Lets this thread use `heap`, and makes its whole stack a root. Gives 0 or an errno value.
- * Calls nest: attaching to a second heap parks the thread on the first, and attaching inside a
- * blocking scope suspends that scope, each until the matching riffle_detach. */
+/* Lets this thread use `heap`, and has the collector scan its whole stack for pointers. Gives 0 or
+ * an errno value. Calls nest. After attaching to a second heap, the thread counts as blocked on the
+ * first. Attaching inside a blocking scope suspends that scope. Both last until the matching
+ * riffle_detach. */
 int riffle_attach(riffle_heap *heap);
 
-/* Undoes the latest riffle_attach. A thread that ends while attached is detached for it. */
+/* Undoes the latest riffle_attach. Riffle detaches a thread that ends while attached. */
 void riffle_detach(void);
 
 /* The heap that this thread works on, or NULL. */
 riffle_heap *riffle_current_heap(void);
 
-/* A safepoint: lets a waiting collector go ahead. Allocation is one too; a barrier never is. */
+/* A safepoint: if the collector is waiting to pause this thread, the thread pauses here. Every
+ * allocation is a safepoint too; a barrier never is. */
 static inline void riffle_poll(void) {
     riffle_poll_();
 }
 
-/* Between these calls the collector does not wait for this thread. The thread may not allocate or
- * use barriers, but may use the plain bytes of objects that its locals point to. They nest, do
- * nothing on an unattached thread, keep errno, and may be called from different functions. */
+/* These open and close a blocking scope, in which the collector does not wait for this thread. The
+ * thread may not allocate or use barriers there, but may use the non-reference data of objects that
+ * its locals point to. The calls nest, do nothing on an unattached thread, preserve errno, and need
+ * not be made from the same function. */
 void riffle_blocking_begin(void);
 void riffle_blocking_end(void);
 
@@ -92,12 +101,12 @@ int riffle_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex,
 /* ---- Types ---------------------------------------------------------------------------------- */
 
 /* The type of a reference field or slot. T may be void or incomplete. Zeroed memory is NULL. In C
- * each use is a distinct type, so arrays, parameters and externs go through a typedef. */
+ * each use is a distinct type, so use a typedef for arrays, parameters and externs. */
 #define RIFFLE_REF(T) RIFFLE_REF_(T, RIFFLE_WIDE_)
 
 /* RIFFLE_TYPE(name, T, fields...) defines the riffle_type `name` for T from the list of its
- * reference fields: none to 64, nested ones (a.b) and arrays of references too. `static` may
- * precede it. T may be aligned to at most 16. */
+ * reference fields. The list has 0 to 64 entries, which may be nested fields (a.b) or arrays of
+ * references. `static` may precede the macro. T may be aligned to at most 16. */
 #define RIFFLE_TYPE(name, ...) RIFFLE_DESCRIBE_(name, RIFFLE_NO_TAIL_, __VA_ARGS__)
 
 /* As RIFFLE_TYPE, for a T that ends in the flexible array `tail`, whose elements are plain data,
@@ -136,8 +145,8 @@ typedef struct riffle_layout {
     size_t weak_ref_count;
 } riffle_layout;
 
-/* Builds a type, which serves every heap and lasts as long as the process. `layout` is copied.
- * Gives NULL on failure, with the cause in `error`, which may be NULL. Any thread. */
+/* Builds a type, which works in every heap and lasts as long as the process. `layout` is copied.
+ * Gives NULL on failure, with the cause in `error`, which may be NULL. Any thread may call it. */
 riffle_type *riffle_type_create(const riffle_layout *layout, riffle_error *error);
 
 /* An object's type, and a type's name: T as it was written, or the layout's name. */
@@ -149,8 +158,8 @@ riffle_type *riffle_bytes_type(void);
 riffle_type *riffle_refs_type(void);
 
 /* ---- Allocation -----------------------------------------------------------------------------
- * Each gives NULL with errno = ENOMEM once a full collection has failed to make room, or at once
- * if the object could never fit. The heap stays usable. */
+ * Each gives NULL with errno = ENOMEM if there is no room even after a full collection has
+ * compacted the whole heap, or at once if the object could never fit. The heap stays usable. */
 
 /* A zeroed object. A flexible array at its end is empty. */
 static inline void *riffle_new(riffle_type *type) {
@@ -164,7 +173,7 @@ void *riffle_new_flex(riffle_type *type, size_t n);
 #define RIFFLE_NEW(name) RIFFLE_AS_(name, riffle_new(&(name)))
 #define RIFFLE_NEW_FLEX(name, n) RIFFLE_AS_(name, riffle_new_flex(&(name), (n)))
 
-/* `n` zeroed bytes, aligned to 8 and never scanned. */
+/* `n` zeroed bytes, aligned to 8. The collector never looks for references in them. */
 static inline void *riffle_new_bytes(size_t n) {
     return riffle_new_array_(RIFFLE_BYTES_HEADER_, n, 1);
 }
@@ -187,27 +196,29 @@ void *riffle_clone(const void *object);
  * elements. The original is unchanged. EINVAL for any other object. */
 void *riffle_resize(const void *array, size_t n);
 
-/* The `n` of an array, or of an object that ends in one. */
+/* The number of elements in an array, or in the array at the end of an object. */
 static inline size_t riffle_length(const void *array) {
     return riffle_length_(array);
 }
 
 /* Called on the allocating thread before an allocation of `bytes` gives NULL for lack of room. It
- * may drop references and allocate; it is not called again from within itself. If it returns
- * true, the heap is collected and the allocation tried again. After leaving it by longjmp, call
- * riffle_blocking_restore. */
+ * may drop references and allocate; it is not called again from within itself. If it returns true,
+ * the heap is collected and the allocation tried again. If it leaves by longjmp, the code that
+ * catches the jump must call riffle_blocking_restore. */
 typedef bool riffle_out_of_memory_fn(riffle_heap *heap, size_t bytes, void *argument);
 
-/* Sets the heap's one callback; NULL removes it. Any thread. */
+/* Sets the heap's only such callback; NULL removes it. Any thread may call it. */
 void riffle_on_out_of_memory(riffle_heap *heap, riffle_out_of_memory_fn *callback, void *argument);
 
 /* ---- References -----------------------------------------------------------------------------
- * `slot` is the address of a RIFFLE_REF(T). Every argument is evaluated once, values first. */
+ * `slot` is the address of a RIFFLE_REF(T). Every argument is evaluated once, and `slot` is
+ * evaluated last. */
 
 /* Gives the T * in the slot. */
 #define riffle_load(slot) RIFFLE_LOAD_(slot, __COUNTER__)
 
-/* Whoever loads `value` from the slot sees what was written to the object before the store. */
+/* Stores `value`. A thread that loads it from the slot sees everything that was written to the
+ * object before the store. */
 #define riffle_store(slot, value) RIFFLE_STORE_(slot, value, __COUNTER__)
 
 /* Stores `desired` if the slot holds `expected`, and says whether it did. Strong and sequentially
@@ -228,22 +239,23 @@ void riffle_fill_refs(void *slots, const void *value, size_t n);
 void riffle_sort_refs(void *slots, size_t n,
                       int (*compare)(const void *a, const void *b, void *argument), void *argument);
 
-/* Keeps an object alive and in place up to this point, for code from which the optimiser may
- * leave only an out-of-range pointer. */
+/* Keeps an object alive and in place up to this point. Use it where the optimiser might keep only a
+ * pointer that lies outside the object, which the collector would not recognise. */
 #define riffle_keep_alive(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
 /* ---- Roots, handles and pins ---------------------------------------------------------------- */
 
-/* Makes `n` initialised RIFFLE_REF slots outside the heap roots of `heap`, to which the caller
- * is attached. Gives 0, or EPERM (not attached to it), EINVAL (NULL, misaligned or in the heap),
- * EEXIST (added already) or ENOMEM. */
+/* Registers `n` RIFFLE_REF slots as roots of `heap`. The slots must be initialised and lie outside
+ * the heap, and the caller must be attached to it. Gives 0, or EPERM (not attached to it), EINVAL
+ * (NULL, misaligned or in the heap), EEXIST (added already) or ENOMEM. */
 int riffle_root_add(riffle_heap *heap, void *slots, size_t n);
 
 /* Undoes riffle_root_add. The memory may be freed at once. */
 void riffle_root_remove(riffle_heap *heap, void *slots);
 
-/* A root of one slot that the heap owns: the short way to pass an object to another thread or to
- * keep it in malloc memory. Any attached thread may read or free it. */
+/* A handle is a root of one slot, which the heap allocates. It is the simplest way to pass an
+ * object to another thread or to keep it in malloc memory. Any attached thread may read or free
+ * it. */
 typedef struct riffle_handle riffle_handle;
 
 /* NULL with errno = ENOMEM if the process is out of memory. */
@@ -251,8 +263,8 @@ riffle_handle *riffle_handle_new(const void *object);
 void *riffle_handle_get(const riffle_handle *handle);
 void riffle_handle_free(riffle_handle *handle); /* NULL is ignored */
 
-/* A pinned object stays alive and in place. Pins are counted, and any attached thread may unpin.
- * A word that the collector ignores is ignored here too. */
+/* A pinned object stays alive and in place. Each riffle_pin needs its own riffle_unpin, which any
+ * attached thread may call. Both ignore NULL, immediates and addresses outside the heap. */
 void riffle_pin(const void *object);
 void riffle_unpin(const void *object);
 
@@ -290,15 +302,17 @@ void riffle_collect(riffle_heap *heap, riffle_collection kind);
 /* Collects, compacts and gives every free page back to the system before it returns. */
 void riffle_trim(riffle_heap *heap);
 
-/* Changes the size that the heap tries to stay under, held between min_heap and max_heap. */
+/* Changes the size that the heap tries to stay under. It is clamped between min_heap and
+ * max_heap. */
 void riffle_set_soft_max_heap(riffle_heap *heap, size_t bytes);
 
 /* Reports that objects took (positive) or gave up (negative) memory outside the heap, such as a
- * malloc buffer. Growth counts towards starting a cycle, never against max_heap. */
+ * malloc buffer. Growth makes the next cycle start sooner, but never counts against max_heap. */
 void riffle_add_outside_bytes(riffle_heap *heap, ptrdiff_t bytes);
 
-/* A pause counts from the request to stop until the release. A stall is any other time for which
- * an allocation waited for or helped the collector. */
+/* A pause lasts from when the collector asks the threads to stop until it releases them. A stall is
+ * any other time in which an allocating thread waited for the collector or helped it. Young objects
+ * are those that have not yet survived a collection. */
 typedef enum riffle_stat_id {
     RIFFLE_STAT_CONCURRENT_CYCLES,  /* cycles finished beside the program, young ones included */
     RIFFLE_STAT_DEGENERATED_CYCLES, /* cycles finished in a pause */
@@ -325,9 +339,9 @@ typedef enum riffle_stat_id {
 uint64_t riffle_stat(riffle_heap *heap, riffle_stat_id id);
 
 /* ---- Hosts with their own thread context -----------------------------------------------------
- * The inline paths find their thread through RIFFLE_CONTEXT, which reads thread-local storage. To
- * replace it, define it before including this header as an expression that gives what
- * riffle_current_context gives on the running thread. */
+ * The inline functions find the running thread's context through the macro RIFFLE_CONTEXT, which
+ * reads thread-local storage. To get it some other way, define RIFFLE_CONTEXT before including this
+ * header. It must evaluate to what riffle_current_context() gives on the running thread. */
 riffle_context *riffle_current_context(void);
 
 #include "riffle/runtime.h"

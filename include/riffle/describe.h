@@ -15,8 +15,9 @@ typedef struct riffle_field_ {
 } riffle_field_;
 
 typedef struct riffle_type {
-    /* The library sets these two at the type's first allocation. Until then, and for good if the
-     * type needs more than a bump, `bump` overshoots every limit. */
+    /* The bytes that an allocation takes, and the header word that it writes. The library sets both
+     * at the type's first allocation. Until then `bump` is larger than any limit, which sends the
+     * allocation to the slow path. It stays so for a type that always needs that path. */
     size_t bump;
     uint64_t header;
 
@@ -24,10 +25,10 @@ typedef struct riffle_type {
     size_t size, alignment;
     struct {
         size_t offset, element_size; /* element_size is 0 without a flexible array */
-        size_t kind, slots;          /* if each element is nothing but slots */
+        size_t kind, slots;          /* set if an element holds nothing but slots */
         const struct riffle_type *element;
     } tail;
-    riffle_field_ fields[65]; /* up to a count of 0 */
+    riffle_field_ fields[65]; /* ends at the first entry whose count is 0 */
 } riffle_type;
 
 #define RIFFLE_NO_BUMP_ ((size_t)1 << 62)

@@ -1,4 +1,5 @@
-/* Private to riffle.h: a counted for-each over the up to 64 fields that follow a type. */
+/* Private to riffle.h: applies RIFFLE_FIELD_ to each field, up to 64, that is listed after a
+ * type. */
 #ifndef RIFFLE_EACH_FIELD_H
 #define RIFFLE_EACH_FIELD_H
 

@@ -13,8 +13,9 @@ extern "C" {
 
 struct riffle_heap;
 
-/* Writes the metrics as Prometheus text. As snprintf does, it writes at most `size` bytes with the
- * terminator, and gives the length of the whole text. It takes no lock and allocates nothing. */
+/* Writes the metrics as Prometheus text. As snprintf does, it writes at most `size` bytes, the
+ * terminator included, and gives the length of the whole text. It takes no lock and allocates
+ * nothing. */
 size_t riffle_format_metrics(struct riffle_heap *heap, char *buffer, size_t size);
 
 typedef enum riffle_report {
@@ -45,17 +46,18 @@ typedef struct riffle_event {
     uint64_t duration_ns;
     uint64_t safepoint_ns; /* the part of a pause spent waiting for threads to stop */
 
-    /* The heap as the event is delivered. */
+    /* The heap's sizes at the time when the event is delivered. */
     uint64_t allocated_bytes, used_bytes, live_bytes, committed_bytes, pinned_bytes;
 } riffle_event;
 
-/* Called for one event at a time, never inside a pause: on the thread that stalled, or else on the
- * collector's, which waits for it. It must return soon. Of this library it may call only
- * riffle_stat and riffle_format_metrics, and it may take no lock that a thread holds while it uses
- * the heap. */
+/* Called for one event at a time, and never inside a pause. A stall is reported on the thread that
+ * stalled. Other events are reported on the collector's thread, which does nothing else meanwhile,
+ * so the callback must return soon. The only Riffle functions that it may call are riffle_stat and
+ * riffle_format_metrics. It must not take a lock that any thread holds while using the heap. */
 typedef void riffle_event_fn(const riffle_event *event, void *argument);
 
-/* Sets the heap's one callback; NULL removes it. On return the previous one is not running. */
+/* Sets the heap's only event callback; NULL removes it. When this returns, the previous callback is
+ * no longer running. */
 void riffle_on_event(struct riffle_heap *heap, riffle_event_fn *callback, void *argument);
 
 #pragma GCC visibility pop

@@ -5,9 +5,10 @@
 
 /* ---- Narrow references ---------------------------------------------------------------------- */
 
-/* A slot of 4 bytes, for heaps of up to 32 GB, under the same load, store, CAS and exchange. It
- * lies in an object or a mapped frame, and holds NULL or an object of the heap: no immediate and no
- * outside address. In a larger heap, allocating a type that has one gives NULL with EOVERFLOW. */
+/* A narrow slot: 4 bytes, for heaps of up to 32 GB, used with the same barriers as a wide (8-byte)
+ * RIFFLE_REF. It must lie in an object or a mapped frame, and holds only NULL or an object of the
+ * heap: no immediate and no outside address. In a larger heap, allocating a type that has a narrow
+ * slot gives NULL with EOVERFLOW. */
 #define RIFFLE_REF32(T) RIFFLE_REF32_(T)
 
 /* riffle_new_refs and riffle_copy_refs for narrow slots. */
@@ -16,43 +17,49 @@ void riffle_copy_refs32(void *to, const void *from, size_t n);
 
 /* ---- Weak references ------------------------------------------------------------------------ */
 
-/* Fields of a heap object that do not keep their target alive, and read as NULL once a collection
- * has found it dead. A soft one does keep it, until memory is short: all are cleared before an
- * allocation fails. List them in RIFFLE_TYPE like any other, and copy them one at a time.
- * A load during marking keeps the target for that cycle, so do not poll one to see it die. */
+/* Both are for fields of a heap object. A weak field does not keep its target alive, and reads as
+ * NULL once a collection has found the target dead. A soft field does keep its target alive until
+ * memory is short; all soft fields are cleared before an allocation fails. List these fields in
+ * RIFFLE_TYPE like any other, and copy them one at a time.
+ *
+ * Do not load a weak field in a loop to see its target die: a load while the collector is looking
+ * for live objects keeps the target alive for that cycle. */
 #define RIFFLE_WEAK_REF(T) RIFFLE_REF_(T, RIFFLE_WEAK_)
 #define RIFFLE_SOFT_REF(T) RIFFLE_REF_(T, RIFFLE_SOFT_)
 
 /* As riffle_handle_new, but riffle_handle_get gives NULL once the object is dead. */
 riffle_handle *riffle_weak_handle_new(const void *object);
 
-/* An immutable pair in the heap that keeps its value alive only as long as something else keeps
- * its key: the entry of a weak-keyed table. Both read as NULL once the key is dead. */
+/* An ephemeron is an immutable pair in the heap, for the entries of a weak-keyed table. It keeps
+ * its value alive only as long as something else keeps its key alive. Both read as NULL once the
+ * key is dead. */
 typedef struct riffle_ephemeron riffle_ephemeron;
 riffle_ephemeron *riffle_ephemeron_new(const void *key, const void *value);
 void *riffle_ephemeron_key(const riffle_ephemeron *ephemeron);
 void *riffle_ephemeron_value(const riffle_ephemeron *ephemeron);
 
-/* Once `object` is unreachable, weak references to it from live objects are cleared, it and all
- * that it reaches are kept, and `finalizer` is queued. Objects that die together, as in a cycle,
- * are queued in no particular order. Gives 0, EINVAL (not an object of this heap) or ENOMEM. */
+/* Once `object` is unreachable, the collector clears the weak references that live objects have to
+ * it, and queues `finalizer`. The object and all that it reaches stay alive for the finalizer.
+ * Objects that die together, such as those that refer to each other, are queued in no particular
+ * order. Gives 0, EINVAL (not an object of this heap) or ENOMEM. */
 typedef void riffle_finalizer_fn(void *object, void *argument);
 int riffle_add_finalizer(void *object, riffle_finalizer_fn *finalizer, void *argument);
 
 /* Runs the queued finalizers on this thread, each once, and gives their number. Nothing else runs
- * them, not even riffle_heap_destroy. With none queued it first waits for up to `wait_ns`. */
+ * them, not even riffle_heap_destroy. If none is queued, it first waits up to `wait_ns` for one. */
 size_t riffle_run_finalizers(uint64_t wait_ns);
 
 /* ---- Reference maps -------------------------------------------------------------------------
- * A map has an entry of 4 bits for each 8 bytes of a frame, a register area or an object. Any
- * thread may use one, and many may read it at once. A call that takes a riffle_error gives false
- * on failure, with the cause there unless it is NULL, and leaves the map as it was. */
+ * A map says where the references are in a frame, a register area or an object. It has an entry of
+ * 4 bits for each 8 bytes. Any thread may use a map, and many may read the same map at once. A call
+ * that takes a riffle_error gives false on failure and leaves the map as it was. It writes the
+ * cause to `error`, which may be NULL. */
 
 enum {
     RIFFLE_MAP_NONE = 0,
     RIFFLE_MAP_WIDE = 1,
     RIFFLE_MAP_NARROW = 2,      /* in an entry: in the first 4 of the 8 bytes */
-    RIFFLE_MAP_NARROW_HIGH = 4, /* in the second 4; with the former, in both */
+    RIFFLE_MAP_NARROW_HIGH = 4, /* in the second 4; an entry may have both narrow bits */
     RIFFLE_MAP_DERIVED = 8      /* an interior pointer, which is always refused */
 };
 
@@ -61,39 +68,45 @@ riffle_map *riffle_map_new(void);
 riffle_map *riffle_map_clone(const riffle_map *map);
 void riffle_map_free(riffle_map *map); /* NULL is ignored */
 
-/* Makes room for `size` bytes, at most 2 GB, ahead of need. Setting grows a map too. */
+/* Grows the map in advance to cover `size` bytes, at most 2 GB. The calls that set entries also
+ * grow it as needed. */
 bool riffle_map_grow(riffle_map *map, size_t size, riffle_error *error);
 
 /* Adds `count` adjacent references, RIFFLE_MAP_WIDE or RIFFLE_MAP_NARROW, from `offset`. */
 bool riffle_map_set(riffle_map *map, size_t offset, unsigned kind, size_t count,
                     riffle_error *error);
 
-/* Replaces, and gives, the entry for the 8 bytes at `offset`. */
+/* These write and read the entry for the 8 bytes at `offset`. */
 bool riffle_map_set_entry(riffle_map *map, size_t offset, unsigned entry, riffle_error *error);
 unsigned riffle_map_entry(const riffle_map *map, size_t offset);
 
-/* Adds every reference of `from`. Refused where one map has a wide one and the other a narrow. */
+/* Adds every reference of `from`. Fails if one map has a wide reference where the other has a
+ * narrow one. */
 bool riffle_map_merge(riffle_map *map, const riffle_map *from, riffle_error *error);
 
-/* Trailing empty entries affect neither. */
+/* Both ignore trailing empty entries. */
 bool riffle_map_equal(const riffle_map *a, const riffle_map *b);
 uint64_t riffle_map_hash(const riffle_map *map);
 
 /* Checks that every entry is legal, and that every reference lies within `size` bytes. */
 bool riffle_map_verify(const riffle_map *map, size_t size, riffle_error *error);
 
-/* Writes text such as "{0:wide 12:narrow}". Cuts it, and gives its full length, as snprintf. */
+/* Writes text such as "{0:wide 12:narrow}". As snprintf does, it truncates the text to fit and
+ * gives the full length. */
 size_t riffle_map_print(const riffle_map *map, char *buffer, size_t size);
 
 /* ---- Precise frames -------------------------------------------------------------------------
- * A mapped slot is a plain pointer, or a RIFFLE_REF32, that its thread reads and writes with no
- * barrier. At every safepoint, blocking scopes included, it holds what a RIFFLE_REF may, and may be
- * rewritten. No slot may be in two maps at once. Frames and slots are left alone while blocking. */
+ * A frame tells the collector, through a map, exactly which locals hold references. A mapped slot
+ * is a plain pointer, or a RIFFLE_REF32, that its thread reads and writes with no barrier. At every
+ * safepoint, blocking scopes included, it must hold a value that a RIFFLE_REF may hold, and the
+ * collector may rewrite it. No slot may be in two maps at once. A thread must not touch its frames
+ * or their slots inside a blocking scope. */
 
-/* As riffle_attach, but the thread's stack is not scanned: only its frames keep objects, and a
- * pointer anywhere else is void after a safepoint. The objects that a Riffle call is given are safe
- * during it, but one that holds a mutex or a condition must be pinned. Under a nested riffle_attach
- * to the same heap, inside or outside, the stack is scanned. */
+/* As riffle_attach, but the thread's stack is not scanned: only its frames keep objects alive, and
+ * a pointer anywhere else is invalid after a safepoint. An object that is passed to a Riffle call
+ * stays valid during the call, but one that holds a mutex or a condition variable must be pinned.
+ * The stack is still scanned while a plain riffle_attach to the same heap is in force, whether that
+ * call came before this one or after. */
 int riffle_attach_precise(riffle_heap *heap);
 
 typedef struct riffle_frame {
@@ -105,8 +118,8 @@ typedef struct riffle_frame {
     struct riffle_local_ *locals_;
 } riffle_frame;
 
-/* Sets `slots` and `map`, and no register area. A thread that is not precise may have frames too.
- */
+/* Pushes `frame` with the given `slots` and `map`, and no register area. A thread that attached
+ * with plain riffle_attach may push frames too. */
 static inline void riffle_frame_push(riffle_frame *frame, void *slots, const riffle_map *map) {
     frame->slots = slots;
     frame->map = map;
@@ -122,8 +135,9 @@ static inline void riffle_frame_pop(const riffle_frame *frame) {
     RIFFLE_CONTEXT->frames = frame->caller_;
 }
 
-/* Save the top beside a setjmp, and unwind to it first thing after the longjmp. It may be NULL. A
- * longjmp, pthread_exit or cancellation must not leave frames from inside a blocking scope. */
+/* Save the top frame, which may be NULL, beside a setjmp, and unwind to it first thing after the
+ * longjmp. Inside a blocking scope, do not abandon frames by longjmp, pthread_exit or
+ * cancellation. */
 static inline riffle_frame *riffle_frame_top(void) {
     return RIFFLE_CONTEXT->frames;
 }
@@ -132,10 +146,11 @@ static inline void riffle_frame_unwind(riffle_frame *top) {
 }
 
 /* ---- Frame-local objects --------------------------------------------------------------------
- * An object outside the heap, with the usual accessors, whose references are traced until its frame
- * is popped. Only the mapped slots and local objects of the same stack may refer to it, and it
- * must escape before it is given to a call that is a safepoint, such as riffle_clone. Any safepoint
- * may move it to the heap, so read its address from a mapped slot afterwards. */
+ * A local object lies outside the heap, but its fields are used like any other object's. What it
+ * refers to stays alive until its frame is popped. Only the mapped slots and local objects of the
+ * same stack may refer to it. Call riffle_escape before passing it to a call that is a safepoint,
+ * such as riffle_clone. An inspection may move it to the heap at any safepoint, so read its address
+ * from a mapped slot afterwards. */
 
 typedef struct __attribute__((aligned(16))) riffle_local_ {
     struct riffle_local_ *next;
@@ -150,15 +165,15 @@ typedef struct __attribute__((aligned(16))) riffle_local_ {
         T riffle_object_;                                                                          \
     }
 
-/* A zeroed object in the `size` bytes of `storage`, a RIFFLE_LOCAL that outlasts `frame`. NULL with
- * EINVAL if it does not fit there or takes over 8 KB, or if the type ends in an array. */
+/* Creates a zeroed object in the `size` bytes of `storage`, a RIFFLE_LOCAL that must outlast
+ * `frame`. Gives NULL with EINVAL if the object does not fit there or takes over 8 KB, or if the
+ * type ends in an array. */
 void *riffle_local_new(riffle_frame *frame, riffle_type *type, void *storage, size_t size);
 
 /* Moves one of this thread's local objects, and the local ones that it reaches, to the heap, and
- * rewrites the thread's references to them. Gives its new address; a pointer that is no local
- * object is given back as it is.
- * NULL with errno = ENOMEM, and nothing changed, if there is no room; the out-of-memory callback is
- * not called. A safepoint. */
+ * rewrites the thread's references to them. Gives its new address; any other pointer is given back
+ * unchanged. If there is no room, it changes nothing and gives NULL with errno = ENOMEM, without
+ * calling the out-of-memory callback. A safepoint. */
 void *riffle_escape(void *object);
 
 /* ---- Inspection -----------------------------------------------------------------------------
@@ -171,20 +186,22 @@ void *riffle_escape(void *object);
  */
 size_t riffle_list_threads(riffle_heap *heap, int *ids, size_t capacity);
 
-/* Each mapped slot of one thread, from its top frame (depth 0) down. ESRCH if it is not attached.
- */
+/* Calls `callback` for each mapped slot of one thread, from its top frame (depth 0) down. Gives
+ * ESRCH if that thread is not attached. */
 typedef void riffle_frame_fn(size_t depth, const riffle_frame *frame, const void *slot,
                              void *object, void *argument);
 int riffle_inspect_frames(int thread_id, riffle_frame_fn *callback, void *argument);
 
-/* Each object that is strongly or softly reachable, once, with every thread stopped. */
+/* Stops every thread, and calls `callback` once for each object that is reachable through ordinary
+ * or soft references. */
 typedef void riffle_object_fn(void *object, void *argument);
 int riffle_inspect_heap(riffle_object_fn *callback, void *argument);
 
 /* ---- Fibers ---------------------------------------------------------------------------------
- * A parked fiber's frames are roots, and so are its locals as they were at the switch: nobody else
- * may write a pointer there. A host whose fibers migrate between threads defines RIFFLE_CONTEXT as
- * riffle_current_context(), since compilers keep thread-local addresses. */
+ * A fiber that is not running is parked. Its frames are roots, and so are its locals, with the
+ * values that they had at the switch. No other code may write a pointer into a parked stack. If
+ * fibers migrate between threads, define RIFFLE_CONTEXT as riffle_current_context(). Otherwise the
+ * compiler may keep one thread's thread-local address across a switch. */
 
 typedef struct riffle_fiber riffle_fiber;
 
@@ -192,10 +209,11 @@ typedef struct riffle_fiber riffle_fiber;
 riffle_fiber *riffle_fiber_new(void *stack, size_t size);
 
 /* Call it just before switching stacks, with no other Riffle call in between. NULL stands for the
- * thread's own stack. Not a safepoint; not inside a blocking scope or a callback from Riffle. */
+ * thread's own stack. It is not a safepoint. Do not call it inside a blocking scope or a callback
+ * from Riffle. */
 void riffle_fiber_switch(riffle_fiber *to);
 
-/* Before freeing the stack, from another one. NULL is ignored. */
+/* Call it before freeing the fiber's stack, while running on another stack. NULL is ignored. */
 void riffle_fiber_free(riffle_fiber *fiber);
 
 /* ---- Compilers that emit the fast paths ------------------------------------------------------

@@ -1,8 +1,9 @@
 /* Private to riffle.h: the slot wrapper, and the type checks around the untyped barriers.
  *
- * A slot is a union that opens with a floating-point member, so that not even an initialiser can
- * put a pointer in it. The size of another member is its kind. Each macro takes a number that makes
- * its locals unique when calls nest. */
+ * A slot is a union whose first member is floating-point, so that not even an initialiser can put a
+ * pointer in it. The size of its member riffle_kind_ encodes the slot's kind: wide, narrow, weak or
+ * soft. Each barrier macro takes a number `n`, which keeps the names of its locals unique when
+ * calls nest. */
 #ifndef RIFFLE_SLOTS_H
 #define RIFFLE_SLOTS_H
 
@@ -54,7 +55,7 @@ template <typename S, size_t N> const S &riffle_element_(const S (&)[N]);
     }
 #define RIFFLE_ASSERT_ _Static_assert
 
-/* The first element of an array, and anything else as it is. A pointer is not an array. */
+/* RIFFLE_ELEMENT_ gives the first element of an array, and any other `x` (even a pointer) as is. */
 #define RIFFLE_IS_ARRAY_(x)                                                                        \
     (!__builtin_types_compatible_p(__typeof__(x), __typeof__(((void)0, (x)))))
 #define RIFFLE_ELEMENT_(x) (*__builtin_choose_expr(RIFFLE_IS_ARRAY_(x), (x), &(x)))
@@ -71,7 +72,7 @@ template <typename S, size_t N> const S &riffle_element_(const S (&)[N]);
 
 #endif
 
-/* Of a slot, or of an array of them in one or two dimensions. */
+/* The kind and the number of slots in `member`: a slot, or an array of one or two dimensions. */
 #define RIFFLE_KIND_IN_(member) sizeof(RIFFLE_ELEMENT_(RIFFLE_ELEMENT_(member)).riffle_kind_)
 #define RIFFLE_SLOTS_IN_(member)                                                                   \
     (sizeof(__typeof__(member)) / sizeof(RIFFLE_ELEMENT_(RIFFLE_ELEMENT_(member)).riffle_opaque_))
@@ -93,7 +94,7 @@ template <typename S, size_t N> const S &riffle_element_(const S (&)[N]);
         RIFFLE_TYPED_(riffle_slot_##n, riffle_load_(RIFFLE_PLACE_(n)));                            \
     })
 
-/* Declares riffle_value_<n> and then riffle_slot_<n>, and checks that the one fits the other. */
+/* Declares riffle_value_<n> and then riffle_slot_<n>, and checks that the value fits the slot. */
 #define RIFFLE_OPERANDS_(slot, value, n)                                                           \
     RIFFLE_VALUE_(riffle_value_##n, slot, value);                                                  \
     RIFFLE_LOCAL_ riffle_slot_##n = (slot);                                                        \
