@@ -2,7 +2,7 @@
 #ifndef BASE_BITS_H
 #define BASE_BITS_H
 
-#include "base/util.h"
+#include "os/util.h"
 
 static inline size_t bits_bytes(size_t count) {
     return align_up(count, 64) / 8;

@@ -1,14 +1,11 @@
 #include "base/gang.h"
 
-#include <signal.h>
 #include <stdio.h>
 
-#include "base/clock.h"
+#include "os/clock.h"
+#include "os/task.h"
 
 #define GATE_OPEN (1U << 31)
-
-/* No step recurses. The host's thread-local storage comes out of this too. */
-#define THREAD_STACK (UNDER_THREAD_SANITIZER ? 4 * MB : MB)
 
 static bool gate_enter(struct gang *gang) {
     unsigned gate = LOAD(&gang->gate, RELAXED);
@@ -129,23 +126,6 @@ void gang_offer(struct gang *gang) {
     gang_wake(gang, 0, LOAD(&gang->wanted, RELAXED));
 }
 
-int gang_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argument) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = pthread_create(id, &attributes, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    if (status == 0) {
-        pthread_setname_np(*id, name);
-    }
-    return status;
-}
-
 void gang_init(struct gang *gang, unsigned threads, unsigned guests) {
     *gang = (struct gang){.threads = threads, .guests = guests, .started = 1};
     for (unsigned worker = 0; worker < threads; worker++) {
@@ -158,7 +138,7 @@ int gang_start(struct gang *gang) {
         struct gang_thread *member = &gang->members[gang->started];
         char name[24];
         (void)snprintf(name, sizeof name, "riffle-gc-%u", gang->started);
-        int status = gang_spawn(&member->id, name, gang_thread_run, member);
+        int status = task_spawn(&member->id, name, gang_thread_run, member);
         if (status != 0) {
             return status;
         }

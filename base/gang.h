@@ -11,7 +11,7 @@
 
 #include <pthread.h>
 
-#include "base/event.h"
+#include "os/event.h"
 
 #define GANG_MAX_THREADS 256
 #define GANG_MAX_GUESTS 16
@@ -77,9 +77,6 @@ bool gang_assist(struct gang *gang, uint64_t deadline);
 /* For a job whose steps make more work: whether somebody lacks some, and to say that there is. */
 bool gang_hungry(const struct gang *gang);
 void gang_offer(struct gang *gang);
-
-/* Starts one of the collector's threads, named and with every signal blocked. */
-int gang_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argument);
 
 /* Hands out the numbers below `end` to a job's workers. */
 struct claims {

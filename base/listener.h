@@ -3,7 +3,7 @@
 #ifndef BASE_LISTENER_H
 #define BASE_LISTENER_H
 
-#include "base/util.h"
+#include "os/util.h"
 
 enum phase {
     PHASE_CYCLE, /* a whole cycle, around the next ten */

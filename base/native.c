@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/event.h"
 #include "base/report.h"
+#include "os/clock.h"
+#include "os/event.h"
 
 #ifdef USE_TCMALLOC
 #include <gperftools/tcmalloc.h>

@@ -7,9 +7,9 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/gang.h"
 #include "base/quantity.h"
+#include "os/clock.h"
 
 /* A forwarded header reaches 8 TB, and a heap takes four times its size in addresses. */
 #define MAX_HEAP_SIZE (2048 * GB)

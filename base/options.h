@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <riffle.h>
 
-#include "base/machine.h"
-#include "base/util.h"
+#include "os/machine.h"
+#include "os/util.h"
 
 enum mode { MODE_GENERATIONAL, MODE_SATB, MODE_PASSIVE };
 enum heuristics {

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 struct unit {
     const char *spellings; /* separated by spaces; the first is the one printed */

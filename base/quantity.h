@@ -2,7 +2,7 @@
 #ifndef BASE_QUANTITY_H
 #define BASE_QUANTITY_H
 
-#include "base/util.h"
+#include "os/util.h"
 
 /* Each takes trimmed text in any letter case, and gives false if it is malformed. A value too
  * large to hold becomes UINT64_MAX. The locale plays no part. */

@@ -4,7 +4,7 @@
 
 #include <riffle.h>
 
-#include "base/util.h"
+#include "os/util.h"
 
 /* For a failure that the caller can handle. `error` may be NULL. Always gives false. */
 bool report_error(riffle_error *error, const char *format, ...) PRINTF_LIKE(2);

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/report.h"
+#include "os/clock.h"
 
 static int path_open(const char *pattern) {
     char path[PATH_MAX + 16];

@@ -4,7 +4,7 @@
 #ifndef BASE_SINK_H
 #define BASE_SINK_H
 
-#include "base/util.h"
+#include "os/util.h"
 
 struct sink {
     const char *what; /* names it in a warning */

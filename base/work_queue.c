@@ -1,8 +1,8 @@
 #include "base/work_queue.h"
 
 #include "base/native.h"
-#include "base/pages.h"
 #include "base/report.h"
+#include "os/pages.h"
 
 /* Packets that stay resident between collections. More saves page faults in deep traces. */
 #define RESIDENT_PACKETS 128

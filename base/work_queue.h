@@ -10,7 +10,7 @@
 #define BASE_WORK_QUEUE_H
 
 #include "base/lock.h"
-#include "base/lockfree.h"
+#include "os/lockfree.h"
 
 #define PACKET_WORDS 510 /* makes a packet 4 KB; larger ones are shared less readily */
 #define RING_PACKETS 32

@@ -12,7 +12,7 @@ function(riffle_require variable library header package)
 endfunction()
 riffle_require(RIFFLE_CK ck ck_ec.h libck-dev)
 
-set(folders base object regions tlab threads concurrent fullgc inspect heap)
+set(folders os base object regions tlab threads roots collect concurrent fullgc control inspect api)
 list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/)
 list(TRANSFORM folders APPEND /*.c)
 file(GLOB sources CONFIGURE_DEPENDS ${folders})

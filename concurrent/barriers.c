@@ -3,9 +3,10 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <string.h>
 
-#include "base/clock.h"
 #include "base/report.h"
+#include "os/clock.h"
 #include "threads/frames.h"
 
 /* How long a thread with frames waits to be allowed to copy. After that what they hold stays. */
@@ -21,7 +22,7 @@ static bool reference_is_collected(ref_t ref) {
 
 static ref_t reference_resolve(ref_t ref) {
     int saved_errno = errno;
-    ref = evacuator_resolve(&current_collector()->evacuator, thread_current(), ref);
+    ref = evacuator_resolve(current_collector()->evacuator, thread_current(), ref);
     errno = saved_errno;
     return ref;
 }
@@ -172,6 +173,34 @@ void barrier_fill(slot_t *to, ref_t value, size_t count) {
     }
 }
 
+/* A worker may be reading the new object's slots, so they never hold a torn or a stale word. */
+struct cloning {
+    uintptr_t copied; /* in the original */
+    uintptr_t shift;  /* from the original to the clone */
+};
+
+static void cloning_reach(struct cloning *cloning, uintptr_t end) {
+    if (end > cloning->copied) {
+        memcpy((void *)(cloning->copied + cloning->shift), (const void *)cloning->copied,
+               end - cloning->copied);
+    }
+    cloning->copied = end;
+}
+
+static inline void slot_clone(void *argument, void *slot, enum slot_kind kind) {
+    struct cloning *cloning = argument;
+    cloning_reach(cloning, (uintptr_t)slot);
+    riffle_store_((void *)((uintptr_t)slot + cloning->shift), kind, riffle_load_(slot, kind));
+    cloning->copied += slot_size(kind);
+}
+
+void barrier_copy_object(ref_t to, ref_t from, struct range offsets) {
+    struct range piece = {from + offsets.start, from + offsets.end};
+    struct cloning cloning = {piece.start, to - from};
+    object_visit_within(from, type_of(header_load(from)), piece, slot_clone, &cloning);
+    cloning_reach(&cloning, piece.end);
+}
+
 static void slot_catch_up(void *thread, void *slot, enum slot_kind kind) {
     ref_t ref = slot_read(RIFFLE_CONTEXT->base, slot, kind);
     if (RIFFLE_CONTEXT->marking) {
@@ -183,7 +212,7 @@ static void slot_catch_up(void *thread, void *slot, enum slot_kind kind) {
 }
 
 void barrier_catch_up(struct thread *thread, riffle_frame *frames) {
-    const struct evacuator *evacuator = &collector_of(thread)->evacuator;
+    const struct evacuator *evacuator = collector_of(thread)->evacuator;
     uint64_t deadline = clock_now() + COPY_PATIENCE;
     while (RIFFLE_CONTEXT->forwarding && !RIFFLE_CONTEXT->clearing &&
            !LOAD(&evacuator->may_copy, RELAXED) && clock_now() < deadline) {

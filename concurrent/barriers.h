@@ -2,7 +2,7 @@
 #ifndef CONCURRENT_BARRIERS_H
 #define CONCURRENT_BARRIERS_H
 
-#include "concurrent/collector.h"
+#include "concurrent/evacuator.h"
 
 /* Call it before the reference in a wide slot is dropped other than by a store. */
 static inline void barrier_before_drop(slot_t *slot) {
@@ -14,6 +14,9 @@ static inline void barrier_before_drop(slot_t *slot) {
 /* memmove for slots, and a fill of wide ones. Neither polls. */
 void barrier_copy(uintptr_t to, uintptr_t from, size_t count, enum slot_kind kind);
 void barrier_fill(slot_t *to, ref_t value, size_t count);
+
+/* Copies part of an object into another of its type, with the barriers. Does not poll. */
+void barrier_copy_object(ref_t to, ref_t from, struct range offsets);
 
 /* Marks, or heals, what a resuming thread's frames hold, as the cycle's phase requires. */
 void barrier_catch_up(struct thread *thread, riffle_frame *frames);

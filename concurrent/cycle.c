@@ -1,8 +1,10 @@
 #include "concurrent/cycle.h"
 
-#include "base/clock.h"
+#include "base/native.h"
+#include "collect/weak.h"
+#include "concurrent/barriers.h"
 #include "concurrent/updater.h"
-#include "concurrent/weak.h"
+#include "os/clock.h"
 #include "regions/cards.h"
 
 /* How long Final Mark traces before it lets the program go on and tries again later. */
@@ -103,7 +105,7 @@ static void pause_final_mark(void *argument) {
     cycle->has_weak = weak_begin(collector);
     free_set_end_marking(&collector->free_set, cycle->condemned.old);
     if (collector->collection_set.count) {
-        evacuator_begin(&collector->evacuator);
+        evacuator_begin(collector->evacuator);
         scan_begin(&collector->world);
         STORE(&collector->world.forwarding, true, RELEASE);
     }
@@ -118,7 +120,7 @@ static void concurrent_weak(struct collector *collector) {
 static void concurrent_pin(struct collector *collector) {
     struct notice notice = phase_begin(collector, PHASE_PIN);
     collector_pin_stacks(collector, false);
-    evacuator_allow_copies(&collector->evacuator);
+    evacuator_allow_copies(collector->evacuator);
     phase_end(collector, &notice);
 }
 
@@ -140,17 +142,17 @@ static void concurrent_sweep(struct cycle *cycle) {
 }
 
 static void copies_count(struct collector *collector) {
-    size_t copied = evacuator_retire(&collector->evacuator);
+    size_t copied = evacuator_retire(collector->evacuator);
     FETCH_ADD(&collector->world.evacuated_bytes, collector->stopped ? 0 : copied, RELAXED);
 }
 
 static bool concurrent_evacuate(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     struct notice notice = phase_begin(collector, PHASE_EVACUATE);
-    cycle_work(cycle, evacuator_job(&collector->evacuator), "Evacuation", copies_count);
+    cycle_work(cycle, evacuator_job(collector->evacuator), "Evacuation", copies_count);
     copies_count(collector);
     /* A barrier's copy has its bits, and so gets updated, only once the barrier has returned. */
-    if (LOAD(&collector->evacuator.barrier_copied, RELAXED)) {
+    if (LOAD(&collector->evacuator->barrier_copied, RELAXED)) {
         collector_handshake(collector);
     }
     return cycle_end_phase(cycle, &notice);
@@ -237,4 +239,14 @@ struct cycle_result cycle_run(struct collector *collector, struct cycle_plan pla
     cycle_phases(&cycle);
     cycle_end_phase(&cycle, &notice);
     return cycle.result;
+}
+
+bool cycles_init(struct collector *collector) {
+    collector->world.hooks.catch_up = barrier_catch_up;
+    collector->evacuator = evacuator_new(collector);
+    return collector->evacuator != NULL;
+}
+
+void cycles_destroy(struct collector *collector) {
+    native_free(collector->evacuator);
 }

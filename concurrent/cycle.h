@@ -5,7 +5,7 @@
 #ifndef CONCURRENT_CYCLE_H
 #define CONCURRENT_CYCLE_H
 
-#include "concurrent/collector.h"
+#include "concurrent/evacuator.h"
 
 /* What other threads may ask of a running cycle. It reads the word, and never clears it. */
 enum interrupt { INTERRUPT_NONE, INTERRUPT_DEGENERATE, INTERRUPT_ABANDON };
@@ -26,6 +26,10 @@ struct cycle_result {
     enum cycle_end end;
     struct notice degeneration; /* begun if the cycle degenerated, for the caller to end */
 };
+
+/* Gives a collector the parts that only cycles use. Gives false if the process is out of memory. */
+bool cycles_init(struct collector *collector);
+void cycles_destroy(struct collector *collector);
 
 /* With `collector->stopped` set, the whole cycle runs as a degeneration. */
 struct cycle_result cycle_run(struct collector *collector, struct cycle_plan plan);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/native.h"
-#include "base/sanitizers.h"
+#include "os/sanitizers.h"
 #include "regions/pins.h"
 
 /* A barrier leaves a larger object where it is. More moves more, and makes a load take longer. */
@@ -123,11 +123,16 @@ size_t evacuator_retire(struct evacuator *evacuator) {
     return copied;
 }
 
-bool evacuator_init(struct evacuator *evacuator) {
-    evacuator->gclabs = native_alloc(evacuator->workers * sizeof *evacuator->gclabs);
-    return evacuator->gclabs != NULL;
-}
-
-void evacuator_destroy(struct evacuator *evacuator) {
-    native_free(evacuator->gclabs);
+struct evacuator *evacuator_new(struct collector *collector) {
+    unsigned workers = gang_size(&collector->gang);
+    struct evacuator *evacuator =
+        native_alloc(sizeof *evacuator + workers * sizeof *evacuator->gclabs);
+    if (evacuator) {
+        evacuator->free_set = &collector->free_set;
+        evacuator->world = &collector->world;
+        evacuator->set = &collector->collection_set;
+        evacuator->listeners = &collector->listeners;
+        evacuator->workers = workers;
+    }
+    return evacuator;
 }

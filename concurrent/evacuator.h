@@ -7,10 +7,7 @@
 #ifndef CONCURRENT_EVACUATOR_H
 #define CONCURRENT_EVACUATOR_H
 
-#include "base/gang.h"
-#include "base/listener.h"
-#include "regions/collection_set.h"
-#include "threads/scan.h"
+#include "collect/collector.h"
 
 struct worker_gclab {
     _Alignas(CACHE_LINE) struct gclab gclab;
@@ -22,17 +19,17 @@ struct evacuator {
     const struct collection_set *set;
     const struct listeners *listeners;
     unsigned workers;
-    struct worker_gclab *gclabs;
 
     struct claims regions;
     bool may_copy;        /* atomic: every stack has pinned what it holds */
     bool barrier_copied;  /* atomic: a program thread may have a GCLAB with copies in it */
     unsigned fail_one_in; /* atomic; for tests: this share of the copies find no room */
+
+    struct worker_gclab gclabs[];
 };
 
-/* The first five members must be set. */
-bool evacuator_init(struct evacuator *evacuator);
-void evacuator_destroy(struct evacuator *evacuator);
+/* NULL if the process is out of memory. Free it with native_free. */
+struct evacuator *evacuator_new(struct collector *collector);
 
 /* In Final Mark. */
 void evacuator_begin(struct evacuator *evacuator);

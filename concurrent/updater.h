@@ -8,7 +8,7 @@
 
 #include "base/listener.h"
 #include "regions/stripes.h"
-#include "threads/roots.h"
+#include "roots/roots.h"
 
 struct updater {
     struct space *space;

@@ -1,7 +1,7 @@
 #include "fullgc/full.h"
 
 #include "base/report.h"
-#include "concurrent/weak.h"
+#include "collect/weak.h"
 #include "fullgc/slide.h"
 #include "regions/cards.h"
 #include "regions/commit.h"

@@ -3,7 +3,7 @@
 #ifndef FULLGC_FULL_H
 #define FULLGC_FULL_H
 
-#include "concurrent/collector.h"
+#include "collect/collector.h"
 #include "fullgc/slices.h"
 
 struct full {

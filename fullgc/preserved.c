@@ -1,6 +1,6 @@
 #include "fullgc/preserved.h"
 
-#include "base/pages.h"
+#include "os/pages.h"
 
 /* A mapping each, so that the memory goes back to the system and not to an allocator's cache. */
 #define SEGMENT_SIZE HUGE_PAGE

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/bits.h"
-#include "base/pages.h"
 #include "base/report.h"
+#include "os/pages.h"
 #include "regions/anchors.h"
 #include "regions/bitmap.h"
 #include "regions/large.h"

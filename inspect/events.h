@@ -3,7 +3,7 @@
 #ifndef INSPECT_EVENTS_H
 #define INSPECT_EVENTS_H
 
-#include "concurrent/collector.h"
+#include "collect/collector.h"
 
 struct events {
     const struct collector *collector;

@@ -4,9 +4,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/option_table.h"
 #include "inspect/output.h"
+#include "os/clock.h"
 
 static void line_begin(const struct log *log, struct output *output, enum log_level level,
                        const char *tags) {

@@ -5,7 +5,7 @@
 
 #include "base/options.h"
 #include "base/sink.h"
-#include "concurrent/collector.h"
+#include "collect/collector.h"
 #include "inspect/stats.h"
 
 struct log {

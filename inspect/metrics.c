@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 static void family_begin(struct output *output, const char *name, const char *type,
                          const char *help) {

@@ -3,7 +3,7 @@
 #ifndef INSPECT_METRICS_H
 #define INSPECT_METRICS_H
 
-#include "concurrent/collector.h"
+#include "collect/collector.h"
 #include "inspect/output.h"
 #include "inspect/stats.h"
 

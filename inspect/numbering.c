@@ -1,7 +1,7 @@
 #include "inspect/numbering.h"
 
 #include "base/bits.h"
-#include "base/pages.h"
+#include "os/pages.h"
 #include "regions/large.h"
 
 /* Never 0. */

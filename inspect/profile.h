@@ -6,7 +6,7 @@
 #ifndef INSPECT_PROFILE_H
 #define INSPECT_PROFILE_H
 
-#include "concurrent/collector.h"
+#include "collect/collector.h"
 #include "inspect/output.h"
 
 #define PROFILE_MAX_FRAMES 64

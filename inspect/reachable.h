@@ -2,7 +2,7 @@
 #ifndef INSPECT_REACHABLE_H
 #define INSPECT_REACHABLE_H
 
-#include "concurrent/collector.h"
+#include "collect/collector.h"
 
 /* Calls `visit` once for each, following strong and soft slots, and the values of ephemerons whose
  * keys it has found. Gives false, having called it for none, if the process is out of memory. */

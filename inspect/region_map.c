@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
 #include "base/native.h"
+#include "os/clock.h"
 
 struct region_map *region_map_new(struct collector *collector) {
     struct region_map *map = native_alloc(sizeof *map);

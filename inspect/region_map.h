@@ -7,7 +7,7 @@
 #ifndef INSPECT_REGION_MAP_H
 #define INSPECT_REGION_MAP_H
 
-#include "concurrent/collector.h"
+#include "collect/collector.h"
 #include "inspect/output.h"
 
 /* More of either makes a finer picture and a larger file. */

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/quantity.h"
+#include "os/clock.h"
 
 /* In pixels. */
 enum { LEFT = 64, TOP = 52, PLOT_WIDTH = 768, PLOT_HEIGHT = 384, WIDTH = 856, HEIGHT = 540 };

@@ -6,7 +6,7 @@
 #ifndef INSPECT_SNAPSHOT_H
 #define INSPECT_SNAPSHOT_H
 
-#include "concurrent/collector.h"
+#include "collect/collector.h"
 #include "inspect/output.h"
 
 /* For a stopped program between collections. Gives 0, or ENOMEM having written nothing. */

@@ -2,8 +2,8 @@
 #ifndef INSPECT_STATS_H
 #define INSPECT_STATS_H
 
+#include "base/durations.h"
 #include "base/listener.h"
-#include "inspect/durations.h"
 
 /* How a collection ended. The first two are the concurrent cycles. */
 enum ending { ENDING_YOUNG, ENDING_WHOLE, ENDING_DEGENERATED, ENDING_FULL, ENDING_NONE };

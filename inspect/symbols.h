@@ -3,7 +3,7 @@
 #ifndef INSPECT_SYMBOLS_H
 #define INSPECT_SYMBOLS_H
 
-#include "base/util.h"
+#include "os/util.h"
 
 struct symbol {
     char name[256];

@@ -6,9 +6,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "inspect/output.h"
 #include "inspect/stats.h"
+#include "os/clock.h"
 
 /* Slices on a track must nest, and a degeneration starts inside one phase and ends in another. So
  * pauses have a track of their own, under a number that Linux gives to no thread. */

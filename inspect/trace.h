@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "base/sink.h"
-#include "concurrent/collector.h"
+#include "collect/collector.h"
 
 struct trace {
     struct sink sink;

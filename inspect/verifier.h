@@ -4,7 +4,7 @@
 #ifndef INSPECT_VERIFIER_H
 #define INSPECT_VERIFIER_H
 
-#include "concurrent/collector.h"
+#include "collect/collector.h"
 #include "inspect/census.h"
 
 struct verifier {

@@ -12,7 +12,7 @@
 
 #include <riffle.h>
 
-#include "base/util.h"
+#include "os/util.h"
 
 #define WORD ((size_t)8)
 
@@ -58,6 +58,11 @@ static inline size_t header_type(header_t header) {
 
 static inline uint32_t header_hash(header_t header) {
     return (uint32_t)(header >> HEADER_HASH_SHIFT);
+}
+
+/* The identity hash of whatever is not in the heap. Never 0, so that a header can hold it. */
+static inline uint32_t hash_of_address(uintptr_t address) {
+    return (uint32_t)size_max(bits_mix(address) >> 32, 1);
 }
 
 static inline unsigned header_user_bits(header_t header) {

@@ -1,7 +1,7 @@
 #include "regions/commit.h"
 
 #include "base/bits.h"
-#include "base/pages.h"
+#include "os/pages.h"
 #include "regions/large.h"
 
 #define PLENTY_OF_PIECES 16

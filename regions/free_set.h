@@ -1,9 +1,5 @@
 /* The free set: who may allocate where, and the heap's two limits.
  *
- * Memory is handed out in spans: a stretch of one region, of which the taker may fill the gaps. An
- * empty region is one gap. A span starts and ends on a card, so its taker alone writes its words
- * of the bitmaps and its anchors.
- *
  * `used` never passes max_heap, and for the program it stops short by the evacuation reserve.
  * `committed` never passes max_heap either, outside a full collection; where it is in the way,
  * free pages elsewhere go back to the system first (commit.h). */
@@ -55,13 +51,6 @@ struct free_set {
 bool free_set_init(struct free_set *set, struct space *space, size_t max_heap);
 void free_set_destroy(struct free_set *set);
 
-/* A span whose first gap holds at least `least` bytes, and whose gaps hold about `wanted`. Empty if
- * there is no room. */
-struct range free_set_take(struct free_set *set, enum taker taker, size_t least, size_t wanted);
-
-/* Offers back the unused end of a span. It is taken if nobody has allocated beyond it. */
-void free_set_give_back(struct free_set *set, enum taker taker, struct range rest);
-
 /* In Init Mark, with every buffer retired: closes the program's regions and starts a new epoch. */
 void free_set_begin_marking(struct free_set *set);
 
@@ -111,11 +100,14 @@ static inline size_t free_set_room(const struct free_set *set) {
     return size_less(set->max_heap, free_set_used(set) + LOAD(&set->reserve, RELAXED));
 }
 
-/* The books, for large.c and commit.c. Under the lock. */
+/* The books, for spans.c, large.c and commit.c. Under the lock. */
 bool free_set_commit(struct free_set *set, size_t bytes);
 void free_set_charge(struct free_set *set, enum taker taker, size_t bytes);
 void free_set_take_spare(struct free_set *set, size_t bytes);
 void free_set_list(struct free_set *set, const struct region *region);
 void free_set_unlist(struct free_set *set, const struct region *region);
+
+/* The region's remaining gaps count as used until it is next swept. */
+void free_set_drop_gaps(struct free_set *set, struct region *region);
 
 #endif

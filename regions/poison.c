@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/pages.h"
-#include "base/sanitizers.h"
+#include "os/pages.h"
+#include "os/sanitizers.h"
 #include "regions/bitmap.h"
 
 #define PATTERN 0xD8
@@ -27,6 +27,13 @@ void poison_lift(struct range range) {
         __asan_unpoison_memory_region((void *)range.start, range_size(range));
     } else {
         pages_allow((void *)range.start, range_size(range), true);
+    }
+}
+
+void poison_lift_all(const struct space *space) {
+    if (space->poisons) {
+        poison_lift(
+            (struct range){space->base, space->base + space->regions_touched * space->region_size});
     }
 }
 

@@ -15,4 +15,7 @@ void poison_lift(struct range range);
  * stays withdrawn. Otherwise only the pattern is left. */
 bool poison_region(const struct free_set *set, struct region *region);
 
+/* Before the heap is unmapped. The sanitizer would keep the poison for whatever is mapped next. */
+void poison_lift_all(const struct space *space);
+
 #endif

@@ -1,9 +1,8 @@
 #include "regions/space.h"
 
 #include "base/bits.h"
-#include "base/pages.h"
 #include "base/report.h"
-#include "regions/poison.h"
+#include "os/pages.h"
 
 /* First fit over sizes that differ a hundredfold wastes well under this. */
 #define LARGE_RANGE_FACTOR 3
@@ -75,10 +74,6 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
 }
 
 void space_destroy(struct space *space) {
-    if (space->poisons) { /* the sanitizer would remember it for whatever is mapped here next */
-        poison_lift(
-            (struct range){space->base, space->base + space->regions_touched * space->region_size});
-    }
     pages_unreserve((void *)space->base, space->size);
     pages_unreserve(space->tables, space->tables_size);
 }

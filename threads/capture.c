@@ -4,7 +4,7 @@
 
 #include "base/native.h"
 #include "base/report.h"
-#include "base/sanitizers.h"
+#include "os/sanitizers.h"
 
 void capture_init(struct capture *capture) {
     *capture = (struct capture){.words = capture->inline_words, .capacity = CAPTURE_INLINE_WORDS};
@@ -14,28 +14,6 @@ void capture_destroy(struct capture *capture) {
     if (capture->words != capture->inline_words) {
         native_free(capture->words);
     }
-}
-
-int capture_find_stack(struct range *stack) {
-    static __thread struct range known; /* for the main thread, asking reads a file */
-    if (!known.end) {
-        pthread_attr_t attributes;
-        int status = pthread_getattr_np(pthread_self(), &attributes);
-        if (status != 0) {
-            return status;
-        }
-        void *start = NULL;
-        size_t size = 0;
-        pthread_attr_getstack(&attributes, &start, &size);
-        pthread_attr_destroy(&attributes);
-        known = (struct range){(uintptr_t)start, (uintptr_t)start + size};
-        /* Thread-local storage lies at the top, and the context's pointers would pin objects. */
-        if (range_holds(known, (uintptr_t)RIFFLE_CONTEXT)) {
-            known.end = (uintptr_t)RIFFLE_CONTEXT;
-        }
-    }
-    *stack = known;
-    return 0;
 }
 
 static NEVER_INLINE void capture_grow(struct capture *capture) {

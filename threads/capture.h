@@ -18,9 +18,6 @@ struct capture {
 void capture_init(struct capture *capture);
 void capture_destroy(struct capture *capture);
 
-/* The calling thread's stack. Gives 0 or an errno value. */
-int capture_find_stack(struct range *stack);
-
 /* Captures the calling thread, which must be running on `stack`, up to `end`. */
 void capture_take(struct capture *capture, const struct space *space, struct range stack,
                   uintptr_t end);

@@ -1,6 +1,6 @@
 #include "threads/scan.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 #include "threads/frames.h"
 
 /* Only a thread that resumes or switches reads the two numbers, which none can now. */

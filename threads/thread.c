@@ -5,6 +5,7 @@
 
 #include "base/native.h"
 #include "base/report.h"
+#include "os/task.h"
 #include "threads/scan.h"
 
 __thread riffle_context riffle_context_layout_1;
@@ -59,10 +60,14 @@ static void context_clear(void) {
 
 int thread_create(struct world *world, struct thread **created) {
     struct range stack;
-    int status = capture_find_stack(&stack);
+    int status = task_find_stack(&stack);
     struct thread *thread = status == 0 ? world_enrol(world, false) : NULL;
     if (!thread) {
         return status ? status : ENOMEM;
+    }
+    /* Thread-local storage lies at the top, and the context's pointers would pin objects. */
+    if (range_holds(stack, (uintptr_t)RIFFLE_CONTEXT)) {
+        stack.end = (uintptr_t)RIFFLE_CONTEXT;
     }
     thread->stack = stack;
     thread->blocking_depth = 0;

@@ -2,7 +2,7 @@
 #ifndef THREADS_WATCHDOG_H
 #define THREADS_WATCHDOG_H
 
-#include "base/clock.h"
+#include "os/clock.h"
 #include "threads/world.h"
 
 #define WATCHDOG_PATIENCE SECOND

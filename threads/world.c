@@ -3,8 +3,8 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/native.h"
+#include "os/clock.h"
 #include "threads/scan.h"
 #include "threads/watchdog.h"
 

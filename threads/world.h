@@ -9,7 +9,7 @@
 #ifndef THREADS_WORLD_H
 #define THREADS_WORLD_H
 
-#include "base/event.h"
+#include "os/event.h"
 #include "threads/thread.h"
 
 enum request { REQUEST_NONE, REQUEST_HANDSHAKE, REQUEST_PAUSE };

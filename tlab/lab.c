@@ -1,5 +1,7 @@
 #include "tlab/lab.h"
 
+#include "regions/spans.h"
+
 /* A thread's spans double with each refill and shrink with each that it leaves unfilled, so their
  * size follows its rate. The least is what an idle thread ties up; the most sets how often a busy
  * one takes the free set's lock. */
@@ -26,7 +28,7 @@ static bool lab_advance(struct lab *lab, const struct space *space, size_t size)
 static void lab_retire(struct lab *lab, struct free_set *set, enum taker taker) {
     if (lab->span_end) {
         /* The word at the top stays ours: it ends a walk. */
-        free_set_give_back(set, taker, (struct range){lab->top + WORD, lab->span_end});
+        spans_give_back(set, taker, (struct range){lab->top + WORD, lab->span_end});
     }
     *lab = (struct lab){0};
 }
@@ -34,7 +36,7 @@ static void lab_retire(struct lab *lab, struct free_set *set, enum taker taker) 
 static bool lab_refill(struct labs *labs, struct lab *lab, struct free_set *set, size_t size) {
     lab_retire(lab, set, labs->taker);
     size_t wanted = size_clamp(labs->wanted, MIN_SPAN, MAX_SPAN);
-    struct range span = free_set_take(set, labs->taker, size, wanted);
+    struct range span = spans_take(set, labs->taker, size, wanted);
     labs->wanted = size_min(2 * size_max(wanted, size), MAX_SPAN);
     labs->taken += range_size(span);
     *lab = (struct lab){span.start, span.start, span.start, span.start, span.end};

@@ -104,7 +104,7 @@ static void what_is_written_while_a_worker_copies_is_kept(void **state) {
 static void a_copy_that_finds_no_room_stays_in_place(void **state) {
     struct stage *stage = pair_run_to(state, BEFORE(PHASE_EVACUATE));
     ref_t original = slot_peek(&stage->roots[0]);
-    STORE(&stage->collector->evacuator.fail_one_in, 1, RELAXED);
+    STORE(&stage->collector->evacuator->fail_one_in, 1, RELAXED);
     assert_int_equal((ref_t)stage_node(stage, 0), original);
     stage_finish(stage);
     stage_scribble(stage);

@@ -88,7 +88,7 @@ static void a_cycle_degenerates_from_each_point(void **state) {
     for (size_t i = 0; i < COUNT_OF(interruptions) * COUNT_OF(worker_counts); i += STRIDE) {
         const struct interruption *at = &interruptions[i / COUNT_OF(worker_counts)];
         struct scene scene = scene_new(*state, worker_counts[i % COUNT_OF(worker_counts)]);
-        STORE(&scene.stage->collector->evacuator.fail_one_in, i % 2 ? 5 : 0, RELAXED);
+        STORE(&scene.stage->collector->evacuator->fail_one_in, i % 2 ? 5 : 0, RELAXED);
         uintptr_t answer = (uintptr_t)scene_interrupt(scene, at->place, room_demand);
         assert_int_equal(answer, at->point ? DEMAND_MET : DEMAND_STALE);
         assert_collections(scene.stage->heap, !at->point, !!at->point, 0);
@@ -104,7 +104,7 @@ static void a_full_collection_takes_over_from_each_point(void **state) {
     for (size_t i = 0; i < COUNT_OF(interruptions) * COUNT_OF(worker_counts); i += STRIDE) {
         const struct interruption *at = &interruptions[i / COUNT_OF(worker_counts)];
         struct scene scene = scene_new(*state, worker_counts[i % COUNT_OF(worker_counts)]);
-        STORE(&scene.stage->collector->evacuator.fail_one_in, i % 2 ? 0 : 5, RELAXED);
+        STORE(&scene.stage->collector->evacuator->fail_one_in, i % 2 ? 0 : 5, RELAXED);
         scene_interrupt(scene, at->place, full_demand);
         assert_collections(scene.stage->heap, !at->point, 0, 1);
         assert_in_range(scene_conclude(scene), POPULATION / 4, 2 * POPULATION);

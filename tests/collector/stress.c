@@ -38,7 +38,7 @@ static void stress(const char *mode, const char *heuristics, bool verify, uint64
                         "concurrent_workers=%d",
                         mode, heuristics, verify, region_sizes[random_below(random, 3)],
                         1 + (int)random_below(random, 4), 1 + (int)random_below(random, 3));
-    STORE(&run.heap->collector.evacuator.fail_one_in, random_below(random, 2) ? 0 : 7, RELAXED);
+    STORE(&run.heap->collector.evacuator->fail_one_in, random_below(random, 2) ? 0 : 7, RELAXED);
     run.model = model_new(run.heap, random_below(random, UINT64_MAX));
     struct company company;
     company_start(&company, run.heap);

@@ -2,7 +2,7 @@
  * a thread rearranges it behind the SATB barrier.
  *
  * Mirrors gang_run, gang_work and gate_enter (base/gang.c); marker_step, marker_leave, marker_keep,
- * marker_flush and marker_finish (concurrent/marker.c); riffle_store_; and concurrent_mark and
+ * marker_flush and marker_finish (collect/marker.c); riffle_store_; and concurrent_mark and
  * pause_final_mark (concurrent/cycle.c). safepoint.pml vouches for pauses and handshakes, so here
  * each is one step between two of the thread's operations.
  *

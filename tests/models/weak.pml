@@ -2,7 +2,7 @@
  * object, which may have a finalizer.
  *
  * Mirrors riffle_load_slow_, reference_is_dead and weak_revive (concurrent/barriers.c);
- * weak_discover; weak_begin, slot_clear and weak_process (concurrent/weak.c); finalizers_sort; and
+ * weak_discover; weak_begin, slot_clear and weak_process (collect/weak.c); finalizers_sort; and
  * context_fill. safepoint.pml vouches for pauses and handshakes.
  *
  * Holds (trap 10): a load never gives an object that marking left dead, whether it is then freed

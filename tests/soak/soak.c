@@ -91,7 +91,7 @@ static void round_play(uint64_t seed, uint64_t totals[3]) {
     round.delay_one_in = round_draw(&round, 2) * 64;
     listeners_add(&round.heap->collector.listeners,
                   (struct listener){notice_delay, breakpoint_delay, &round});
-    STORE(&round.heap->collector.evacuator.fail_one_in, (unsigned)round_draw(&round, 3) * 5,
+    STORE(&round.heap->collector.evacuator->fail_one_in, (unsigned)round_draw(&round, 3) * 5,
           RELAXED);
     STORE(&round.heap->control.full.preserve_limit, round_draw(&round, 2) ? SIZE_MAX : 20, RELAXED);
     round.model = model_new(round.heap, seed);

@@ -9,10 +9,10 @@
 
 #include <cmocka.h>
 
-#include "base/clock.h"
+#include "api/heap.h"
 #include "base/report.h"
-#include "base/sanitizers.h"
-#include "heap/heap.h"
+#include "os/clock.h"
+#include "os/sanitizers.h"
 
 #if defined(__SANITIZE_ADDRESS__) || UNDER_THREAD_SANITIZER
 #define SANITIZED 1

@@ -154,7 +154,7 @@ void stage_finish(struct stage *stage) {
 
 void stage_age(struct stage *stage) {
     collect_detached(stage->heap, RIFFLE_COLLECT_FULL);
-    stage->heap->stats = (struct stats){0};
+    stage->heap->observers.stats = (struct stats){0};
     memset(stage->ended, 0, sizeof stage->ended);
 }
 

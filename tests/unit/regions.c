@@ -3,6 +3,7 @@
 
 #include "regions/anchors.h"
 #include "regions/commit.h"
+#include "regions/spans.h"
 #include "tests/support/fixture.h"
 
 #define HEAP (4 * MB)
@@ -79,7 +80,7 @@ static void the_program_stops_short_of_the_reserve(void **state) {
         count++;
     }
     assert_in_range(count * 64, (HEAP - set.reserve) / 100 * 98, HEAP - set.reserve);
-    assert_int_equal(range_size(free_set_take(&set, FOR_COLLECTOR, REGION, REGION)), REGION);
+    assert_int_equal(range_size(spans_take(&set, FOR_COLLECTOR, REGION, REGION)), REGION);
 }
 
 static void spans_follow_the_thread_s_rate(void **state) {

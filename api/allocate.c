@@ -1,0 +1,187 @@
+/* Allocation's slow path. Its resorts, in order: the thread's buffer or the free set, a short time
+ * helping the collector, a collection in a pause, and the program's callback. */
+#include "api/allocate.h"
+
+#include <errno.h>
+
+#include "base/report.h"
+#include "control/allocation.h"
+#include "inspect/sampling.h"
+
+static bool callback_says_retry(riffle_heap *heap, const struct allocation *allocation) {
+    struct thread *thread = allocation->thread;
+    lock_acquire(&heap->control.demands.lock);
+    riffle_out_of_memory_fn *callback = heap->out_of_memory;
+    void *argument = heap->out_of_memory_argument;
+    lock_release(&heap->control.demands.lock);
+    /* A callback that left by longjmp has not cleared its mark, but its frame is gone. */
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    if (!callback || thread->escaping || frame < thread->callback_frame) {
+        return false;
+    }
+    thread->callback_frame = frame;
+    bool retry = callback(heap, allocation->size, argument);
+    thread->callback_frame = 0;
+    return retry;
+}
+
+static NEVER_INLINE bool allocation_insist(riffle_heap *heap, struct allocation *allocation) {
+    bool done = false;
+    do {
+        done = allocation_wait(&heap->control, allocation);
+        if (!done && !allocation->thread->escaping) { /* or an inspection would wait for it */
+            observers_out_of_memory(&heap->observers);
+        }
+    } while (!done && callback_says_retry(heap, allocation));
+    return done;
+}
+
+static ref_t large_finish(riffle_heap *heap, const struct allocation *allocation, bool zero) {
+    const struct space *space = &heap->collector.space;
+    size_t bytes = range_size(allocation->claim.pages);
+    pacer_charge(&heap->control.pacer, allocation->thread, bytes);
+    bool takes_long = bytes >= MB;
+    if (takes_long) {
+        riffle_blocking_begin();
+    }
+    large_prepare(space, &allocation->claim, zero);
+    if (takes_long) {
+        riffle_blocking_end();
+    }
+    return large_publish(space, &allocation->claim, allocation->header, allocation->length);
+}
+
+static ref_t narrow_refuse(const struct type *type) {
+    static bool warned;
+    if (!EXCHANGE(&warned, true, RELAXED)) {
+        report_warning(
+            "type \"%.100s\" has narrow references, which need a max_heap of at most 32g",
+            type->detail->name);
+    }
+    errno = EOVERFLOW;
+    return 0;
+}
+
+ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool zero) {
+    riffle_heap *heap = heap_of(thread);
+    const struct type *type = type_of(header);
+    size_t max_heap = heap->collector.free_set.max_heap;
+    size_t tail = 0;
+    if (UNLIKELY(type->has_narrow && !heap->collector.space.narrow)) {
+        return narrow_refuse(type);
+    }
+    if (__builtin_mul_overflow(length, type->element_size, &tail) || tail > max_heap ||
+        type->fixed_size + tail > max_heap) {
+        errno = ENOMEM;
+        return 0;
+    }
+    struct allocation allocation = {
+        .thread = thread, .header = header, .length = length, .size = type_size(type, length)};
+    int saved_errno = errno;
+    struct profile *profile = &heap->observers.profile;
+    size_t to_sample = UNLIKELY(profile->interval) ? sampling_suspend(profile, thread) : 0;
+    (void)control_start(&heap->control);
+    thread_poll(thread);
+    if (!allocation_attempt(&heap->control, &allocation) && !allocation_insist(heap, &allocation)) {
+        errno = ENOMEM;
+        return 0;
+    }
+    ref_t object = allocation.object;
+    if (!object) {
+        object = large_finish(heap, &allocation, zero);
+    } else if (thread->tlab.taken) {
+        allocation_settle_refill(&heap->control, thread, object);
+    }
+    if (UNLIKELY(profile->interval)) {
+        sampling_resume(profile, thread, to_sample,
+                        (struct sampled){object, allocation.size, __builtin_return_address(0)});
+    }
+    errno = saved_errno;
+    return object;
+}
+
+static NEVER_INLINE header_t header_for(riffle_type *type) {
+    riffle_error error;
+    header_t header = types_register(type, &error);
+    if (!header) {
+        report_warning("%s", error.message);
+    }
+    return header;
+}
+
+/* By far the most common reason to be here: the gap has room that is not zeroed yet. Gives the
+ * start of `size` bytes, or 0 for any other reason. The limit goes first, since its fence would
+ * otherwise wait for the zeroing's cache misses. */
+ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
+    struct thread *thread = thread_current();
+    if (UNLIKELY(!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING)) {
+        return 0;
+    }
+    struct lab *lab = &thread->tlab.main;
+    const struct space *space = &collector_of(thread)->space;
+    thread_read_top(thread);
+    if (UNLIKELY(size >= lab->end - lab->top || size > space->large_threshold ||
+                 lab->top + size > thread->sample_at)) {
+        return 0;
+    }
+    uintptr_t end = size_max(tlab_zeroing_end(lab, size + WORD), lab->zeroed);
+    thread_publish_limit(thread, size_min(end - WORD, thread->sample_at));
+    tlab_zero(lab, space, end);
+    RIFFLE_CONTEXT->top = lab->top + size;
+    return lab->top;
+}
+
+void *riffle_new_slow_(riffle_type *type) {
+    uintptr_t start = buffer_extend(LOAD(&type->bump, ACQUIRE));
+    if (LIKELY(start)) {
+        *(riffle_word_ *)start = type->header;
+        return (void *)(start + WORD);
+    }
+    struct thread *thread = thread_required("allocate");
+    header_t header = header_for(type);
+    return header ? (void *)heap_allocate(thread, header, 0, true) : NULL;
+}
+
+/* Whether it takes no more than a bump. */
+static inline bool array_is_plain(const struct type *type, size_t n) {
+    return n <= RIFFLE_MAX_INLINE_LENGTH_ && !type->aligned_16 &&
+           (!type->has_narrow || RIFFLE_CONTEXT->narrow_size);
+}
+
+void *riffle_new_array_slow_(uint64_t header, size_t n) {
+    const struct type *type = type_of(header);
+    uintptr_t start = array_is_plain(type, n) ? buffer_extend(type_size(type, n)) : 0;
+    return (void *)(LIKELY(start) ? object_create(start, header, n)
+                                  : heap_allocate(thread_required("allocate"), header, n, true));
+}
+
+void *riffle_new_flex(riffle_type *type, size_t n) {
+    header_t header = LOAD(&type->header, ACQUIRE);
+    if (UNLIKELY(!header) && !(header = header_for(type))) {
+        return NULL;
+    }
+    const struct type *compiled = type_of(header);
+    if (!compiled->element_size) {
+        errno = EINVAL;
+        return NULL;
+    }
+    riffle_context *context = RIFFLE_CONTEXT;
+    uintptr_t start = context->top;
+    uintptr_t end = start + type_size(compiled, n);
+    if (!array_is_plain(compiled, n) || end > LOAD(&context->limit, RELAXED)) {
+        return riffle_new_array_slow_(header, n);
+    }
+    context->top = end;
+    return (void *)object_create(start, header, n);
+}
+
+void *riffle_new_refs32(size_t n) {
+    return riffle_new_flex(type_of(REFS32_HEADER)->detail->descriptor, n);
+}
+
+void *riffle_new_raw_bytes(size_t n) {
+    if (n <= RIFFLE_MAX_INLINE_LENGTH_) {
+        return riffle_new_bytes(n);
+    }
+    return (void *)heap_allocate(thread_required("allocate"), RIFFLE_BYTES_HEADER_, n, false);
+}

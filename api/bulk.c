@@ -1,0 +1,149 @@
+/* Operations on many slots or bytes at once. Each polls between pieces, so that a huge array
+ * delays no pause; the caller's pointers, which are locals here, keep the objects in place. */
+#include "api/heap.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "api/allocate.h"
+#include "concurrent/barriers.h"
+
+/* The bytes between two polls. */
+#define PIECE (16 * KB)
+#define PIECE_SLOTS (PIECE / WORD)
+
+static NEVER_INLINE void refs_copy(uintptr_t to, uintptr_t from, size_t n, enum slot_kind kind) {
+    struct thread *thread = thread_required("copy references");
+    THREAD_GUARD(thread);
+    bool backwards = to - from < n * slot_size(kind);
+    size_t done = 0;
+    do {
+        size_t count = size_min(n - done, PIECE_SLOTS);
+        size_t skip = (backwards ? n - done - count : done) * slot_size(kind);
+        thread_poll(thread);
+        barrier_copy(to + skip, from + skip, count, kind);
+        done += count;
+    } while (done < n);
+    riffle_keep_alive(to);
+    riffle_keep_alive(from);
+}
+
+void riffle_copy_refs(void *to, const void *from, size_t n) {
+    refs_copy((uintptr_t)to, (uintptr_t)from, n, SLOT_WIDE);
+}
+
+void riffle_copy_refs32(void *to, const void *from, size_t n) {
+    refs_copy((uintptr_t)to, (uintptr_t)from, n, SLOT_NARROW);
+}
+
+void riffle_fill_refs(void *slots, const void *value, size_t n) {
+    struct thread *thread = thread_required("fill references");
+    THREAD_GUARD(thread);
+    thread_poll(thread);
+    for (size_t done = 0; done < n; done += PIECE_SLOTS) {
+        barrier_fill((slot_t *)slots + done, (ref_t)value, size_min(n - done, PIECE_SLOTS));
+        thread_poll(thread);
+    }
+    riffle_keep_alive(slots);
+}
+
+static void bytes_copy(struct thread *thread, uintptr_t to, uintptr_t from, size_t size) {
+    for (size_t done = 0; done < size; done += PIECE) {
+        memcpy((void *)(to + done), (const void *)(from + done), size_min(size - done, PIECE));
+        thread_poll(thread);
+    }
+}
+
+static void *object_clone(ref_t original, size_t length, const char *what) {
+    struct thread *thread = thread_required(what);
+    THREAD_GUARD(thread);
+    header_t header = header_load(original) & HEADER_TYPE_MASK;
+    const struct type *type = type_of(header);
+    ref_t clone = heap_allocate(thread, header, length, true);
+    if (!clone) {
+        return NULL;
+    }
+    size_t size = type->fixed_size - type_lead(type);
+    if (type->element_size) {
+        size = type->detail->tail_offset +
+               size_min(length, object_length(original)) * type->element_size;
+    }
+    for (size_t done = 0; done < size; done += PIECE) {
+        barrier_copy_object(clone, original, (struct range){done, size_min(done + PIECE, size)});
+        thread_poll(thread);
+    }
+    riffle_keep_alive(original);
+    return (void *)clone;
+}
+
+void *riffle_clone(const void *object) {
+    const struct type *type = type_of(header_load((ref_t)object));
+    if (type == type_of(EPHEMERON_HEADER)) { /* the marker may be writing its links */
+        return riffle_ephemeron_new(riffle_ephemeron_key(object), riffle_ephemeron_value(object));
+    }
+    return object_clone((ref_t)object, type->element_size ? riffle_length(object) : 0, "clone");
+}
+
+void *riffle_resize(const void *array, size_t n) {
+    if (!array || !type_of(header_load((ref_t)array))->element_size) {
+        errno = EINVAL;
+        return NULL;
+    }
+    return object_clone((ref_t)array, n, "resize");
+}
+
+char *riffle_strdup(const char *text) {
+    struct thread *thread = thread_required("allocate");
+    THREAD_GUARD(thread);
+    size_t size = strlen(text) + 1;
+    char *copy = riffle_new_raw_bytes(size);
+    if (copy) {
+        bytes_copy(thread, (uintptr_t)copy, (uintptr_t)text, size);
+    }
+    riffle_keep_alive(text);
+    return copy;
+}
+
+struct sorting {
+    slot_t *slots;
+    int (*compare)(const void *a, const void *b, void *argument);
+    void *argument;
+};
+
+static bool sorts_before(const struct sorting *sorting, const void *a, const void *b) {
+    riffle_poll();
+    return sorting->compare(a, b, sorting->argument) < 0;
+}
+
+/* Puts `value` into the heap of `n` slots whose root at `hole` is vacant. */
+static void sorting_sift(const struct sorting *sorting, size_t hole, size_t n, const void *value) {
+    slot_t *slots = sorting->slots;
+    for (size_t child; (child = 2 * hole + 1) < n; hole = child) {
+        child += child + 1 < n && sorts_before(sorting, riffle_load_(&slots[child], SLOT_WIDE),
+                                               riffle_load_(&slots[child + 1], SLOT_WIDE));
+        const void *larger = riffle_load_(&slots[child], SLOT_WIDE);
+        if (!sorts_before(sorting, value, larger)) {
+            break;
+        }
+        riffle_store_(&slots[hole], SLOT_WIDE, larger);
+    }
+    riffle_store_(&slots[hole], SLOT_WIDE, value);
+}
+
+/* Heapsort, because qsort moves slots without barriers, and a sort must not fail for memory. */
+void riffle_sort_refs(void *slots, size_t n,
+                      int (*compare)(const void *a, const void *b, void *argument),
+                      void *argument) {
+    struct thread *thread = thread_required("sort references");
+    THREAD_GUARD(thread);
+    struct sorting sorting = {slots, compare, argument};
+    thread_poll(thread);
+    for (size_t i = n / 2; i-- > 0;) {
+        sorting_sift(&sorting, i, n, riffle_load_(&sorting.slots[i], SLOT_WIDE));
+    }
+    while (n-- > 1) {
+        const void *last = riffle_load_(&sorting.slots[n], SLOT_WIDE);
+        riffle_store_(&sorting.slots[n], SLOT_WIDE, riffle_load_(&sorting.slots[0], SLOT_WIDE));
+        sorting_sift(&sorting, 0, n, last);
+    }
+}

@@ -1,0 +1,26 @@
+/* The heap as a whole. */
+#ifndef API_HEAP_H
+#define API_HEAP_H
+
+#include "control/control.h"
+#include "inspect/observers.h"
+#include "inspect/verifier.h"
+
+struct riffle_heap {
+    struct collector collector;
+    struct control control;
+    struct observers observers;
+    struct verifier verifier;
+
+    /* Under the lock of the control's demands. */
+    riffle_out_of_memory_fn *out_of_memory;
+    void *out_of_memory_argument;
+
+    LIST_ENTRY(riffle_heap) link; /* in the process's list */
+};
+
+static inline riffle_heap *heap_of(const struct thread *thread) {
+    return (riffle_heap *)((uintptr_t)collector_of(thread) - offsetof(riffle_heap, collector));
+}
+
+#endif

@@ -1,0 +1,134 @@
+/* Holding objects from outside the heap: roots, handles and pins. Letting go of any of them is a
+ * store, and has its barrier: the caller may have the object in a local that no scan has seen. */
+#include "api/heap.h"
+
+#include <errno.h>
+
+#include "base/native.h"
+#include "base/report.h"
+#include "concurrent/barriers.h"
+
+int riffle_root_add(riffle_heap *heap, void *slots, size_t n) {
+    if (!heap || riffle_current_heap() != heap || riffle_blocking_depth()) {
+        return EPERM;
+    }
+    const struct space *space = &heap->collector.space;
+    uintptr_t start = (uintptr_t)slots;
+    if (!slots || start % WORD || n > (UINTPTR_MAX - start) / WORD ||
+        (start < space->base + space->size && start + size_max(n, 1) * WORD > space->base)) {
+        return EINVAL;
+    }
+    return roots_add(&heap->collector.roots[ROOTS_STRONG], (struct range){start, start + n * WORD});
+}
+
+void riffle_root_remove(riffle_heap *heap, void *slots) {
+    CHECK(heap_of(thread_required("remove a root")) == heap,
+          "riffle_root_remove: the thread is attached to another heap; call riffle_attach first");
+    struct range range = roots_remove(&heap->collector.roots[ROOTS_STRONG], (uintptr_t)slots);
+    if (!range.start) {
+        report_warning("riffle_root_remove: %p is not a root, and is ignored", slots);
+    }
+    /* Healed as well, so that the caller may read them, or add them again, until it next polls. */
+    for (uintptr_t slot = range.start; slot < range.end; slot += WORD) {
+        if (!RIFFLE_CONTEXT->marking && !RIFFLE_CONTEXT->forwarding) {
+            break;
+        }
+        barrier_before_drop((slot_t *)slot);
+        (void)riffle_load_((slot_t *)slot, SLOT_WIDE);
+    }
+}
+
+/* A riffle_handle is its slot's address plus its set. */
+static slot_t *handle_slot(const riffle_handle *handle) {
+    return (slot_t *)align_down((uintptr_t)handle, WORD);
+}
+
+static enum root_set handle_set(const riffle_handle *handle) {
+    return (enum root_set)((uintptr_t)handle % WORD);
+}
+
+static riffle_handle *handle_new(enum root_set set, const void *object) {
+    struct collector *collector = collector_of(thread_required("make a handle"));
+    slot_t *slot = roots_new_handle(&collector->roots[set], (ref_t)object);
+    if (!slot) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    return (riffle_handle *)((uintptr_t)slot + set);
+}
+
+riffle_handle *riffle_handle_new(const void *object) {
+    return handle_new(ROOTS_STRONG, object);
+}
+
+riffle_handle *riffle_weak_handle_new(const void *object) {
+    return handle_new(ROOTS_WEAK, object);
+}
+
+void *riffle_handle_get(const riffle_handle *handle) {
+    (void)thread_required("read a handle");
+    enum slot_kind kind = handle_set(handle) == ROOTS_WEAK ? SLOT_WEAK : SLOT_WIDE;
+    return handle ? riffle_load_(handle_slot(handle), kind) : NULL;
+}
+
+void riffle_handle_free(riffle_handle *handle) {
+    if (handle) {
+        struct collector *collector = collector_of(thread_required("free a handle"));
+        if (handle_set(handle) == ROOTS_STRONG) {
+            barrier_before_drop(handle_slot(handle));
+        }
+        roots_free_handle(&collector->roots[handle_set(handle)], handle_slot(handle));
+    }
+}
+
+static bool pin_try(struct collector *collector, ref_t object) {
+    struct pin *pin = pin_table_find(&collector->pins, object);
+    if (!pin) {
+        slot_t *root = roots_new_handle(&collector->roots[ROOTS_STRONG], object);
+        pin = root ? pin_table_add(&collector->pins, object) : NULL;
+        if (!pin) {
+            riffle_handle_free((riffle_handle *)root);
+            return false;
+        }
+        pin->root = root;
+    }
+    pin->count++;
+    return true;
+}
+
+void riffle_pin(const void *object) {
+    struct thread *thread = thread_required("pin");
+    struct collector *collector = collector_of(thread);
+    THREAD_GUARD(thread);
+    while (space_holds(&collector->space, (ref_t)object)) {
+        lock_acquire(&collector->pins.lock);
+        bool pinned = pin_try(collector, (ref_t)object);
+        lock_release(&collector->pins.lock);
+        if (pinned) {
+            return;
+        }
+        riffle_blocking_begin();
+        native_await_memory();
+        riffle_blocking_end();
+    }
+}
+
+void riffle_unpin(const void *object) {
+    struct collector *collector = collector_of(thread_required("unpin"));
+    const struct space *space = &collector->space;
+    if (!space_holds(space, (ref_t)object)) {
+        return;
+    }
+    lock_acquire(&collector->pins.lock);
+    struct pin *pin = pin_table_find(&collector->pins, (ref_t)object);
+    if (!pin) {
+        report_warning("riffle_unpin: %p is not pinned, and is ignored", object);
+    } else if (--pin->count == 0) {
+        if (RIFFLE_CONTEXT->forwarding && space_is_collected(space, pin->object)) {
+            pins_hold(space, pin->object);
+        }
+        riffle_handle_free((riffle_handle *)pin->root);
+        pin_table_remove(&collector->pins, pin);
+    }
+    lock_release(&collector->pins.lock);
+}

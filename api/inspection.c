@@ -1,0 +1,75 @@
+/* The entry points for debuggers and profilers. */
+#include "api/heap.h"
+
+#include <errno.h>
+
+#include "inspect/inspection.h"
+#include "inspect/reachable.h"
+#include "threads/frames.h"
+
+static struct control *current_control(void) {
+    return &heap_of(thread_required("inspect"))->control;
+}
+
+size_t riffle_list_threads(riffle_heap *heap, int *ids, size_t capacity) {
+    struct world *world = &heap->collector.world;
+    size_t count = 0;
+    lock_acquire(&world->lock);
+    for (const struct thread *thread = world->records; thread; thread = thread->next_record) {
+        if (thread->context && count++ < capacity) {
+            ids[count - 1] = thread->id;
+        }
+    }
+    lock_release(&world->lock);
+    return count;
+}
+
+struct frame_report {
+    riffle_frame_fn *callback;
+    void *argument;
+    const riffle_frame *frame;
+    size_t depth;
+};
+
+static void slot_report(void *argument, void *slot, enum slot_kind kind) {
+    const struct frame_report *report = argument;
+    report->callback(report->depth, report->frame, slot,
+                     (void *)slot_read(RIFFLE_CONTEXT->base, slot, kind), report->argument);
+}
+
+static int frames_report(struct collector *collector, struct thread *thread, void *argument) {
+    struct frame_report *report = argument;
+    (void)collector;
+    for (report->frame = thread->frames; report->frame; report->frame = report->frame->caller_) {
+        frame_visit(report->frame, slot_report, report);
+        report->depth++;
+    }
+    return 0;
+}
+
+int riffle_inspect_frames(int thread_id, riffle_frame_fn *callback, void *argument) {
+    struct frame_report report = {callback, argument, NULL, 0};
+    return thread_id == EVERY_THREAD
+               ? ESRCH
+               : inspection_run(current_control(), thread_id, frames_report, &report);
+}
+
+struct heap_report {
+    riffle_object_fn *callback;
+    void *argument;
+};
+
+static void object_report(void *argument, ref_t object) {
+    const struct heap_report *report = argument;
+    report->callback((void *)object, report->argument);
+}
+
+static int heap_report(struct collector *collector, struct thread *only, void *argument) {
+    (void)only;
+    return reachable_each(collector, object_report, argument) ? 0 : ENOMEM;
+}
+
+int riffle_inspect_heap(riffle_object_fn *callback, void *argument) {
+    struct heap_report report = {callback, argument};
+    return inspection_run(current_control(), EVERY_THREAD, heap_report, &report);
+}

@@ -1,0 +1,131 @@
+#include "api/process.h"
+
+#include "base/native.h"
+#include "regions/commit.h"
+
+static struct lock heaps_lock = LOCK_INITIALIZER(LOCK_HEAPS);
+static LIST_HEAD(heap_list, riffle_heap) heaps;
+
+/* In rising rank. */
+static const size_t heap_locks[] = {
+    offsetof(riffle_heap, control.collecting),
+    offsetof(riffle_heap, observers.events.lock),
+    offsetof(riffle_heap, observers.profile.lock),
+    offsetof(riffle_heap, control.starting),
+    offsetof(riffle_heap, control.demands.lock),
+    offsetof(riffle_heap, collector.world.lock),
+    offsetof(riffle_heap, collector.pins.lock),
+    offsetof(riffle_heap, collector.finalizers.lock),
+    offsetof(riffle_heap, collector.roots[ROOTS_STRONG].lock),
+    offsetof(riffle_heap, collector.roots[ROOTS_WEAK].lock),
+    offsetof(riffle_heap, collector.roots[ROOTS_FINALIZABLE].lock),
+    offsetof(riffle_heap, collector.free_set.release_lock),
+    offsetof(riffle_heap, collector.free_set.lock),
+};
+
+static void each_heap_lock(void (*apply)(struct lock *)) {
+    for (size_t i = 0; i < COUNT_OF(heap_locks); i++) {
+        riffle_heap *heap = NULL;
+        LIST_FOREACH (heap, &heaps, link) {
+            apply((struct lock *)((uintptr_t)heap + heap_locks[i]));
+        }
+    }
+    apply(&types_lock);
+    apply(&native_lock);
+}
+
+static void fork_prepare(void) {
+    riffle_blocking_begin();
+    lock_acquire(&heaps_lock);
+    riffle_heap *heap = NULL;
+    LIST_FOREACH (heap, &heaps, link) {
+        FETCH_ADD(&heap->control.holders, 1, RELEASE);
+    }
+    each_heap_lock(lock_acquire);
+}
+
+static void fork_finish(bool child) {
+    each_heap_lock(lock_release);
+    riffle_heap *heap = NULL;
+    LIST_FOREACH (heap, &heaps, link) {
+        if (child) {
+            world_forget_other_threads(&heap->collector.world);
+            large_drop_claims(&heap->collector.free_set);
+            commit_drop_pieces(&heap->collector.free_set);
+            control_forget_threads(&heap->control);
+            observers_forked(&heap->observers);
+        } else {
+            FETCH_SUB(&heap->control.holders, 1, RELEASE);
+            event_signal(&heap->control.wake);
+        }
+    }
+    lock_release(&heaps_lock);
+    riffle_blocking_end();
+}
+
+static void fork_parent(void) {
+    fork_finish(false);
+}
+
+static void fork_child(void) {
+    fork_finish(true);
+}
+
+static int fork_status;
+
+/* As early as can be: handlers prepare in reverse order, and the host's may take locks whose
+ * holders are waiting for a collection. */
+__attribute__((constructor(101))) static void process_init(void) {
+    types_register_arrays();
+    fork_status = pthread_atfork(fork_prepare, fork_parent, fork_child);
+}
+
+static bool reports_due; /* atomic: some heap has had output to finish */
+
+/* After the host's exit handlers, which may yet use or destroy a heap. Other threads go on running,
+ * so nothing is freed, and no collection is waited for. */
+__attribute__((destructor(101))) static void process_exit(void) {
+    if (!LOAD(&reports_due, RELAXED)) {
+        return;
+    }
+    riffle_mutex_lock(&heaps_lock.mutex); /* a blocking scope only if need be: its end may wait */
+    riffle_heap *heap = NULL;
+    LIST_FOREACH (heap, &heaps, link) {
+        observers_finish(&heap->observers);
+    }
+    pthread_mutex_unlock(&heaps_lock.mutex);
+}
+
+int process_add_heap(riffle_heap *heap) {
+    if (observers_have_output(&heap->observers)) {
+        STORE(&reports_due, true, RELAXED);
+    }
+    lock_acquire(&heaps_lock);
+    int status = fork_status ? fork_status : control_start(&heap->control);
+    if (status == 0) {
+        LIST_INSERT_HEAD(&heaps, heap, link);
+    } else {
+        control_stop(&heap->control);
+    }
+    lock_release(&heaps_lock);
+    return status;
+}
+
+bool process_is_in_a_heap(uintptr_t address) {
+    bool found = false;
+    if (pthread_mutex_trylock(&heaps_lock.mutex) == 0) {
+        const riffle_heap *heap = NULL;
+        LIST_FOREACH (heap, &heaps, link) {
+            found |= address - heap->collector.space.base < heap->collector.space.size;
+        }
+        pthread_mutex_unlock(&heaps_lock.mutex);
+    }
+    return found;
+}
+
+void process_remove_heap(riffle_heap *heap) {
+    lock_acquire(&heaps_lock);
+    LIST_REMOVE(heap, link);
+    lock_release(&heaps_lock);
+    control_stop(&heap->control);
+}

@@ -1,0 +1,39 @@
+/* The entry points that write reports and deliver events. */
+#include "api/heap.h"
+
+#include <errno.h>
+
+size_t riffle_format_metrics(riffle_heap *heap, char *buffer, size_t size) {
+    struct output output = {.buffer = buffer, .size = size_less(size, 1)};
+    (void)observers_report(&heap->observers, RIFFLE_REPORT_METRICS, &output);
+    if (size) {
+        buffer[output.held] = '\0';
+    }
+    return output.total;
+}
+
+int riffle_write_report(riffle_heap *heap, riffle_report report, FILE *stream) {
+    if (!heap || !stream) {
+        return EINVAL;
+    }
+    char buffer[REPORT_BUFFER];
+    struct output output = {.buffer = buffer, .size = sizeof buffer, .stream = stream};
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    riffle_blocking_begin();
+    flockfile(stream); /* now, or a snapshot might stop the thread that has it */
+    int status = observers_report(&heap->observers, report, &output);
+    if (output_flush(&output) == 0 && fflush(stream) != 0) {
+        output.status = errno;
+    }
+    funlockfile(stream);
+    riffle_blocking_end();
+    pthread_setcancelstate(cancel_state, NULL);
+    return status ? status : output.status;
+}
+
+void riffle_on_event(riffle_heap *heap, riffle_event_fn *callback, void *argument) {
+    riffle_blocking_begin();
+    events_set_callback(&heap->observers.events, callback, argument);
+    riffle_blocking_end();
+}

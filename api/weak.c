@@ -1,0 +1,79 @@
+/* The public side of ephemerons and finalizers. */
+#include "api/heap.h"
+
+#include <errno.h>
+
+#include "api/allocate.h"
+#include "base/native.h"
+#include "concurrent/barriers.h"
+#include "os/clock.h"
+
+riffle_ephemeron *riffle_ephemeron_new(const void *key, const void *value) {
+    struct thread *thread = thread_required("allocate");
+    THREAD_GUARD(thread);
+    riffle_ephemeron *ephemeron = (void *)heap_allocate(thread, EPHEMERON_HEADER, 0, true);
+    if (ephemeron) {
+        riffle_store_(&ephemeron->key, SLOT_WEAK, key);
+        riffle_store_(&ephemeron->value, SLOT_WEAK, key ? value : NULL);
+    }
+    return ephemeron;
+}
+
+void *riffle_ephemeron_key(const riffle_ephemeron *ephemeron) {
+    return riffle_load_(&ephemeron->key, SLOT_WEAK);
+}
+
+void *riffle_ephemeron_value(const riffle_ephemeron *ephemeron) {
+    return riffle_ephemeron_key(ephemeron) ? riffle_load_(&ephemeron->value, SLOT_WEAK) : NULL;
+}
+
+int riffle_add_finalizer(void *object, riffle_finalizer_fn *finalizer, void *argument) {
+    struct collector *collector = collector_of(thread_required("add a finalizer"));
+    if (!finalizer || !space_holds(&collector->space, (ref_t)object)) {
+        return EINVAL;
+    }
+    struct finalizer *entry = native_alloc(sizeof *entry);
+    slot_t *handle =
+        entry ? roots_new_handle(&collector->roots[ROOTS_FINALIZABLE], (ref_t)object) : NULL;
+    if (!handle) {
+        native_free(entry);
+        return ENOMEM;
+    }
+    *entry = (struct finalizer){handle, finalizer, argument, NULL};
+    finalizers_add(&collector->finalizers, entry);
+    return 0;
+}
+
+static NEVER_INLINE void finalizer_run(struct thread *thread, struct finalizer *entry) {
+    THREAD_GUARD(thread);
+    struct finalizer finalizer = *entry;
+    native_free(entry);
+    void *object = riffle_load_(finalizer.handle, SLOT_WIDE);
+    barrier_before_drop(finalizer.handle);
+    roots_free_handle(&collector_of(thread)->roots[ROOTS_FINALIZABLE], finalizer.handle);
+    finalizer.run(object, finalizer.argument);
+    riffle_keep_alive(object);
+}
+
+size_t riffle_run_finalizers(uint64_t wait_ns) {
+    struct thread *thread = thread_required("run finalizers");
+    struct finalizers *finalizers = &collector_of(thread)->finalizers;
+    uint64_t now = clock_now();
+    uint64_t deadline = wait_ns < NEVER - now ? now + wait_ns : NEVER;
+    for (size_t count = 0;;) {
+        uint32_t seen = event_value(&finalizers->opened);
+        bool later = false;
+        struct finalizer *entry = finalizers_take(finalizers, &later);
+        if (entry) {
+            finalizer_run(thread, entry);
+            count++;
+            thread_poll(thread);
+        } else if (later || (count == 0 && clock_now() < deadline)) {
+            riffle_blocking_begin();
+            (void)event_wait(&finalizers->opened, seen, later ? NEVER : deadline);
+            riffle_blocking_end();
+        } else {
+            return count;
+        }
+    }
+}

@@ -1,0 +1,192 @@
+#include "collect/collector.h"
+
+#include "os/clock.h"
+#include "regions/cards.h"
+#include "regions/poison.h"
+
+static void satb_flush(struct thread *thread) {
+    marker_flush(&collector_of(thread)->marker, thread);
+}
+
+bool collector_init(struct collector *collector, const struct options *options) {
+    unsigned cpus = options->machine.cpus;
+    collector->workers = (unsigned)options->workers;
+    collector->concurrent_workers = (unsigned)options->concurrent_workers;
+    gang_init(&collector->gang, (unsigned)size_max(options->workers, options->concurrent_workers),
+              (unsigned)size_clamp(cpus, 2, GANG_MAX_GUESTS));
+    world_init(&collector->world, &collector->free_set, cpus, options->mode == MODE_GENERATIONAL,
+               (struct world_hooks){.flush_satb = satb_flush});
+    for (size_t set = 0; set < ROOT_SETS; set++) {
+        roots_init(&collector->roots[set]);
+    }
+    finalizers_init(&collector->finalizers);
+    collector->marker = (struct marker){.space = &collector->space,
+                                        .world = &collector->world,
+                                        .roots = &collector->roots[ROOTS_STRONG],
+                                        .gang = &collector->gang,
+                                        .listeners = &collector->listeners};
+    bool reserved = space_init(&collector->space, options->max_heap, options->region_size);
+    collector->space.poisons = options->poison;
+    return reserved && free_set_init(&collector->free_set, &collector->space, options->max_heap) &&
+           collection_set_init(&collector->collection_set, &collector->free_set) &&
+           pin_table_init(&collector->pins, &collector->space) &&
+           marker_init(&collector->marker, options->max_heap);
+}
+
+void collector_destroy(struct collector *collector) {
+    marker_destroy(&collector->marker);
+    pin_table_destroy(&collector->pins);
+    collection_set_destroy(&collector->collection_set);
+    free_set_destroy(&collector->free_set);
+    poison_lift_all(&collector->space);
+    space_destroy(&collector->space);
+    finalizers_destroy(&collector->finalizers);
+    for (size_t set = 0; set < ROOT_SETS; set++) {
+        roots_destroy(&collector->roots[set]);
+    }
+    world_destroy(&collector->world);
+}
+
+struct notice collector_notice(const struct collector *collector, enum notice_kind kind) {
+    uint64_t now = clock_now();
+    size_t used = free_set_used(&collector->free_set);
+    return (struct notice){.kind = kind,
+                           .collection = collector->collection,
+                           .young = collector->young,
+                           .in_pause = collector->stopped,
+                           .start = now,
+                           .end = now,
+                           .used_before = used,
+                           .used_after = used,
+                           .committed = free_set_committed(&collector->free_set)};
+}
+
+struct notice phase_begin(struct collector *collector, enum phase phase) {
+    struct notice notice = collector_notice(collector, NOTICE_BEGIN);
+    notice.phase = phase;
+    listeners_notify(&collector->listeners, &notice);
+    return notice;
+}
+
+void phase_end(struct collector *collector, struct notice *notice) {
+    notice->kind = NOTICE_END;
+    notice->in_pause = collector->stopped;
+    notice->end = notice->paused ? notice->end : clock_now();
+    notice->used_after = free_set_used(&collector->free_set);
+    notice->committed = free_set_committed(&collector->free_set);
+    listeners_notify(&collector->listeners, notice);
+}
+
+void phase_end_pause(struct collector *collector, struct notice *notice, struct pause_times times) {
+    notice->paused = true;
+    notice->start = times.requested;
+    notice->safepoint_ns = times.stopped - times.requested;
+    notice->end = times.released;
+    phase_end(collector, notice);
+}
+
+bool collector_run(struct collector *collector, struct job job, const unsigned *interrupt) {
+    return gang_run(&collector->gang, job,
+                    collector->stopped ? collector->workers : collector->concurrent_workers,
+                    interrupt);
+}
+
+void collector_handshake(struct collector *collector) {
+    if (!collector->stopped) {
+        world_handshake(&collector->world);
+    }
+}
+
+void collector_finish_marking(struct collector *collector) {
+    do {
+        collector_run(collector, marker_job(&collector->marker), NULL);
+    } while (marker_review_ephemerons(&collector->marker));
+}
+
+struct stripe_job {
+    struct collector *collector;
+    void (*visit)(struct collector *, struct stripe);
+    struct stripes stripes;
+};
+
+static bool stripe_step(void *argument, unsigned worker) {
+    struct stripe_job *job = argument;
+    struct stripe stripe;
+    (void)worker;
+    bool taken = stripes_take(&job->stripes, &stripe);
+    if (taken) {
+        job->visit(job->collector, stripe);
+    }
+    return taken;
+}
+
+void collector_each_stripe(struct collector *collector,
+                           void (*visit)(struct collector *, struct stripe)) {
+    struct stripe_job job = {collector, visit, stripes_begin(&collector->space)};
+    collector_run(collector, (struct job){stripe_step, NULL, &job}, NULL);
+}
+
+struct pinning {
+    const struct space *space;
+    struct world *world;
+    bool full;
+};
+
+/* The program is allocating and the sweep is yet to come, so a cycle looks in its set only. */
+static void byte_pin(const struct pinning *pinning, uintptr_t address) {
+    const struct space *space = pinning->space;
+    size_t offset = address - space->base;
+    if (offset < space->movable_size &&
+        (pinning->full || space->in_collection_set[offset >> space->region_shift])) {
+        struct records records = pinning->full ? (struct records){BITMAP_LIVE, EPOCH_ANY}
+                                               : (struct records){BITMAP_MARK, EPOCH_OLD};
+        ref_t object = locate_object(space, address, records);
+        if (object) {
+            pins_hold(space, object);
+        }
+    }
+}
+
+static void word_pin(void *pinning, uintptr_t word) {
+    byte_pin(pinning, word - 1);
+    byte_pin(pinning, word);
+}
+
+static bool pinning_step(void *argument, unsigned worker) {
+    struct pinning *pinning = argument;
+    (void)worker;
+    return scan_next(pinning->world, word_pin, pinning);
+}
+
+void collector_pin_stacks(struct collector *collector, bool full) {
+    struct pinning pinning = {&collector->space, &collector->world, full};
+    collector_run(collector, (struct job){pinning_step, NULL, &pinning}, NULL);
+}
+
+void collector_clear_marks(struct collector *collector, struct stripe stripe) {
+    const struct space *space = &collector->space;
+    struct region *region = stripe.region;
+    if (collector->world.carded) {
+        cards_clear(space, space->read_cards, stripe.range);
+    }
+    if (region) {
+        if (region->marked_bytes) {
+            bitmap_clear(space, BITMAP_MARK, stripe.range);
+        }
+        region->marked_bytes = region->walk_limit = 0;
+        return;
+    }
+    struct range part;
+    for (ref_t object; (object = large_next(space, &stripe.range, &part)) != 0;) {
+        STORE(&large_page_of(space, object)->marked, false, RELAXED);
+    }
+}
+
+void collector_count_live(struct collector *collector, size_t large_bytes) {
+    const struct space *space = &collector->space;
+    size_t bytes = large_bytes;
+    for (size_t i = 0, end = space_regions_touched(space); i < end; i++) {
+        bytes += space->regions[i].old_bytes;
+    }
+    STORE(&collector->live_bytes, bytes, RELAXED);
+}

@@ -1,0 +1,78 @@
+/* The parts that every kind of collection works on, and the one way in which its phases run. */
+#ifndef COLLECT_COLLECTOR_H
+#define COLLECT_COLLECTOR_H
+
+#include "base/options.h"
+#include "collect/marker.h"
+#include "regions/collection_set.h"
+#include "regions/locate.h"
+#include "regions/pins.h"
+#include "roots/finalizers.h"
+#include "roots/pin_table.h"
+
+struct collector {
+    struct space space;
+    struct free_set free_set;
+    struct collection_set collection_set;
+    struct pin_table pins;
+    struct world world;
+    struct roots roots[ROOT_SETS];
+    struct finalizers finalizers;
+    struct gang gang;
+    struct listeners listeners;
+    struct marker marker;
+    struct evacuator *evacuator; /* made and used by concurrent/ */
+    unsigned workers, concurrent_workers;
+
+    size_t live_bytes; /* atomic: the old objects, as of the last collection */
+
+    /* The control thread's. */
+    uint64_t collection; /* the number of the one under way, or of the next */
+    bool young;
+    bool clears_soft; /* memory is short */
+    bool stopped;     /* in the pause of a degenerated or a full collection */
+};
+
+/* `collector` is zeroed. Gives false if the system has no memory or addresses for it; it must be
+ * destroyed either way. It starts no thread. */
+bool collector_init(struct collector *collector, const struct options *options);
+void collector_destroy(struct collector *collector);
+
+static inline struct collector *collector_of(const struct thread *thread) {
+    return (struct collector *)((uintptr_t)thread->world - offsetof(struct collector, world));
+}
+
+/* A notice about the collection under way, made now. */
+struct notice collector_notice(const struct collector *collector, enum notice_kind kind);
+
+/* Announce a phase. The caller may fill in more of the notice in between. */
+struct notice phase_begin(struct collector *collector, enum phase phase);
+void phase_end(struct collector *collector, struct notice *notice);
+
+/* Ends a phase that was a pause of its own. */
+void phase_end_pause(struct collector *collector, struct notice *notice, struct pause_times times);
+
+/* Runs a job on as many workers as suit the state of the program. See gang_run. */
+bool collector_run(struct collector *collector, struct job job, const unsigned *interrupt);
+
+/* Nothing to do if the program is stopped. */
+void collector_handshake(struct collector *collector);
+
+/* Marks to the end, where the program can add no work. */
+void collector_finish_marking(struct collector *collector);
+
+/* Runs `visit` once on every stripe. */
+void collector_each_stripe(struct collector *collector,
+                           void (*visit)(struct collector *, struct stripe));
+
+/* Forwards to itself whatever the captures of the current scan point to: in a cycle, the marked
+ * objects of the collection set, and in a full collection any object. */
+void collector_pin_stacks(struct collector *collector, bool full);
+
+/* Forgets a stripe's marks, and the cards that were dirty at Init Mark. */
+void collector_clear_marks(struct collector *collector, struct stripe stripe);
+
+/* Adds up `live_bytes`, given those of the large objects. */
+void collector_count_live(struct collector *collector, size_t large_bytes);
+
+#endif

@@ -1,0 +1,387 @@
+#include "collect/marker.h"
+
+#include "base/native.h"
+#include "os/clock.h"
+#include "regions/cards.h"
+#include "regions/locate.h"
+
+/* The bytes that one step traces. More makes an assist or a degeneration wait longer. */
+#define STEP_BYTES (32 * KB)
+
+/* A large object is traced this much at a time. The rest is queued as its address, tagged. */
+#define CHUNK_BYTES (8 * KB)
+#define CHUNK_TAG 1
+
+/* Objects wait this many turns between their prefetch and their trace. A power of two. */
+#define PREFETCH_DEPTH 16
+
+/* A worker's copy of all that the inner loop reads, so that it can stay in registers. */
+struct tracer {
+    struct marker *marker;
+    const struct space *space;
+    uintptr_t base;
+    size_t movable_size;
+    unsigned region_shift;
+    const uint8_t *epochs;
+    struct bitmap_words *bitmaps;
+    struct condemned condemned;
+    struct work_queue *queue;
+    struct tally *tallies;
+};
+
+ALWAYS_INLINE struct tracer tracer_for(const struct marker *marker, unsigned worker) {
+    const struct space *space = marker->space;
+    return (struct tracer){(struct marker *)(uintptr_t)marker,
+                           space,
+                           space->base,
+                           space->movable_size,
+                           space->region_shift,
+                           space->epochs,
+                           space->bitmaps,
+                           marker->condemned,
+                           &marker->pool.queues[worker],
+                           marker->tallies[worker]};
+}
+
+enum verdict {
+    VERDICT_DONE,     /* not condemned, or marked already */
+    VERDICT_UNMARKED, /* and now marked, if the caller asked for that */
+    VERDICT_UNLISTED  /* neither old nor condemned: allocated since, or a forwarded original */
+};
+
+static enum verdict large_judge(const struct space *space, struct condemned condemned, ref_t ref,
+                                bool mark) {
+    struct large_page *page = large_page_of(space, ref);
+    uint8_t epoch = LOAD(&page->epoch, RELAXED);
+    bool judged = epoch == EPOCH_OLD ? condemned.old : (epoch & condemned.epochs) != 0;
+    bool unmarked = judged && !LOAD(&page->marked, RELAXED) &&
+                    !(mark && EXCHANGE(&page->marked, true, RELAXED));
+    return unmarked ? VERDICT_UNMARKED : VERDICT_DONE;
+}
+
+ALWAYS_INLINE enum verdict ref_judge(const struct tracer *tracer, ref_t ref, bool mark) {
+    size_t offset = ref - WORD - tracer->base;
+    if (offset >= tracer->movable_size || ref % WORD != 0) {
+        return ref && UNLIKELY(space_holds(tracer->space, ref))
+                   ? large_judge(tracer->space, tracer->condemned, ref, mark)
+                   : VERDICT_DONE;
+    }
+    bool young =
+        LOAD(&tracer->epochs[offset >> tracer->region_shift], RELAXED) & tracer->condemned.epochs;
+    if (!young && !tracer->condemned.old) {
+        return VERDICT_DONE;
+    }
+    uint64_t *words = tracer->bitmaps[offset / CARD_SIZE].of;
+    uint64_t bit = UINT64_C(1) << offset / WORD % 64;
+    if (LOAD(&words[BITMAP_LIVE], RELAXED) & bit) {
+        if (!tracer->condemned.old) {
+            return VERDICT_DONE;
+        }
+    } else if (!young) {
+        return VERDICT_UNLISTED;
+    }
+    if ((LOAD(&words[BITMAP_MARK], RELAXED) & bit) ||
+        (mark && (FETCH_OR(&words[BITMAP_MARK], bit, RELAXED) & bit))) {
+        return VERDICT_DONE;
+    }
+    return VERDICT_UNMARKED;
+}
+
+/* In a full collection, also rewrites the slot if its object has been forwarded. */
+ALWAYS_INLINE ref_t slot_judge(const struct tracer *tracer, void *slot, enum slot_kind kind,
+                               bool mark) {
+    ref_t ref = slot_read(tracer->base, slot, kind);
+    enum verdict verdict = ref_judge(tracer, ref, mark);
+    if (UNLIKELY(verdict == VERDICT_UNLISTED) && tracer->condemned.epochs == EPOCH_ANY) {
+        ref = object_resolve(ref, tracer->base);
+        slot_write(tracer->base, slot, kind, ref);
+        verdict = ref_judge(tracer, ref, mark);
+    }
+    return verdict == VERDICT_UNMARKED ? ref : 0;
+}
+
+ref_t marker_read_if_unmarked(const struct marker *marker, slot_t *slot) {
+    struct tracer tracer = tracer_for(marker, 0);
+    return slot_judge(&tracer, slot, SLOT_WIDE, false);
+}
+
+static NEVER_INLINE void weak_discover(struct marker *marker, slot_t *slot) {
+    const struct space *space = marker->space;
+    size_t offset = (uintptr_t)slot - space->base;
+    if (marker_read_if_unmarked(marker, slot)) {
+        FETCH_OR(&space->weak_slots[offset / WORD / 64], bitmap_bit_at(offset), RELAXED);
+        STORE(&space->weak_stripes[offset >> space->region_shift], 1, RELAXED);
+        STORE(&marker->found_weak, true, RELAXED);
+    }
+}
+
+ALWAYS_INLINE void slot_trace(void *argument, void *slot, enum slot_kind kind) {
+    const struct tracer *tracer = argument;
+    if (kind == SLOT_WEAK || (kind == SLOT_SOFT && tracer->marker->clears_soft)) {
+        weak_discover(tracer->marker, slot);
+        return;
+    }
+    ref_t ref = slot_judge(tracer, slot, kind, true);
+    if (ref) {
+        work_queue_push(tracer->queue, ref);
+    }
+}
+
+static void root_trace(void *argument, void *slot, enum slot_kind kind) {
+    slot_trace(argument, slot, kind);
+}
+
+/* For an object that is an ephemeron, or that some are waiting for, or both. */
+static NEVER_INLINE void ephemerons_trace(struct tracer tracer, ref_t object, header_t header) {
+    struct ephemerons *table = &tracer.marker->ephemerons;
+    for (riffle_ephemeron *pair = header & HEADER_AWAITED ? *ephemerons_bucket(table, object)
+                                                          : NULL;
+         pair; pair = pair->next_in_bucket) {
+        if (pair->key == object) {
+            root_trace(&tracer, &pair->value, SLOT_WIDE);
+        }
+    }
+    if ((header & HEADER_TYPE_MASK) == EPHEMERON_HEADER) {
+        riffle_ephemeron *pair = (riffle_ephemeron *)object;
+        if (marker_read_if_unmarked(tracer.marker, &pair->key)) {
+            ephemerons_defer(table, pair);
+        } else {
+            root_trace(&tracer, &pair->value, SLOT_WIDE);
+        }
+    }
+}
+
+static void word_trace(void *argument, uintptr_t word) {
+    const struct tracer *tracer = argument;
+    ref_t found[2];
+    struct records records = {BITMAP_LIVE, tracer->condemned.epochs};
+    for (size_t i = locate_word(tracer->space, word, records, found); i-- > 0;) {
+        root_trace(argument, &found[i], SLOT_WIDE);
+    }
+}
+
+static void tally_flush(const struct space *space, struct tally *tally) {
+    if (tally->bytes) {
+        FETCH_ADD(&space->regions[tally->region].marked_bytes, tally->bytes, RELAXED);
+        tally->bytes = 0;
+    }
+}
+
+ALWAYS_INLINE void slot_prefetch(void *argument, void *slot, enum slot_kind kind) {
+    const struct tracer *tracer = argument;
+    size_t offset = slot_read(tracer->base, slot, kind) - WORD - tracer->base;
+    if (offset < tracer->movable_size) {
+        __builtin_prefetch(&tracer->bitmaps[offset / CARD_SIZE], 1);
+    }
+}
+
+static NEVER_INLINE size_t chunk_trace(struct tracer tracer, uintptr_t work) {
+    uintptr_t start = work & ~(uintptr_t)CHUNK_TAG;
+    ref_t object = large_at(tracer.space, start);
+    header_t header = header_load(object);
+    const struct type *type = type_of(header);
+    if (work == object && (header & HEADER_AWAITED)) {
+        ephemerons_trace(tracer, object, header);
+    }
+    if (type->shape == SHAPE_LEAF) {
+        return CACHE_LINE;
+    }
+    struct range chunk = {start, start + CHUNK_BYTES};
+    if (chunk.end < object_extent(object).end) {
+        work_queue_push(tracer.queue, chunk.end | CHUNK_TAG);
+    }
+    /* Setting a bit is atomic, so its cache miss would overlap with no other. */
+    object_visit_within(object, type, chunk, slot_prefetch, &tracer);
+    object_visit_within(object, type, chunk, slot_trace, &tracer);
+    return CHUNK_BYTES;
+}
+
+/* Gives a measure of the work, in bytes. */
+ALWAYS_INLINE size_t object_trace(struct tracer *tracer, uintptr_t work) {
+    size_t offset = work - WORD - tracer->base;
+    if (UNLIKELY(offset >= tracer->movable_size)) {
+        return chunk_trace(*tracer, work);
+    }
+    header_t header = LOAD(header_place(work), RELAXED);
+    const struct type *type = type_of(header);
+    size_t size = object_size(work, type);
+    uint32_t region = (uint32_t)(offset >> tracer->region_shift);
+    struct tally *tally = &tracer->tallies[region % TALLY_ENTRIES];
+    if (UNLIKELY(tally->region != region)) {
+        tally_flush(tracer->space, tally);
+        tally->region = region;
+    }
+    tally->bytes += (uint32_t)size;
+    bool is_ephemeron = (header & HEADER_TYPE_MASK) == EPHEMERON_HEADER;
+    if (UNLIKELY(is_ephemeron || (header & HEADER_AWAITED))) {
+        ephemerons_trace(*tracer, work, header);
+    }
+    if (type->shape == SHAPE_LEAF || is_ephemeron) {
+        return 2 * WORD;
+    }
+    object_visit(work, type, slot_trace, tracer);
+    return size;
+}
+
+/* Depth first from the worker's own packet, through a short queue that hides the cache misses. */
+static void queue_drain(const struct marker *marker, unsigned worker) {
+    struct tracer tracer = tracer_for(marker, worker);
+    uintptr_t waiting[PREFETCH_DEPTH];
+    size_t in = 0;
+    size_t out = 0;
+    for (size_t traced = 0;;) {
+        struct packet *packet = tracer.queue->current;
+        while (in - out < PREFETCH_DEPTH && packet->count && traced < STEP_BYTES) {
+            uintptr_t work = packet->words[--packet->count];
+            __builtin_prefetch((const void *)(work - WORD));
+            waiting[in++ % PREFETCH_DEPTH] = work;
+        }
+        if (in == out) {
+            return;
+        }
+        traced += object_trace(&tracer, waiting[out++ % PREFETCH_DEPTH]);
+    }
+}
+
+static bool cards_trace(struct marker *marker, struct tracer *tracer) {
+    const struct space *space = marker->space;
+    struct stripe stripe;
+    if (marker->condemned.old || !stripes_take(&marker->cards, &stripe)) {
+        return false;
+    }
+    if (stripe.region) {
+        if (stripe.region->old_bytes) {
+            cards_visit(space, space->read_cards, stripe.range, 0, slot_trace, tracer);
+        }
+        return true;
+    }
+    struct range part;
+    for (ref_t object; (object = large_next(space, &stripe.range, &part)) != 0;) {
+        const struct large_page *page = large_page_of(space, object);
+        if (LOAD(&page->has_refs, RELAXED) && LOAD(&page->epoch, RELAXED) == EPOCH_OLD) {
+            cards_visit(space, space->read_cards, part, object, slot_trace, tracer);
+        }
+    }
+    return true;
+}
+
+static bool sources_trace(struct marker *marker, struct tracer *tracer) {
+    return scan_next(marker->world, word_trace, tracer) ||
+           scan_next_frames(marker->world, root_trace, tracer) ||
+           roots_scan_next(marker->roots, root_trace, tracer) || cards_trace(marker, tracer);
+}
+
+static bool marker_step(void *argument, unsigned worker) {
+    struct marker *marker = argument;
+    struct tracer tracer = tracer_for(marker, worker);
+    if (tracer.queue->current->count || work_queue_refill(tracer.queue)) {
+        queue_drain(marker, worker);
+        breakpoint(marker->listeners, BREAK_MARK_STEP, 0);
+    } else if (marker->reviving || !sources_trace(marker, &tracer)) {
+        return false;
+    }
+    if (gang_hungry(marker->gang) && work_queue_share(tracer.queue)) {
+        gang_offer(marker->gang);
+    }
+    return true;
+}
+
+static void marker_leave(void *argument, unsigned worker) {
+    struct marker *marker = argument;
+    work_queue_leave(&marker->pool.queues[worker]);
+    for (size_t i = 0; i < TALLY_ENTRIES; i++) {
+        tally_flush(marker->space, &marker->tallies[worker][i]);
+    }
+}
+
+struct job marker_job(struct marker *marker) {
+    return (struct job){marker_step, marker_leave, marker};
+}
+
+void marker_revive(struct marker *marker, slot_t *slot) {
+    struct tracer tracer = tracer_for(marker, 0);
+    root_trace(&tracer, slot, SLOT_WIDE);
+}
+
+bool marker_review_ephemerons(struct marker *marker) {
+    riffle_ephemeron *first = EXCHANGE(&marker->ephemerons.pending, NULL, RELAXED);
+    for (riffle_ephemeron *pair = first, *next; pair; pair = next) {
+        next = pair->next;
+        if (marker_wants(marker, pair->key)) {
+            ephemerons_await_key(&marker->ephemerons, pair);
+        } else {
+            marker_revive(marker, &pair->value);
+        }
+    }
+    return first != NULL;
+}
+
+bool marker_finish(struct marker *marker, uint64_t duration) {
+    struct work_queue *queue = &marker->pool.queues[0];
+    if (!work_pool_has_work(&marker->pool)) {
+        return true;
+    }
+    uint64_t deadline = clock_now() + duration;
+    while ((queue->current->count || work_queue_refill(queue)) && clock_now() < deadline) {
+        queue_drain(marker, 0);
+    }
+    marker_leave(marker, 0);
+    return !work_pool_has_work(&marker->pool) && !marker->ephemerons.pending;
+}
+
+void marker_begin(struct marker *marker, struct condemned condemned, bool clears_soft) {
+    marker->condemned = condemned;
+    marker->clears_soft = clears_soft;
+    marker->reviving = false;
+    marker->cards = stripes_begin(marker->space);
+    STORE(&marker->buffered, false, RELAXED);
+    scan_begin(marker->world);
+    scan_begin_frames(marker->world);
+    roots_begin_scan(marker->roots);
+}
+
+bool marker_wants(const struct marker *marker, ref_t ref) {
+    struct tracer tracer = tracer_for(marker, 0);
+    return ref_judge(&tracer, ref, false) == VERDICT_UNMARKED;
+}
+
+void marker_keep(struct marker *marker, struct thread *thread, ref_t ref) {
+    struct tracer tracer = tracer_for(marker, 0);
+    if (ref_judge(&tracer, ref, true) == VERDICT_UNMARKED) {
+        if (thread->satb_count == 0) {
+            STORE(&marker->buffered, true, RELAXED);
+        }
+        thread->satb[thread->satb_count++] = ref;
+        if (thread->satb_count == SATB_BUFFER_WORDS) {
+            marker_flush(marker, thread);
+        }
+    }
+}
+
+void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t word) {
+    struct records records = {BITMAP_LIVE, marker->condemned.epochs};
+    if (marker_wants(marker, word) && locate_object(marker->space, word - WORD, records) == word) {
+        marker_keep(marker, thread, word);
+    }
+}
+
+void marker_flush(struct marker *marker, struct thread *thread) {
+    if (thread->satb_count) {
+        work_pool_post(&marker->pool, thread->satb, thread->satb_count);
+        thread->satb_count = 0;
+    }
+}
+
+bool marker_init(struct marker *marker, size_t max_heap) {
+    unsigned workers = gang_size(marker->gang);
+    marker->tallies = native_alloc(workers * sizeof *marker->tallies);
+    /* Each object is queued at most once and takes at least 16 bytes; the rest is for chunks. */
+    return work_pool_init(&marker->pool, workers, max_heap / 12) && marker->tallies &&
+           ephemerons_init(&marker->ephemerons, max_heap);
+}
+
+void marker_destroy(struct marker *marker) {
+    ephemerons_destroy(&marker->ephemerons);
+    work_pool_destroy(&marker->pool);
+    native_free(marker->tallies);
+}

@@ -1,0 +1,101 @@
+#include "collect/weak.h"
+
+bool weak_begin(struct collector *collector) {
+    bool needed = LOAD(&collector->marker.found_weak, RELAXED) ||
+                  collector->marker.ephemerons.waiting ||
+                  LOAD(&collector->roots[ROOTS_WEAK].handles, RELAXED) ||
+                  LOAD(&collector->roots[ROOTS_FINALIZABLE].handles, RELAXED);
+    if (needed) {
+        STORE(&collector->world.clearing, true, RELEASE);
+        finalizers_close(&collector->finalizers);
+    }
+    return needed;
+}
+
+/* By CAS, since the program may have stored a live object there since. */
+static void slot_clear(void *marker, void *slot, enum slot_kind kind) {
+    ref_t ref = marker_read_if_unmarked(marker, slot);
+    if (ref) {
+        slot_swap(0, slot, kind, ref, 0);
+    }
+}
+
+static void stripe_take_slots(struct collector *collector, struct stripe stripe, bool clear) {
+    const struct space *space = &collector->space;
+    size_t offset = stripe.range.start - space->base;
+    uint8_t *flag = &space->weak_stripes[offset >> space->region_shift];
+    if (!*flag) {
+        return;
+    }
+    *flag = 0;
+    uint64_t *word = &space->weak_slots[offset / WORD / 64];
+    for (uintptr_t start = stripe.range.start; start < stripe.range.end;
+         start += 64 * WORD, word++) {
+        for (; *word; *word &= *word - 1) {
+            if (clear) {
+                slot_clear(&collector->marker, (slot_t *)start + __builtin_ctzl(*word), SLOT_WEAK);
+            }
+        }
+    }
+}
+
+static void stripe_clear(struct collector *collector, struct stripe stripe) {
+    stripe_take_slots(collector, stripe, true);
+}
+
+static void stripe_forget(struct collector *collector, struct stripe stripe) {
+    stripe_take_slots(collector, stripe, false);
+}
+
+static void discovered_clear(struct collector *collector) {
+    struct marker *marker = &collector->marker;
+    if (EXCHANGE(&marker->found_weak, false, RELAXED)) {
+        collector_each_stripe(collector, stripe_clear);
+    }
+    for (riffle_ephemeron *pair; (pair = ephemerons_take(&marker->ephemerons)) != NULL;) {
+        if (marker_wants(marker, pair->key)) {
+            STORE(&pair->key, 0, RELAXED);
+            STORE(&pair->value, 0, RELAXED);
+        }
+    }
+}
+
+static bool handles_step(void *argument, unsigned worker) {
+    struct collector *collector = argument;
+    (void)worker;
+    return roots_scan_next(&collector->roots[ROOTS_WEAK], slot_clear, &collector->marker);
+}
+
+static bool handle_is_dead(void *marker, slot_t *handle) {
+    return marker_read_if_unmarked(marker, handle) != 0;
+}
+
+static void handle_revive(void *marker, slot_t *handle) {
+    marker_revive(marker, handle);
+}
+
+void weak_process(struct collector *collector) {
+    struct marker *marker = &collector->marker;
+    discovered_clear(collector);
+    roots_begin_scan(&collector->roots[ROOTS_WEAK]);
+    collector_run(collector, (struct job){handles_step, NULL, collector}, NULL);
+    breakpoint(&collector->listeners, BREAK_WEAK_CLEARED, 0);
+    STORE(&collector->world.clearing, false, RELEASE);
+    collector_handshake(collector);
+
+    marker->reviving = true;
+    finalizers_sort(&collector->finalizers, handle_is_dead, handle_revive, marker);
+    collector_finish_marking(collector);
+    discovered_clear(collector); /* the weak slots of what was revived */
+    finalizers_open(&collector->finalizers);
+}
+
+void weak_abandon(struct collector *collector) {
+    struct marker *marker = &collector->marker;
+    if (EXCHANGE(&marker->found_weak, false, RELAXED)) {
+        collector_each_stripe(collector, stripe_forget);
+    }
+    marker->ephemerons.pending = NULL;
+    while (ephemerons_take(&marker->ephemerons)) {
+    }
+}

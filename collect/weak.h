@@ -1,0 +1,19 @@
+/* What follows a finished mark: clearing weak references, and reviving objects for finalizers.
+ *
+ * From Final Mark a weak load asks the mark bitmap, and gives NULL for the dead. So nothing that
+ * changes the answer may happen until the slots have been cleared and a handshake has seen every
+ * such load out: no revival, no copying, no sweep. */
+#ifndef COLLECT_WEAK_H
+#define COLLECT_WEAK_H
+
+#include "collect/collector.h"
+
+/* When marking is complete, with every thread stopped. Gives whether weak_process must follow. */
+bool weak_begin(struct collector *collector);
+
+void weak_process(struct collector *collector);
+
+/* Forgets what an unfinished mark has discovered. */
+void weak_abandon(struct collector *collector);
+
+#endif

@@ -1,0 +1,19 @@
+/* What an allocating thread does when it needs more memory, and when it finds none.
+ *
+ * It first helps the collector for a short time. If there is still no room, it asks the control
+ * thread to finish the collection in a pause, and to allocate on its behalf. */
+#ifndef CONTROL_ALLOCATION_H
+#define CONTROL_ALLOCATION_H
+
+#include "control/control.h"
+
+/* One attempt, from the thread's buffer or the free set. */
+bool allocation_attempt(struct control *control, struct allocation *allocation);
+
+/* After a failed attempt. Gives false if even a full collection made no room. A safepoint. */
+bool allocation_wait(struct control *control, struct allocation *allocation);
+
+/* The thread has taken a new span, and allocated `newborn` in it. A safepoint. */
+void allocation_settle_refill(struct control *control, struct thread *thread, ref_t newborn);
+
+#endif

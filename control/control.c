@@ -1,0 +1,285 @@
+#include "control/control.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/report.h"
+#include "os/clock.h"
+#include "os/task.h"
+#include "regions/commit.h"
+
+/* A degeneration that leaves less than this share of the heap free has made poor progress. */
+#define POOR_DIVISOR 32
+
+/* Between aggressive cycles the program gets this long, or as long as it was stopped. */
+#define AGGRESSIVE_REST (200 * MICROSECOND)
+
+static void trigger_announce(struct control *control, enum cause cause) {
+    const struct collector *collector = control->collector;
+    struct notice notice =
+        collector_notice(collector, collector->stopped ? NOTICE_ESCALATION : NOTICE_TRIGGER);
+    char text[192];
+    (void)snprintf(text, sizeof text, "used %zuM, old %zuM, goal %zuM, rate %zuM/s",
+                   notice.used_before / MB, LOAD(&collector->live_bytes, RELAXED) / MB,
+                   control->pacer.plan.capacity / MB,
+                   (size_t)(control->pacer.history.rate * (double)SECOND) / MB);
+    notice.cause = cause;
+    notice.text = text;
+    listeners_notify(&collector->listeners, &notice);
+}
+
+static struct cycle_result control_cycle(struct control *control, bool young,
+                                         struct selection selection) {
+    control->collector->clears_soft = !young && control->pacer.plan.clears_soft;
+    if (!young) {
+        demands_take(&control->demands, DEMAND_CYCLE);
+    }
+    return cycle_run(control->collector,
+                     (struct cycle_plan){young, selection, &control->demands.interrupt});
+}
+
+/* The collection that `notice` began was not enough, and another follows in the same pause. */
+static void pause_escalate(struct control *control, struct notice *notice) {
+    phase_end(control->collector, notice);
+    control->collector->collection++;
+    control->pacer.began_allocated = free_set_allocated(&control->collector->free_set);
+}
+
+/* Serves the waiting allocations. Gives false if a full collection must follow. */
+static bool degeneration_conclude(struct control *control, struct notice *notice) {
+    struct collector *collector = control->collector;
+    struct free_set *free_set = &collector->free_set;
+    if (pacer_has_given_up(&control->pacer)) {
+        return false;
+    }
+    bool served = demands_serve(&control->demands, free_set);
+    if (!served && collector->young) {
+        pause_escalate(control, notice);
+        trigger_announce(control, CAUSE_ALLOCATION_FAILURE);
+        struct selection tight = trigger_tight_selection(control->pacer.settings.heuristics);
+        *notice = control_cycle(control, false, tight).degeneration;
+        served = demands_serve(&control->demands, free_set);
+    }
+    bool poor = free_set_room(free_set) < free_set->max_heap / POOR_DIVISOR;
+    control->poor_degenerations = poor ? control->poor_degenerations + 1 : 0;
+    return served && control->poor_degenerations < 2;
+}
+
+static struct notice control_full(struct control *control, bool *trims) {
+    struct demands *demands = &control->demands;
+    struct free_set *free_set = &control->collector->free_set;
+    *trims = demands_take(demands, DEMAND_TRIM);
+    bool last_resort = LOAD(&demands->interrupt, RELAXED) == INTERRUPT_DEGENERATE;
+    control->collector->clears_soft = last_resort || *trims;
+    struct notice notice = full_run(&control->full);
+    control->poor_degenerations = 0;
+    size_t live = LOAD(&control->collector->live_bytes, RELAXED);
+    if (last_resort && pacer_has_given_up(&control->pacer) &&
+        trigger_is_at_brim(live, free_set->max_heap)) {
+        pacer_forgive(&control->pacer);
+        demands_refuse(demands, true);
+    } else if (!demands_serve(demands, free_set) && last_resort) {
+        pacer_drop_reserve(&control->pacer);
+        demands_serve(demands, free_set);
+        demands_refuse(demands, false);
+    }
+    return notice;
+}
+
+static void pause_conclude(struct control *control, struct notice *notice) {
+    struct collector *collector = control->collector;
+    struct pause_times times = world_release(&collector->world);
+    collector->stopped = false;
+    phase_end_pause(collector, notice, times);
+}
+
+void control_collect(struct control *control, struct order order) {
+    struct collector *collector = control->collector;
+    uint64_t stopped_before = collector->world.stopped_ns;
+    bool trims = false;
+    trigger_announce(control, order.cause);
+    pacer_begin(&control->pacer, order.young);
+    if (order.full || order.stopped) {
+        world_stop(&collector->world);
+        collector->stopped = true;
+    }
+    struct cycle_result result = {.end = CYCLE_ABANDONED};
+    if (!order.full) {
+        result = control_cycle(control, order.young, order.selection);
+    }
+    struct notice notice = result.degeneration;
+    if (result.end == CYCLE_DEGENERATED && !degeneration_conclude(control, &notice)) {
+        pause_escalate(control, &notice);
+        trigger_announce(control, CAUSE_ALLOCATION_FAILURE);
+        result.end = CYCLE_ABANDONED;
+    } else if (result.end == CYCLE_ABANDONED && !order.full) {
+        bool for_trim = demands_take(&control->demands, DEMAND_TRIM);
+        trigger_announce(control, for_trim ? CAUSE_TRIM : CAUSE_COLLECT);
+    }
+    if (result.end == CYCLE_ABANDONED) {
+        notice = control_full(control, &trims);
+    }
+    if (collector->stopped) {
+        pause_conclude(control, &notice);
+    } else {
+        control->poor_degenerations = 0;
+    }
+    while (trims && uncommit_any(&collector->free_set)) {
+    }
+    collector->collection++;
+    pacer_end(&control->pacer, collector->young);
+    footprint_collected(&control->footprint,
+                        (struct footprint_news){order.quiet, order.needed && !trims,
+                                                LOAD(&collector->live_bytes, RELAXED),
+                                                control->pacer.plan.capacity,
+                                                control->pacer.ended - control->pacer.began});
+    control->rest_until =
+        clock_now() + size_max(AGGRESSIVE_REST, collector->world.stopped_ns - stopped_before);
+    demands_answer(&control->demands);
+}
+
+/* Gives an order without a cause if no collection is called for before `*deadline`. */
+static struct order control_decide(struct control *control, uint64_t now, uint64_t *deadline) {
+    struct pacer *pacer = &control->pacer;
+    unsigned waiting = demands_waiting(&control->demands);
+    struct order order = {.selection = trigger_tight_selection(pacer->settings.heuristics)};
+    /* Under poison only allocation starts cycles, or a quarantine could pass while a thread sleeps.
+     */
+    bool aggressive = pacer->settings.heuristics == HEURISTICS_AGGRESSIVE && !pacer->passive &&
+                      !control->collector->space.poisons;
+    bool due = pacer_is_due(pacer);
+    uint64_t next_quiet = pacer->passive ? NEVER : control->footprint.next_quiet;
+    if (waiting >> DEMAND_FULL) {
+        order.cause = waiting >> DEMAND_TRIM ? CAUSE_TRIM : CAUSE_COLLECT;
+        order.full = true;
+    } else if (waiting) {
+        bool failed = waiting & 1U << DEMAND_ROOM;
+        order.cause = failed ? CAUSE_ALLOCATION_FAILURE : CAUSE_COLLECT;
+        order.stopped = failed || pacer->passive;
+    } else if (aggressive ? now >= control->rest_until : due) {
+        order.cause = pacer->plan.cause;
+        order.needed = true;
+        order.young = pacer->plan.young;
+        order.selection = pacer->plan.selection;
+    } else if (now >= next_quiet) {
+        order.cause = CAUSE_QUIET;
+        order.quiet = true;
+    }
+    *deadline = aggressive ? control->rest_until : next_quiet;
+    return order;
+}
+
+/* Does one thing, and gives the time until which there is nothing more to do. */
+static uint64_t control_step(struct control *control) {
+    uint64_t now = clock_now();
+    uint64_t deadline = NEVER;
+    struct order order = control_decide(control, now, &deadline);
+    if (order.cause) {
+        control_collect(control, order);
+    }
+    /* Also between cycles that run back to back. */
+    bool worked = footprint_step(&control->footprint, now);
+    return order.cause || worked ? 0 : size_min(deadline, control->footprint.next_look);
+}
+
+static void *control_run(void *argument) {
+    struct control *control = argument;
+    for (bool gave_way = false;;) {
+        uint32_t seen = event_value(&control->wake);
+        uint64_t deadline = NEVER;
+        if (LOAD(&control->quit, ACQUIRE)) {
+            return NULL;
+        }
+        /* Holders go first, but not twice running: inspections in a loop must not starve it. */
+        gave_way = !gave_way && LOAD(&control->holders, ACQUIRE);
+        if (!gave_way) {
+            lock_acquire(&control->collecting);
+            deadline = control_step(control);
+            lock_release(&control->collecting);
+        }
+        if (deadline) {
+            (void)event_wait(&control->wake, seen, deadline);
+        }
+    }
+}
+
+bool control_init(struct control *control, struct collector *collector,
+                  const struct options *options) {
+    control->collector = collector;
+    lock_init(&control->collecting, LOCK_COLLECTING);
+    lock_init(&control->starting, LOCK_STARTING);
+    demands_init(&control->demands);
+    pacer_init(&control->pacer, collector, options, &control->wake);
+    footprint_init(&control->footprint, &collector->free_set, options);
+    return cycles_init(collector) && full_init(&control->full, collector);
+}
+
+void control_destroy(struct control *control) {
+    full_destroy(&control->full);
+    if (control->collector) {
+        cycles_destroy(control->collector);
+    }
+}
+
+int control_start(struct control *control) {
+    int status = 0;
+    if (!LOAD(&control->started, ACQUIRE)) {
+        lock_acquire(&control->starting);
+        if (!control->started) {
+            (void)gang_start(&control->collector->gang); /* jobs manage with fewer workers */
+            status = task_spawn(&control->id, "riffle-control", control_run, control);
+            if (status == 0) {
+                placement_init(&control->pacer.placement, control->id);
+            }
+            STORE(&control->started, status == 0, RELEASE);
+        }
+        lock_release(&control->starting);
+    }
+    return status;
+}
+
+void control_stop(struct control *control) {
+    STORE(&control->quit, true, RELEASE);
+    event_signal(&control->wake);
+    if (control->started) {
+        pthread_join(control->id, NULL);
+    }
+    gang_stop(&control->collector->gang);
+}
+
+void control_hold(struct control *control) {
+    FETCH_ADD(&control->holders, 1, RELEASE);
+    lock_acquire(&control->collecting);
+    FETCH_SUB(&control->holders, 1, RELEASE);
+}
+
+void control_let_go(struct control *control) {
+    lock_release(&control->collecting);
+    event_signal(&control->wake);
+}
+
+void control_forget_threads(struct control *control) {
+    control->started = false;
+    control->holders = 0;
+    control->pacer.placement.ready = false;
+    control->demands.list = NULL;
+    control->demands.interrupt = INTERRUPT_NONE;
+    gang_forget_threads(&control->collector->gang);
+}
+
+void control_demand(struct control *control, struct demand *demand) {
+    int status = control_start(control);
+    if (status == 0) {
+        demands_submit(&control->demands, demand, &control->wake);
+    } else {
+        report_warning("cannot collect: no thread can be started after fork: %s", strerror(status));
+        demand->state = DEMAND_REFUSED;
+    }
+}
+
+void control_request(struct control *control, enum demand_kind kind) {
+    struct demand demand = {.kind = kind};
+    riffle_blocking_begin();
+    control_demand(control, &demand);
+    riffle_blocking_end();
+}

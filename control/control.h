@@ -1,0 +1,64 @@
+/* The control thread: decides which collection runs, and runs it as worker 0. */
+#ifndef CONTROL_CONTROL_H
+#define CONTROL_CONTROL_H
+
+#include "control/demands.h"
+#include "control/footprint.h"
+#include "control/pacer.h"
+#include "fullgc/full.h"
+
+struct control {
+    struct collector *collector;
+    struct full full;
+    struct demands demands;
+    struct pacer pacer;
+    struct footprint footprint;
+
+    struct event wake;
+    struct lock collecting; /* held whenever the thread is doing anything */
+    unsigned holders;       /* atomic: threads that wait for that lock */
+    bool quit;              /* atomic */
+    struct lock starting;
+    bool started; /* atomic; changes under `starting` */
+    pthread_t id;
+
+    /* The control thread's. */
+    uint64_t rest_until;
+    unsigned poor_degenerations; /* in a row */
+};
+
+/* One collection. */
+struct order {
+    enum cause cause;
+    bool full;
+    bool stopped; /* a cycle that is degenerated from its start */
+    bool young;
+    bool quiet, needed; /* see struct footprint_news */
+    struct selection selection;
+};
+
+bool control_init(struct control *control, struct collector *collector,
+                  const struct options *options);
+void control_destroy(struct control *control);
+
+/* Starts the collector's threads, unless they are running. Gives 0 or an errno value. */
+int control_start(struct control *control);
+void control_stop(struct control *control);
+
+/* In the child of a fork, which has none of them and nobody waiting. */
+void control_forget_threads(struct control *control);
+
+/* Takes `collecting` ahead of the control thread, and gives it back. The caller must be blocked. */
+void control_hold(struct control *control);
+void control_let_go(struct control *control);
+
+/* Runs a collection, and whatever it escalates to. The caller holds `collecting`. */
+void control_collect(struct control *control, struct order order);
+
+/* Waits for the answer to a demand. The caller must be blocked or unattached. */
+void control_demand(struct control *control, struct demand *demand);
+
+/* Waits, in a blocking scope, for a collection of that kind. */
+void control_request(struct control *control, enum demand_kind kind);
+
+#endif

@@ -1,0 +1,80 @@
+#include "control/footprint.h"
+
+#include "os/clock.h"
+#include "regions/commit.h"
+
+/* A program can drop its data without allocating, so quiet cycles recur: soon at first if much is
+ * at stake, and in the end this rarely. */
+#define LONGEST_QUIET (300 * SECOND)
+#define MUCH_LIVE (64 * MB)
+
+/* A program that allocates slowly is quiet after every cycle. Unless its heap has grown by half,
+ * compacting it again may take only this share of the time. */
+#define QUIET_COST_DIVISOR 100
+
+/* Keeps uncommit_delay=0 from becoming a busy loop. */
+#define MIN_DELAY (10 * MILLISECOND)
+
+void footprint_init(struct footprint *footprint, struct free_set *free_set,
+                    const struct options *options) {
+    *footprint = (struct footprint){.free_set = free_set,
+                                    .delay = size_max(options->uncommit_delay, MIN_DELAY),
+                                    .min_heap = options->min_heap,
+                                    .next_look = NEVER,
+                                    .next_quiet = NEVER};
+}
+
+static void quiet_schedule(struct footprint *footprint, struct footprint_news news, uint64_t now) {
+    uint64_t longest = size_max(LONGEST_QUIET, footprint->delay);
+    if (news.quiet) {
+        footprint->quiet_delay =
+            news.live > MUCH_LIVE ? size_min(4 * footprint->quiet_delay, longest) : longest;
+        footprint->quiet_affordable = now + QUIET_COST_DIVISOR * news.duration_ns;
+        footprint->quiet_live = news.live;
+    } else {
+        footprint->quiet_delay = footprint->delay;
+    }
+    footprint->next_quiet = now + footprint->quiet_delay;
+    if (!news.quiet && free_set_committed(footprint->free_set) < footprint->quiet_live / 2 * 3) {
+        footprint->next_quiet = size_max(footprint->next_quiet, footprint->quiet_affordable);
+    }
+}
+
+void footprint_collected(struct footprint *footprint, struct footprint_news news) {
+    struct free_set *free_set = footprint->free_set;
+    uint64_t now = clock_now();
+    uint64_t opened = LOAD(&free_set->opened, RELAXED);
+    footprint->stock = news.needed ? (opened - footprint->opened) / 2 * 3 : 0;
+    footprint->stocking = news.needed;
+    footprint->opened = opened;
+    quiet_schedule(footprint, news, now);
+    footprint->gaps_too = news.quiet;
+    /* Some slack, or each cycle that overshoots would release pages that the next faults in. */
+    size_t allowed = news.quiet ? 0 : news.capacity + news.capacity / 4;
+    footprint->surplus =
+        size_max(footprint->surplus, size_less(free_set_committed(free_set), allowed));
+    if (footprint->next_look == NEVER) {
+        (void)uncommit_measure_idle(free_set);
+        footprint->next_look = now + footprint->delay;
+    }
+}
+
+bool footprint_step(struct footprint *footprint, uint64_t now) {
+    struct free_set *free_set = footprint->free_set;
+    bool above_floor = free_set_committed(free_set) > footprint->min_heap;
+    if (now >= footprint->next_look) {
+        size_t idle = size_less(uncommit_measure_idle(free_set), footprint->stock / 2);
+        footprint->surplus = size_max(footprint->surplus, idle);
+        footprint->stock /= 2;
+        footprint->next_look =
+            above_floor && uncommit_has_spare(free_set) ? now + footprint->delay : NEVER;
+    }
+    size_t released = 0;
+    if (footprint->surplus && above_floor) {
+        released = footprint->gaps_too ? uncommit_any(free_set) : uncommit_spare(free_set);
+    }
+    footprint->surplus = released ? size_less(footprint->surplus, released) : 0;
+    footprint->stocking =
+        footprint->stocking && (released || commit_ahead(free_set, footprint->stock));
+    return released || footprint->stocking;
+}

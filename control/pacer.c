@@ -1,0 +1,199 @@
+#include "control/pacer.h"
+
+#include <sched.h>
+
+#include "os/clock.h"
+
+/* The share of the heap that is kept for copies. More degenerates sooner; less moves less in a
+ * heap that is nearly full. */
+#define RESERVE_DIVISOR 25
+
+#define HELP_TURN (100 * MICROSECOND)
+
+static uint64_t pacer_pressure(const struct pacer *pacer) {
+    return free_set_allocated(&pacer->collector->free_set) + LOAD(&pacer->outside_added, RELAXED);
+}
+
+static struct trigger_state pacer_state(const struct pacer *pacer) {
+    struct free_set *free_set = &pacer->collector->free_set;
+    int64_t grown = LOAD(&pacer->outside, RELAXED) - pacer->whole_outside;
+    return (struct trigger_state){
+        .used = free_set_used(free_set),
+        .young = free_set_allocated(free_set) - pacer->began_allocated,
+        .outside = grown > 0 ? (size_t)grown : 0,
+        .scattered = free_set_scattered(free_set),
+        .since_whole_ns = clock_now() - pacer->whole_ended,
+    };
+}
+
+/* Whether it starts no cycles. */
+static bool pacer_is_idle(const struct pacer *pacer) {
+    return pacer->passive || pacer_has_given_up(pacer);
+}
+
+static void pacer_set_pace(struct pacer *pacer, size_t used, bool young) {
+    struct trigger_pace pace = trigger_pace(pacer->settings, pacer->history, used, young);
+    STORE(&pacer->pace.ceiling, pace.ceiling, RELAXED);
+    STORE(&pacer->pace.assist_below, pace.assist_below, RELAXED);
+    STORE(&pacer->pace.expected_ns, pace.expected_ns, RELAXED);
+}
+
+static void pacer_replan(struct pacer *pacer) {
+    struct free_set *free_set = &pacer->collector->free_set;
+    size_t reserve = free_set->max_heap / RESERVE_DIVISOR;
+    if (free_set_used(free_set) + 2 * reserve <= free_set->max_heap) {
+        STORE(&free_set->reserve, reserve, RELAXED);
+    }
+    pacer->settings.max_heap = free_set->max_heap - LOAD(&free_set->reserve, RELAXED);
+    pacer->settings.soft_max = LOAD(&pacer->soft_max, RELAXED);
+    pacer->plan = trigger_plan(pacer->settings, pacer->history, pacer_state(pacer));
+    STORE(&free_set->goal, pacer->plan.capacity, RELAXED);
+    /* In force from the moment that the plan falls due, however late the control thread wakes. */
+    pacer_set_pace(pacer, free_set_used(free_set) + pacer->plan.after, pacer->plan.young);
+    STORE(&pacer->cycling, false, RELAXED);
+    STORE(&pacer->given_up, pacer->plan.give_up, RELAXED);
+    STORE(&pacer->due_at, pacer_is_idle(pacer) ? NEVER : pacer_pressure(pacer) + pacer->plan.after,
+          RELEASE);
+}
+
+void pacer_init(struct pacer *pacer, struct collector *collector, const struct options *options,
+                struct event *wake) {
+    uint64_t now = clock_now();
+    *pacer = (struct pacer){
+        .collector = collector,
+        .wake = wake,
+        .passive = options->mode == MODE_PASSIVE,
+        .soft_max = options->soft_max_heap,
+        .settings = {.heuristics = (enum heuristics)options->heuristics,
+                     .generational = options->mode == MODE_GENERATIONAL,
+                     .min_heap = options->min_heap,
+                     .follows_live = !options->max_heap_given},
+        .ended = now,
+        .whole_ended = now,
+    };
+    pacer_replan(pacer);
+}
+
+void pacer_begin(struct pacer *pacer, bool young) {
+    if (!LOAD(&pacer->cycling, RELAXED) || young != pacer->plan.young) {
+        pacer_set_pace(pacer, free_set_used(&pacer->collector->free_set), young);
+    }
+    STORE(&pacer->due_at, NEVER, RELAXED);
+    STORE(&pacer->cycling, !pacer->passive, RELAXED);
+    pacer->began = clock_now();
+    pacer->began_allocated = free_set_allocated(&pacer->collector->free_set);
+}
+
+void pacer_end(struct pacer *pacer, bool young) {
+    uint64_t now = clock_now();
+    uint64_t pressure = pacer_pressure(pacer);
+    uint64_t held = pacer->collector->world.stopped_ns + LOAD(&pacer->stalled_ns, RELAXED);
+    double held_share = (double)(held - pacer->whole_held_ns) / (double)(now - pacer->whole_ended);
+    if (!young) {
+        pacer->whole_held_ns = held;
+        pacer->whole_ended = now;
+        pacer->whole_outside = LOAD(&pacer->outside, RELAXED);
+    }
+    struct trigger_sample sample = {.young = young,
+                                    .duration_ns = now - pacer->began,
+                                    .interval_ns = now - pacer->ended,
+                                    .allocated = pressure - pacer->ended_pressure,
+                                    .live = LOAD(&pacer->collector->live_bytes, RELAXED),
+                                    .max_heap = pacer->collector->free_set.max_heap,
+                                    .held_share = held_share,
+                                    .after = pacer_state(pacer)};
+    pacer->history = trigger_learn(pacer->history, sample);
+    STORE(&pacer->rate,
+          (uint64_t)((double)sample.allocated * (double)SECOND /
+                     (double)size_max(sample.interval_ns, 1)),
+          RELAXED);
+    pacer->ended = now;
+    pacer->ended_pressure = pressure;
+    pacer_replan(pacer);
+}
+
+bool pacer_is_due(struct pacer *pacer) {
+    bool due = LOAD(&pacer->cycling, RELAXED);
+    if (EXCHANGE(&pacer->resized, false, ACQUIRE)) {
+        pacer_replan(pacer);
+        due |= free_set_used(&pacer->collector->free_set) > pacer->plan.capacity;
+    }
+    return !pacer->passive && (due || pacer_pressure(pacer) >= LOAD(&pacer->due_at, RELAXED));
+}
+
+void pacer_drop_reserve(struct pacer *pacer) {
+    STORE(&pacer->collector->free_set.reserve, 0, RELAXED);
+}
+
+void pacer_set_soft_max(struct pacer *pacer, size_t bytes) {
+    STORE(&pacer->soft_max, bytes, RELAXED);
+    STORE(&pacer->resized, true, RELEASE);
+    event_signal(pacer->wake);
+}
+
+static void pacer_start_cycle(struct pacer *pacer) {
+    if (!LOAD(&pacer->cycling, RELAXED) && !EXCHANGE(&pacer->cycling, true, RELAXED)) {
+        const struct world *world = &pacer->collector->world;
+        placement_update(&pacer->placement, LOAD(&world->asked, RELAXED) < world->cpus);
+        event_signal(pacer->wake);
+    }
+}
+
+static void pacer_check(struct pacer *pacer) {
+    if (pacer_pressure(pacer) >= LOAD(&pacer->due_at, ACQUIRE)) {
+        pacer_start_cycle(pacer);
+    }
+}
+
+void pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes) {
+    FETCH_ADD(&pacer->outside, bytes, RELAXED);
+    if (bytes > 0) {
+        FETCH_ADD(&pacer->outside_added, (uint64_t)bytes, RELAXED);
+        pacer_check(pacer);
+    }
+}
+
+/* Where there is no work to take, the CPU goes to whichever thread holds it. The time for which
+ * others then run does not count, or a crowd of threads would serve one turn between them. */
+static void pacer_assist(struct pacer *pacer, struct thread *thread, uint64_t duration) {
+    do {
+        thread_poll(thread);
+        uint64_t start = clock_now();
+        if (!gang_assist(&pacer->collector->gang, start + size_min(duration, HELP_TURN))) {
+            sched_yield();
+        }
+        duration = size_less(duration, size_min(clock_now() - start, 2 * HELP_TURN));
+    } while (duration && LOAD(&pacer->cycling, RELAXED));
+}
+
+void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes) {
+    pacer_check(pacer);
+    if (!LOAD(&pacer->cycling, RELAXED)) {
+        return;
+    }
+    const struct free_set *free_set = &pacer->collector->free_set;
+    struct trigger_pace pace = {LOAD(&pacer->pace.ceiling, RELAXED),
+                                LOAD(&pacer->pace.assist_below, RELAXED),
+                                LOAD(&pacer->pace.expected_ns, RELAXED)};
+    uint64_t ns = trigger_assist_ns(pace, free_set_used(free_set), free_set_room(free_set), bytes);
+    if (ns) {
+        uint64_t start = clock_now();
+        pacer_assist(pacer, thread, ns);
+        pacer_stalled(pacer, start);
+    }
+}
+
+bool pacer_help(struct pacer *pacer, struct thread *thread) {
+    if (pacer_is_idle(pacer)) {
+        return false;
+    }
+    pacer_start_cycle(pacer);
+    pacer_assist(pacer, thread, HELP_TURN);
+    return true;
+}
+
+void pacer_stalled(struct pacer *pacer, uint64_t start) {
+    struct notice notice = {.kind = NOTICE_STALL, .start = start, .end = clock_now()};
+    FETCH_ADD(&pacer->stalled_ns, notice.end - start, RELAXED);
+    listeners_notify(&pacer->collector->listeners, &notice);
+}

@@ -1,0 +1,80 @@
+/* Keeps collection in step with allocation: feeds the trigger, wakes the control thread when its
+ * plan falls due, and has allocating threads help a cycle that is late. */
+#ifndef CONTROL_PACER_H
+#define CONTROL_PACER_H
+
+#include "collect/collector.h"
+#include "control/trigger.h"
+#include "os/placement.h"
+
+struct pacer {
+    struct collector *collector;
+    struct event *wake; /* the control thread's */
+    struct placement placement;
+    bool passive;
+
+    /* Atomic. "Pressure" is the bytes ever allocated, inside the heap and outside. */
+    size_t soft_max;
+    bool resized;
+    uint64_t due_at; /* the pressure at which the plan falls due; NEVER once it has */
+    bool cycling;    /* a cycle is due or under way */
+    bool given_up;
+    uint64_t stalled_ns;
+    uint64_t rate; /* bytes per second, between the ends of the last two collections */
+    struct trigger_pace pace;
+    uint64_t outside_added;
+    int64_t outside;
+
+    /* The control thread's. */
+    struct trigger_settings settings;
+    struct trigger_history history;
+    struct trigger_plan plan;
+    uint64_t began, ended, whole_ended; /* times */
+    uint64_t ended_pressure;
+    uint64_t began_allocated;
+    int64_t whole_outside;
+    uint64_t whole_held_ns;
+};
+
+void pacer_init(struct pacer *pacer, struct collector *collector, const struct options *options,
+                struct event *wake);
+
+/* For the control thread, around each collection. */
+void pacer_begin(struct pacer *pacer, bool young);
+void pacer_end(struct pacer *pacer, bool young);
+
+/* Whether the plan is due. Makes a new one first if the soft limit has changed. */
+bool pacer_is_due(struct pacer *pacer);
+
+/* After a full collection that was not enough: lets the program have the evacuation reserve. */
+void pacer_drop_reserve(struct pacer *pacer);
+
+/* Whether the heap is dying slowly of a leak. One refused allocation earns it a fresh start. */
+static inline bool pacer_has_given_up(const struct pacer *pacer) {
+    return LOAD(&pacer->given_up, RELAXED);
+}
+
+static inline void pacer_forgive(struct pacer *pacer) {
+    pacer->history.strikes = 0;
+}
+
+/* Any thread. */
+void pacer_set_soft_max(struct pacer *pacer, size_t bytes);
+void pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes);
+
+static inline uint64_t pacer_outside_bytes(const struct pacer *pacer) {
+    int64_t outside = LOAD(&pacer->outside, RELAXED);
+    return outside > 0 ? (uint64_t)outside : 0;
+}
+
+/* A running thread has taken `bytes` from the free set. A safepoint. */
+void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes);
+
+/* A running thread has found no room. Starts a cycle if none is running, and helps for one short
+ * turn. A safepoint. Gives false if there are no concurrent cycles. */
+bool pacer_help(struct pacer *pacer, struct thread *thread);
+
+/* Announces a stall that ends now. */
+void pacer_stalled(struct pacer *pacer, uint64_t start);
+
+#endif

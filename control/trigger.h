@@ -1,0 +1,93 @@
+/* When the next cycle starts, and what it collects. These are pure functions of plain data, so
+ * that the tests can run them against a simulated program.
+ *
+ * A plan is made once after each collection, in bytes of allocation. Nothing polls: the allocation
+ * that passes the mark wakes the control thread, however suddenly the rate has changed. */
+#ifndef CONTROL_TRIGGER_H
+#define CONTROL_TRIGGER_H
+
+#include "base/listener.h"
+#include "base/options.h"
+#include "regions/collection_set.h"
+
+struct trigger_settings {
+    enum heuristics heuristics;
+    bool generational;
+    size_t min_heap;
+    size_t max_heap; /* less the evacuation reserve */
+    size_t soft_max;
+    bool follows_live; /* nobody gave the heap a budget */
+};
+
+/* What has been learnt. Zeroed, it stands for a new heap. */
+struct trigger_history {
+    double rate; /* bytes per nanosecond: the recent peak */
+    uint64_t young_ns, whole_ns;
+    size_t nursery;
+    size_t whole_live, whole_old; /* just after the last whole-heap collection */
+    bool last_was_young;
+
+    /* Whole-heap collections that found the heap all but full of live data, more than any before,
+     * with the program held up for most of the time since the last. */
+    unsigned strikes;
+    size_t record_live;
+};
+
+struct trigger_state {
+    size_t used;
+    size_t young;   /* the part of that which was allocated since the last Init Mark */
+    size_t outside; /* how far outside memory has grown since the last whole collection */
+    uint64_t since_whole_ns;
+    size_t scattered; /* the free bytes that lie among old objects */
+};
+
+/* One finished collection. */
+struct trigger_sample {
+    bool young;
+    uint64_t duration_ns;
+    uint64_t interval_ns; /* since the one before ended */
+    size_t allocated;     /* in that interval */
+    size_t live, max_heap;
+    double held_share; /* of the time since the last whole-heap collection: paused or stalled */
+    struct trigger_state after;
+};
+
+struct trigger_plan {
+    size_t after; /* the bytes that may be allocated before the cycle starts */
+    bool young;
+    enum cause cause;
+    struct selection selection;
+    size_t capacity; /* the size that the heap should stay under */
+
+    bool clears_soft; /* in a whole-heap cycle */
+    bool give_up; /* it is a leak: run no more cycles, and fail an allocation that finds it so */
+};
+
+/* During a cycle, allocations assist while less than `assist_below` is free under `ceiling`. */
+struct trigger_pace {
+    size_t ceiling, assist_below;
+    uint64_t expected_ns;
+};
+
+/* Whether the heap is all but full of live data. */
+bool trigger_is_at_brim(size_t live, size_t max_heap);
+
+struct trigger_history trigger_learn(struct trigger_history history, struct trigger_sample sample);
+
+struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigger_history history,
+                                 struct trigger_state state);
+
+/* For a cycle that starts with `used` bytes in use. */
+struct trigger_pace trigger_pace(struct trigger_settings settings, struct trigger_history history,
+                                 size_t used, bool young);
+
+/* For how long a thread that has just allocated `bytes` should help, with `room` left for it. */
+uint64_t trigger_assist_ns(struct trigger_pace pace, size_t used, size_t room, size_t bytes);
+
+/* For how long an allocation that has found no room should help, before it stops the program. */
+uint64_t trigger_patience_ns(size_t bytes);
+
+/* What a whole-heap cycle evacuates when the aim is a small heap. */
+struct selection trigger_tight_selection(enum heuristics heuristics);
+
+#endif

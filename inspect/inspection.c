@@ -1,0 +1,56 @@
+#include "inspect/inspection.h"
+
+#include <errno.h>
+
+#include "inspect/escape.h"
+
+/* A heap without room is most often full of garbage, which needs no full collection. The program
+ * may use up what a cycle frees before the inspector tries again, so it gets several. */
+#define CYCLES_BEFORE_FULL 3
+
+static int threads_escape(struct world *world, struct thread *only, struct thread *inspector) {
+    for (struct thread *record = only ? only : LOAD(&world->records, ACQUIRE); record;
+         record = only ? NULL : record->next_record) {
+        if (!escape_all(record, inspector)) {
+            return record->escaping ? EAGAIN : ENOMEM;
+        }
+    }
+    return 0;
+}
+
+int inspection_run(struct control *control, pid_t id,
+                   int (*inspect)(struct collector *, struct thread *, void *argument),
+                   void *argument) {
+    struct thread *self = thread_required("inspect");
+    struct world *world = self->world;
+    int status = EAGAIN;
+    riffle_blocking_begin();
+    for (unsigned collections = 0; status == EAGAIN;) {
+        control_hold(control);
+        world_park_caller(world, self);
+        struct thread *only = NULL;
+        if (id == EVERY_THREAD) {
+            world_stop(world);
+        } else {
+            only = world_stop_one(world, id);
+        }
+        status = id == EVERY_THREAD || only ? threads_escape(world, only, self) : ESRCH;
+        bool no_room = status == ENOMEM;
+        if (status == 0) {
+            self->inspecting = true;
+            status = inspect(control->collector, only, argument);
+            self->inspecting = false;
+        }
+        world_release(world);
+        control_let_go(control);
+        if (no_room && collections <= CYCLES_BEFORE_FULL) {
+            bool last_resort = collections++ == CYCLES_BEFORE_FULL;
+            control_request(control, last_resort ? DEMAND_FULL : DEMAND_CYCLE);
+            status = EAGAIN;
+        } else if (status == EAGAIN) {
+            sched_yield();
+        }
+    }
+    riffle_blocking_end();
+    return status;
+}

@@ -1,0 +1,192 @@
+#include "regions/spans.h"
+
+#include "base/bits.h"
+#include "regions/commit.h"
+
+static size_t gap_bytes(const struct space *space, uintptr_t from, uintptr_t to) {
+    return bits_count(space->free_lines, space_line(space, from), space_line(space, to)) *
+           LINE_SIZE;
+}
+
+static bool region_open(struct free_set *set, struct region *region, enum taker taker) {
+    struct space *space = set->space;
+    size_t index = region_index(space, region);
+    enum region_state state = region_state(region);
+    if (!free_set_commit(set,
+                         state == REGION_UNCOMMITTED ? space->region_size : region->released)) {
+        return false;
+    }
+    if (state == REGION_UNCOMMITTED) {
+        region_set_state(space, region, REGION_EMPTY);
+        STORE(&space->regions_touched, size_max(space->regions_touched, index + 1), RELAXED);
+    } else if (state == REGION_EMPTY) {
+        free_set_take_spare(set, space->region_size);
+    }
+    if (state != REGION_REGULAR) {
+        struct range range = region_range(space, region);
+        region_set_state(space, region, REGION_REGULAR);
+        bits_fill(space->free_lines, space_line(space, range.start), space_line(space, range.end),
+                  true);
+        region->cursor = 0;
+        region->free_bytes = region->largest_gap = (uint32_t)space->region_size;
+        region->born_in = set->cycle;
+        STORE(&set->opened, set->opened + space->region_size, RELAXED);
+    }
+    region->released = 0;
+    region->hollow = false;
+    free_set_unlist(set, region);
+    if (taker == FOR_PROGRAM) {
+        /* Copies may have filled these, and the next young sweep trusts the line table. */
+        size_t first_line = space_line(space, region_range(space, region).start);
+        bits_fill(space->free_lines, first_line, first_line + region->cursor / LINE_SIZE, false);
+        size_t end = space->regions_touched;
+        STORE(&set->growing,
+              bits_find(set->sources[SOURCE_EMPTY], 0, end, true) == end &&
+                  bits_find(set->sources[SOURCE_ROOMY], 0, end, true) == end,
+              RELAXED);
+        STORE(&space->epochs[index], space->epoch, RELAXED);
+        if (set->marking) {
+            region->walk_limit = (uint32_t)space->region_size;
+        }
+    }
+    return true;
+}
+
+/* The lowest address first, which keeps the heap dense and reuses the same memory each cycle. */
+static struct region *source_open(struct free_set *set, enum source source, enum taker taker,
+                                  size_t least) {
+    const struct space *space = set->space;
+    bool whole = source == SOURCE_EMPTY || source == SOURCE_UNCOMMITTED;
+    if (!whole && taker == FOR_COLLECTOR && set->sweeping) {
+        return NULL;
+    }
+    size_t end = source == SOURCE_UNCOMMITTED ? space->region_count : space->regions_touched;
+    for (size_t i = 0; (i = bits_find(set->sources[source], i, end, true)) < end; i++) {
+        struct region *region = &space->regions[i];
+        if ((whole || region->largest_gap >= least) && region_open(set, region, taker)) {
+            return region;
+        }
+        if (whole) {
+            break;
+        }
+    }
+    return NULL;
+}
+
+/* The program prefers regions without old objects, which a young cycle can empty. The collector
+ * prefers gaps, which survivors fill for good. */
+static struct region *region_find(struct free_set *set, enum taker taker, size_t least) {
+    static const enum source orders[][SOURCES] = {
+        {SOURCE_EMPTY, SOURCE_ROOMY, SOURCE_UNCOMMITTED, SOURCE_GAPPED},
+        {SOURCE_EMPTY, SOURCE_ROOMY, SOURCE_GAPPED, SOURCE_UNCOMMITTED},
+        {SOURCE_ROOMY, SOURCE_GAPPED, SOURCE_EMPTY, SOURCE_UNCOMMITTED},
+    };
+    size_t order = set->committed >= LOAD(&set->goal, RELAXED);
+    if (taker == FOR_COLLECTOR) {
+        order = least <= 4 * MIN_GAP ? 2 : 0;
+    }
+    struct region *region = NULL;
+    for (size_t i = 0; !region && i < SOURCES; i++) {
+        region = source_open(set, orders[order][i], taker, least);
+    }
+    return region;
+}
+
+/* With `search`, smaller gaps before the first that fits are given up. */
+static struct range region_carve(struct free_set *set, struct region *region, enum taker taker,
+                                 size_t least, size_t wanted, bool search) {
+    const struct space *space = set->space;
+    struct range whole = region_range(space, region);
+    uintptr_t cursor = whole.start + region->cursor;
+    struct range gap = {cursor, cursor};
+    do {
+        gap.start = bits_find(space->free_lines, space_line(space, gap.end),
+                              space_line(space, whole.end), true) *
+                        LINE_SIZE +
+                    space->base;
+        gap = free_set_gap(
+            space,
+            (struct range){gap.start, size_min(whole.end, gap.start + align_up(least, LINE_SIZE))});
+    } while (search && gap.start < whole.end && range_size(gap) < least);
+    if (range_size(gap) < least) {
+        return (struct range){0, 0};
+    }
+    struct range span = {gap.start, gap.start};
+    size_t bytes = 0;
+    wanted = size_max(wanted, least);
+    while (bytes < wanted && span.end < whole.end) {
+        uintptr_t end = size_min(align_up(span.end + wanted - bytes, CARD_SIZE), whole.end);
+        bytes += gap_bytes(space, span.end, end);
+        span.end = end;
+    }
+    size_t skipped = gap_bytes(space, cursor, span.start);
+    region->cursor = (uint32_t)(span.end - whole.start);
+    region->free_bytes -= (uint32_t)(skipped + bytes);
+    free_set_charge(set, taker, skipped + bytes);
+    return span;
+}
+
+static struct range span_find(struct free_set *set, enum taker taker, size_t least, size_t wanted) {
+    size_t room = taker == FOR_PROGRAM ? free_set_room(set) : size_less(set->max_heap, set->used);
+    struct range span = {0, 0};
+    if (room < least) {
+        return span;
+    }
+    wanted = size_min(wanted, room / 16); /* one thread must not take all that is left */
+    struct region **open = &set->open[taker][OPEN_SMALL];
+    if (least > MIN_GAP) {
+        span = *open ? region_carve(set, *open, taker, least, wanted, false) : span;
+        open = &set->open[taker][OPEN_MEDIUM];
+    }
+    while (!span.end) {
+        span = *open ? region_carve(set, *open, taker, least, wanted, true) : span;
+        if (!span.end) {
+            struct region *next = region_find(set, taker, least);
+            if (!next) {
+                break;
+            }
+            if (*open) {
+                free_set_drop_gaps(set, *open);
+            }
+            *open = next;
+        }
+    }
+    for (size_t kind = 0; !span.end && kind < OPEN_KINDS; kind++) {
+        struct region *other = set->open[taker][kind];
+        span = other ? region_carve(set, other, taker, least, wanted, true) : span;
+    }
+    return span;
+}
+
+struct range spans_take(struct free_set *set, enum taker taker, size_t least, size_t wanted) {
+    for (;;) {
+        lock_acquire(&set->lock);
+        struct range span = span_find(set, taker, size_max(least, MIN_GAP), wanted);
+        bool over_commit = set->committed + set->space->region_size > set->max_heap &&
+                           (taker == FOR_COLLECTOR || free_set_room(set) >= least);
+        lock_release(&set->lock);
+        if (span.end || !over_commit || !uncommit_large_pages(set)) {
+            return span;
+        }
+    }
+}
+
+void spans_give_back(struct free_set *set, enum taker taker, struct range rest) {
+    const struct space *space = set->space;
+    rest.start = align_up(rest.start, CARD_SIZE);
+    if (rest.start >= rest.end) {
+        return;
+    }
+    struct region *region = region_at(space, rest.start);
+    uintptr_t origin = region_range(space, region).start;
+    lock_acquire(&set->lock);
+    if ((region == set->open[taker][OPEN_SMALL] || region == set->open[taker][OPEN_MEDIUM]) &&
+        origin + region->cursor == rest.end) {
+        size_t bytes = gap_bytes(space, rest.start, rest.end);
+        region->cursor = (uint32_t)(rest.start - origin);
+        region->free_bytes += (uint32_t)bytes;
+        STORE(&set->used, set->used - bytes, RELAXED);
+        set->returned += taker == FOR_PROGRAM ? bytes : 0;
+    }
+    lock_release(&set->lock);
+}

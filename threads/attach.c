@@ -1,0 +1,159 @@
+#include "threads/attach.h"
+
+#include <errno.h>
+
+#include "base/native.h"
+#include "base/report.h"
+
+/* What a nested attach has put aside. */
+struct outer {
+    struct thread *thread;
+    unsigned blocking_depth;
+    bool precise; /* of the record that was attached to */
+    struct outer *next;
+};
+
+static __thread struct outer *outers;
+
+/* Its destructor detaches a thread that ends while attached. */
+static pthread_key_t exit_key;
+static int exit_key_status;
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+
+static void blocking_set_depth(struct thread *thread, unsigned depth) {
+    int saved_errno = errno;
+    if (depth && !thread->blocking_depth) {
+        thread_suspend(thread);
+    } else if (!depth && thread->blocking_depth) {
+        thread_resume(thread);
+    }
+    thread->blocking_depth = depth;
+    errno = saved_errno;
+}
+
+/* The host's own destructors may still want the heap, so this lets one round of them go first. */
+static void thread_exiting(void *round) {
+    RIFFLE_CONTEXT->frames = NULL; /* they were on the stack that has been unwound */
+    if (round == &exit_key && pthread_setspecific(exit_key, &exit_key_status) == 0) {
+        riffle_blocking_restore(0);
+        return;
+    }
+    while (thread_current()) {
+        riffle_detach();
+    }
+}
+
+static void exit_key_create(void) {
+    exit_key_status = pthread_key_create(&exit_key, thread_exiting);
+}
+
+static struct thread *record_on(const struct world *world) {
+    struct thread *thread = thread_current();
+    for (const struct outer *outer = outers; thread && thread->world != world;) {
+        thread = outer ? outer->thread : NULL;
+        outer = outer ? outer->next : NULL;
+    }
+    return thread;
+}
+
+static int attach_first(struct world *world, struct thread **thread) {
+    pthread_once(&exit_key_once, exit_key_create);
+    int status = exit_key_status ? exit_key_status : pthread_setspecific(exit_key, &exit_key);
+    return status ? status : thread_create(world, thread);
+}
+
+int attach_to(struct world *world, bool precise) {
+    struct thread *current = thread_current();
+    struct outer *outer = current ? native_alloc(sizeof *outer) : NULL;
+    if (current && !outer) {
+        return ENOMEM;
+    }
+    struct thread *thread = record_on(world);
+    bool fresh = !thread;
+    int status = thread ? 0 : attach_first(world, &thread);
+    if (status != 0) {
+        native_free(outer);
+        return status;
+    }
+    bool running = current && !current->blocking_depth;
+    if (current) {
+        *outer = (struct outer){current, current->blocking_depth, false, outers};
+        outers = outer;
+    }
+    thread->blocking_depth = 0;
+    if (running && thread != current) {
+        thread_suspend(current);
+    }
+    if (!running || thread != current) {
+        thread_resume(thread);
+    }
+    /* Callers that rely on being scanned still are, whatever a callee asks for. */
+    if (outer) {
+        outer->precise = thread->precise;
+    }
+    thread->precise = precise && (fresh || thread->precise);
+    return 0;
+}
+
+void riffle_detach(void) {
+    struct thread *thread = thread_current();
+    if (!thread) {
+        return;
+    }
+    int saved_errno = errno;
+    blocking_set_depth(thread, 0);
+    struct outer *outer = outers;
+    bool still_needed = false;
+    for (const struct outer *other = outer; other; other = other->next) {
+        still_needed |= other->thread == thread;
+    }
+    thread->precise = outer && outer->precise;
+    bool goes_on = outer && outer->thread == thread && !outer->blocking_depth;
+    if (!still_needed) {
+        thread_destroy(thread);
+    } else if (!goes_on) {
+        thread_suspend(thread);
+    }
+    if (outer) {
+        RIFFLE_CONTEXT->thread = outer->thread;
+        outer->thread->blocking_depth = outer->blocking_depth;
+        if (!goes_on && !outer->blocking_depth) {
+            thread_resume(outer->thread);
+        }
+        outers = outer->next;
+        native_free(outer);
+    }
+    errno = saved_errno;
+}
+
+bool attach_holds(const struct world *world) {
+    return record_on(world) != NULL;
+}
+
+void riffle_blocking_begin(void) {
+    struct thread *thread = thread_current();
+    if (thread) {
+        blocking_set_depth(thread, thread->blocking_depth + 1);
+    }
+}
+
+void riffle_blocking_end(void) {
+    struct thread *thread = thread_current();
+    /* An event loop may call its "after" hook first, and a thread may attach between the two. */
+    if (thread && thread->blocking_depth) {
+        blocking_set_depth(thread, thread->blocking_depth - 1);
+    }
+}
+
+unsigned riffle_blocking_depth(void) {
+    const struct thread *thread = thread_current();
+    return thread ? thread->blocking_depth : 0;
+}
+
+void riffle_blocking_restore(unsigned depth) {
+    struct thread *thread = thread_current();
+    if (thread) {
+        thread->callback_frame = 0;
+        blocking_set_depth(thread, depth);
+    }
+}
