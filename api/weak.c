@@ -61,16 +61,15 @@ size_t riffle_run_finalizers(uint64_t wait_ns) {
     uint64_t now = clock_now();
     uint64_t deadline = wait_ns < NEVER - now ? now + wait_ns : NEVER;
     for (size_t count = 0;;) {
-        uint32_t seen = event_value(&finalizers->opened);
-        bool later = false;
-        struct finalizer *entry = finalizers_take(finalizers, &later);
+        uint32_t seen = event_value(&finalizers->queued);
+        struct finalizer *entry = finalizers_take(finalizers);
         if (entry) {
             finalizer_run(thread, entry);
             count++;
             thread_poll(thread);
-        } else if (later || (count == 0 && clock_now() < deadline)) {
+        } else if (count == 0 && clock_now() < deadline) {
             riffle_blocking_begin();
-            (void)event_wait(&finalizers->opened, seen, later ? NEVER : deadline);
+            (void)event_wait(&finalizers->queued, seen, deadline);
             riffle_blocking_end();
         } else {
             return count;

@@ -7,7 +7,6 @@ bool weak_begin(struct collector *collector) {
                   LOAD(&collector->roots[ROOTS_FINALIZABLE].handles, RELAXED);
     if (needed) {
         STORE(&collector->world.clearing, true, RELEASE);
-        finalizers_close(&collector->finalizers);
     }
     return needed;
 }
@@ -74,6 +73,12 @@ static void handle_revive(void *marker, slot_t *handle) {
     marker_revive(marker, handle);
 }
 
+void weak_keep_ready(struct collector *collector) {
+    if (collector->marker.condemned.old) { /* they became old as they were queued */
+        finalizers_visit_ready(&collector->finalizers, handle_revive, &collector->marker);
+    }
+}
+
 void weak_process(struct collector *collector) {
     struct marker *marker = &collector->marker;
     discovered_clear(collector);
@@ -84,10 +89,11 @@ void weak_process(struct collector *collector) {
     collector_handshake(collector);
 
     marker->reviving = true;
-    finalizers_sort(&collector->finalizers, handle_is_dead, handle_revive, marker);
+    struct finalizer *dead =
+        finalizers_take_dead(&collector->finalizers, handle_is_dead, handle_revive, marker);
     collector_finish_marking(collector);
     discovered_clear(collector); /* the weak slots of what was revived */
-    finalizers_open(&collector->finalizers);
+    finalizers_queue(&collector->finalizers, dead);
 }
 
 void weak_abandon(struct collector *collector) {

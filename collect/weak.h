@@ -8,6 +8,9 @@
 
 #include "collect/collector.h"
 
+/* As marking begins, before its job: queues the objects of the finalizers that are ready. */
+void weak_keep_ready(struct collector *collector);
+
 /* When marking is complete, with every thread stopped. Gives whether weak_process must follow. */
 bool weak_begin(struct collector *collector);
 

@@ -205,6 +205,7 @@ static void concurrent_cleanup(struct cycle *cycle, size_t used_before) {
 static void cycle_phases(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     cycle_pause(cycle, PHASE_INIT_MARK, pause_init_mark);
+    weak_keep_ready(collector);
     while (!cycle->marked) {
         if (!concurrent_mark(cycle)) {
             return;

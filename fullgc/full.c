@@ -72,6 +72,7 @@ static void full_prologue(struct full *full) {
 static void full_mark(struct full *full) {
     struct collector *collector = full->collector;
     marker_begin(&collector->marker, everything, collector->clears_soft);
+    weak_keep_ready(collector);
     collector_finish_marking(collector);
     if (weak_begin(collector)) {
         weak_process(collector);

@@ -32,50 +32,59 @@ void finalizers_add(struct finalizers *finalizers, struct finalizer *finalizer) 
     lock_release(&finalizers->lock);
 }
 
-struct finalizer *finalizers_take(struct finalizers *finalizers, bool *later) {
+struct finalizer *finalizers_take(struct finalizers *finalizers) {
     lock_acquire(&finalizers->lock);
-    struct finalizer *finalizer = finalizers->closed ? NULL : list_pop(&finalizers->ready);
-    *later = finalizers->closed && finalizers->had_ready;
+    struct finalizer *finalizer = list_pop(&finalizers->ready);
     lock_release(&finalizers->lock);
     return finalizer;
 }
 
-void finalizers_close(struct finalizers *finalizers) {
+static void list_visit(struct finalizer *list, handle_visitor *visit, void *argument) {
+    for (; list; list = list->next) {
+        visit(argument, list->handle);
+    }
+}
+
+void finalizers_visit_ready(struct finalizers *finalizers, handle_visitor *visit, void *argument) {
     lock_acquire(&finalizers->lock);
-    finalizers->closed = true;
-    finalizers->had_ready = finalizers->ready != NULL;
+    list_visit(finalizers->ready, visit, argument);
     lock_release(&finalizers->lock);
 }
 
-void finalizers_sort(struct finalizers *finalizers, bool (*is_dead)(void *argument, slot_t *handle),
-                     void (*keep)(void *argument, slot_t *handle), void *argument) {
+/* Puts `front` before one of the two lists, and holds the lock for no longer than that takes. */
+static void list_join(struct finalizers *finalizers, struct finalizer *front,
+                      struct finalizer **list) {
+    struct finalizer **end = &front;
+    while (*end) {
+        end = &(*end)->next;
+    }
+    lock_acquire(&finalizers->lock);
+    *end = *list;
+    *list = front;
+    lock_release(&finalizers->lock);
+}
+
+struct finalizer *finalizers_take_dead(struct finalizers *finalizers,
+                                       bool (*is_dead)(void *argument, slot_t *handle),
+                                       handle_visitor *keep, void *argument) {
     lock_acquire(&finalizers->lock);
     struct finalizer *unsorted = finalizers->waiting;
     finalizers->waiting = NULL;
     lock_release(&finalizers->lock);
 
     struct finalizer *alive = NULL;
-    struct finalizer *last_alive = NULL;
+    struct finalizer *dead = NULL;
     for (struct finalizer *finalizer; (finalizer = list_pop(&unsorted)) != NULL;) {
-        bool dead = is_dead(argument, finalizer->handle);
-        list_push(dead ? &finalizers->ready : &alive, finalizer);
-        last_alive = last_alive ? last_alive : alive;
+        list_push(is_dead(argument, finalizer->handle) ? &dead : &alive, finalizer);
     }
-    for (struct finalizer *finalizer = finalizers->ready; finalizer; finalizer = finalizer->next) {
-        keep(argument, finalizer->handle);
-    }
-
-    if (last_alive) {
-        lock_acquire(&finalizers->lock);
-        last_alive->next = finalizers->waiting;
-        finalizers->waiting = alive;
-        lock_release(&finalizers->lock);
-    }
+    list_visit(dead, keep, argument);
+    list_join(finalizers, alive, &finalizers->waiting);
+    return dead;
 }
 
-void finalizers_open(struct finalizers *finalizers) {
-    lock_acquire(&finalizers->lock);
-    finalizers->closed = false;
-    lock_release(&finalizers->lock);
-    event_signal(&finalizers->opened);
+void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead) {
+    if (dead) {
+        list_join(finalizers, dead, &finalizers->ready);
+        event_signal(&finalizers->queued);
+    }
 }

@@ -1,8 +1,9 @@
 /* Finalizers: those that wait for their object to die, and those that are ready to run.
  *
- * Neither kind is a root of marking. After Final Mark the dead objects of both are traced, with no
- * barrier, which is safe because the program cannot reach them. So that it stays so, the queue is
- * closed from Final Mark until that trace is over. */
+ * The object of a ready finalizer is a root like any other. The object of a waiting one is not.
+ * When marking has ended, the waiting finalizers whose objects are dead are taken off the list, and
+ * those objects are traced with no barrier. That is safe only because the program cannot reach
+ * them, so the finalizers are made ready after the trace, and not before. */
 #ifndef ROOTS_FINALIZERS_H
 #define ROOTS_FINALIZERS_H
 
@@ -18,10 +19,9 @@ struct finalizer {
 };
 
 struct finalizers {
-    struct event opened;
-    struct lock lock; /* guards the rest, but the ready list is the collector's while closed */
+    struct event queued; /* some have become ready */
+    struct lock lock;    /* guards the two lists */
     struct finalizer *waiting, *ready;
-    bool closed, had_ready;
 };
 
 void finalizers_init(struct finalizers *finalizers);
@@ -29,16 +29,19 @@ void finalizers_destroy(struct finalizers *finalizers);
 
 void finalizers_add(struct finalizers *finalizers, struct finalizer *finalizer);
 
-/* A ready one, or NULL. `*later` says that some are ready, and the queue is closed. */
-struct finalizer *finalizers_take(struct finalizers *finalizers, bool *later);
+/* A ready one, or NULL. */
+struct finalizer *finalizers_take(struct finalizers *finalizers);
 
-void finalizers_close(struct finalizers *finalizers);
+typedef void handle_visitor(void *argument, slot_t *handle);
+void finalizers_visit_ready(struct finalizers *finalizers, handle_visitor *visit, void *argument);
 
-/* While closed. Makes ready those whose handle `is_dead`, and then calls `keep` for each ready
- * one's. All are judged first, so that the whole of a dead cycle is queued. */
-void finalizers_sort(struct finalizers *finalizers, bool (*is_dead)(void *argument, slot_t *handle),
-                     void (*keep)(void *argument, slot_t *handle), void *argument);
+/* Takes those whose handle `is_dead` off the waiting list, calls `keep` for each, and gives them.
+ * All are judged before any is kept, so that the whole of a dead cycle is queued. */
+struct finalizer *finalizers_take_dead(struct finalizers *finalizers,
+                                       bool (*is_dead)(void *argument, slot_t *handle),
+                                       handle_visitor *keep, void *argument);
 
-void finalizers_open(struct finalizers *finalizers);
+/* Makes ready what finalizers_take_dead gave. */
+void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead);
 
 #endif
