@@ -69,3 +69,4 @@ if(TARGET riffle-scheme)
 endif()
 
 add_subdirectory(readers)
+add_subdirectory(released)
