@@ -31,7 +31,6 @@ static void each_heap_lock(void (*apply)(struct lock *)) {
         }
     }
     apply(&types_lock);
-    apply(&native_lock);
 }
 
 static void fork_prepare(void) {
@@ -74,9 +73,12 @@ static void fork_child(void) {
 static int fork_status;
 
 /* As early as can be: handlers prepare in reverse order, and the host's may take locks whose
- * holders are waiting for a collection. */
+ * holders are waiting for a collection. But malloc's handlers must be registered earlier still,
+ * because the collection that fork_prepare waits for calls malloc. tcmalloc registers them in its
+ * first call, so make one. */
 __attribute__((constructor(101))) static void process_init(void) {
     types_register_arrays();
+    native_free(native_alloc(1));
     fork_status = pthread_atfork(fork_prepare, fork_parent, fork_child);
 }
 

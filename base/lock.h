@@ -20,7 +20,6 @@ enum lock_rank {
     LOCK_INBOX,
     LOCK_PACKETS,
     LOCK_TYPES,
-    LOCK_NATIVE,
     LOCK_RANKS
 };
 

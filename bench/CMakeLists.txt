@@ -1,8 +1,7 @@
 # The same workloads on Riffle, tcmalloc and Boehm, and the probes that measure Riffle alone.
 # scripts/bench builds the target `benchmarks` and runs them.
 
-find_package(Threads REQUIRED)
-find_library(BENCH_TCMALLOC_LIBRARY tcmalloc_minimal)
+include(${PROJECT_SOURCE_DIR}/cmake/tcmalloc.cmake)
 find_library(BENCH_BOEHM_LIBRARY gc)
 
 set(harness
@@ -33,11 +32,11 @@ function(add_benchmark name manager library)
     target_compile_definitions(${name} PRIVATE BENCH_${manager_macro})
     # The peers are a call into a shared library at every allocation; spare them the PLT's jump.
     target_compile_options(${name} PRIVATE -Wall -Wextra -fno-plt)
-    target_link_libraries(${name} PRIVATE ${library} Threads::Threads m)
+    target_link_libraries(${name} PRIVATE ${library} riffle_tcmalloc Threads::Threads m)
     add_dependencies(benchmarks ${name})
 endfunction()
 
 add_benchmark(bench-riffle riffle riffle::riffle ${workloads})
 add_benchmark(bench-probes riffle riffle::riffle ${probes})
-add_benchmark(bench-tcmalloc tcmalloc ${BENCH_TCMALLOC_LIBRARY} ${workloads})
+add_benchmark(bench-tcmalloc tcmalloc riffle_tcmalloc ${workloads})
 add_benchmark(bench-boehm boehm ${BENCH_BOEHM_LIBRARY} ${workloads})

@@ -1,4 +1,4 @@
-# The library, shared and static. They differ only in where the collector's own memory comes from.
+# The library, shared and static, from the same objects.
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
@@ -16,8 +16,6 @@ set(folders os base object regions tlab threads roots collect concurrent fullgc 
 list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/)
 list(TRANSFORM folders APPEND /*.c)
 file(GLOB sources CONFIGURE_DEPENDS ${folders})
-set(native_source ${PROJECT_SOURCE_DIR}/base/native.c)
-list(REMOVE_ITEM sources ${native_source})
 
 # What it takes to compile against the library's own headers, as the tests do too.
 add_library(riffle_internals INTERFACE)
@@ -28,33 +26,18 @@ target_compile_definitions(riffle_internals INTERFACE _GNU_SOURCE)
 target_compile_options(riffle_internals INTERFACE -Wall -Wextra -Wshadow)
 target_link_libraries(riffle_internals INTERFACE ${RIFFLE_CK_LIBRARY} Threads::Threads)
 
-function(riffle_objects name)
-    add_library(${name} OBJECT ${ARGN})
-    set_target_properties(${name} PROPERTIES
-        POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF)
-    # Without -fno-lto the static library's private names could not be hidden. An embedding
-    # project that names no build type still gets an optimised collector.
-    target_compile_options(${name} PRIVATE
-        -fno-lto -fno-semantic-interposition -ftls-model=initial-exec $<$<CONFIG:>:-O2>
-        -Wconversion -Wcast-qual -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla)
-    target_link_libraries(${name} PRIVATE riffle_internals)
-endfunction()
-riffle_objects(riffle_core ${sources})
-riffle_objects(riffle_on_libc ${native_source})
-set(static_objects $<TARGET_OBJECTS:riffle_core> $<TARGET_OBJECTS:riffle_on_libc>)
+add_library(riffle_core OBJECT ${sources})
+set_target_properties(riffle_core PROPERTIES
+    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF)
+# Without -fno-lto the static library's private names could not be hidden. An embedding project
+# that names no build type still gets an optimised collector.
+target_compile_options(riffle_core PRIVATE
+    -fno-lto -fno-semantic-interposition -ftls-model=initial-exec $<$<CONFIG:>:-O2>
+    -Wconversion -Wcast-qual -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla)
+target_link_libraries(riffle_core PRIVATE riffle_internals)
+set(library_objects $<TARGET_OBJECTS:riffle_core>)
 
-if(RIFFLE_SANITIZE)
-    add_library(riffle SHARED ${static_objects})
-else()
-    riffle_require(RIFFLE_TCMALLOC tcmalloc_minimal gperftools/tcmalloc.h libgoogle-perftools-dev)
-    riffle_objects(riffle_on_tcmalloc ${native_source})
-    target_compile_definitions(riffle_on_tcmalloc PRIVATE USE_TCMALLOC)
-    target_include_directories(riffle_on_tcmalloc SYSTEM PRIVATE ${RIFFLE_TCMALLOC_INCLUDE_DIR})
-    add_library(riffle SHARED $<TARGET_OBJECTS:riffle_core> $<TARGET_OBJECTS:riffle_on_tcmalloc>)
-    # tcmalloc loads libstdc++ anyway. Named first, it keeps operator new for the host's libraries.
-    target_link_libraries(riffle PRIVATE
-        -Wl,--push-state,--no-as-needed,-l:libstdc++.so.6,--pop-state ${RIFFLE_TCMALLOC_LIBRARY})
-endif()
+add_library(riffle SHARED ${library_objects})
 set_target_properties(riffle PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_link_libraries(riffle PRIVATE ${RIFFLE_CK_LIBRARY} PUBLIC Threads::Threads)
 # dlclose must not unmap the code that exiting threads call, or the types that users still hold.
@@ -63,9 +46,9 @@ target_link_options(riffle PRIVATE LINKER:-z,nodelete)
 # One object with every private name made local, so that none can clash with the host's.
 set(merged ${PROJECT_BINARY_DIR}/riffle_merged.o)
 add_custom_command(OUTPUT ${merged}
-    COMMAND ${CMAKE_LINKER} -r -o ${merged} ${static_objects}
+    COMMAND ${CMAKE_LINKER} -r -o ${merged} ${library_objects}
     COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged}
-    DEPENDS riffle_core riffle_on_libc ${static_objects}
+    DEPENDS riffle_core ${library_objects}
     COMMAND_EXPAND_LISTS VERBATIM)
 add_library(riffle_static STATIC ${merged})
 set_target_properties(riffle_static PROPERTIES OUTPUT_NAME riffle LINKER_LANGUAGE C)

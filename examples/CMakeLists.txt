@@ -1,10 +1,12 @@
 # The examples use the public header only, as any other program would.
 
+include(${PROJECT_SOURCE_DIR}/cmake/tcmalloc.cmake)
+
 function(riffle_example name)
     add_executable(${name} ${ARGN})
     target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
     target_compile_options(${name} PRIVATE -Wall -Wextra -Wshadow)
-    target_link_libraries(${name} PRIVATE riffle::riffle)
+    target_link_libraries(${name} PRIVATE riffle::riffle riffle_tcmalloc)
 endfunction()
 
 riffle_example(riffle-demo demo/main.c demo/report.c demo/service.c)

@@ -1,11 +1,24 @@
-# One program for each file in unit/, collector/ and host/. They link the library's objects, and so
-# may use its private headers.
+# One program for each file in unit/, collector/ and host/. They run on libriffle.so, and may use
+# its private headers too: support/private_names.py explains how.
 
+include(${PROJECT_SOURCE_DIR}/cmake/tcmalloc.cmake)
 riffle_require(RIFFLE_CMOCKA cmocka cmocka.h libcmocka-dev)
 
+set(private ${CMAKE_CURRENT_BINARY_DIR}/private_names)
+set(generator ${CMAKE_CURRENT_SOURCE_DIR}/support/private_names.py)
+add_custom_command(OUTPUT ${private}.c BYPRODUCTS ${private}.h
+    COMMAND python3 -B ${generator} ${CMAKE_NM} ${private} $<TARGET_FILE:riffle> ${library_objects}
+    DEPENDS riffle ${generator}
+    COMMAND_EXPAND_LISTS VERBATIM)
+add_library(private_names STATIC ${private}.c)
+# The loader calls this code before any sanitizer has started.
+target_compile_options(private_names PRIVATE -fPIC -fno-lto -fno-sanitize=all
+    INTERFACE "SHELL:-include ${private}.h")
+target_link_libraries(private_names PUBLIC riffle::riffle)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
-add_library(test_support STATIC ${support_sources} ${static_objects})
-target_link_libraries(test_support PUBLIC riffle_internals ${RIFFLE_CMOCKA_LIBRARY})
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC private_names riffle_internals ${RIFFLE_CMOCKA_LIBRARY})
 
 # ThreadSanitizer sleeps in exit; for its default of a second, the watchdog would rightly warn.
 function(riffle_test name)
@@ -14,8 +27,22 @@ function(riffle_test name)
         ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1 die_after_fork=0 atexit_sleep_ms=100 $ENV{TSAN_OPTIONS}")
 endfunction()
 
+# This program alone keeps libc's malloc. All that follow link tcmalloc.
+add_executable(host-malloc-libc host/malloc.c)
+target_compile_definitions(host-malloc-libc PRIVATE ON_LIBC_MALLOC)
+target_link_libraries(host-malloc-libc PRIVATE test_support)
+riffle_test(host-malloc-libc host-malloc-libc)
+link_libraries(riffle_tcmalloc)
+
+# The linker can redirect the library's calls only if it is given the library's objects.
+add_executable(host-scarcity host/scarcity.c ${support_sources} ${library_objects})
+target_link_libraries(host-scarcity PRIVATE riffle_internals ${RIFFLE_CMOCKA_LIBRARY})
+target_link_options(host-scarcity PRIVATE LINKER:--wrap=mmap,--wrap=aligned_alloc,--wrap=pthread_create)
+riffle_test(host-scarcity host-scarcity)
+
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
     unit/*.c collector/*.c host/*.c)
+list(REMOVE_ITEM programs host/scarcity.c)
 foreach(source ${programs})
     string(REGEX REPLACE "^(.*)/(.*)\\.c$" "\\1-\\2" name ${source})
     add_executable(${name} ${source})
@@ -24,7 +51,6 @@ foreach(source ${programs})
 endforeach()
 target_compile_options(host-fibers PRIVATE -O2 -flto)
 target_link_options(host-fibers PRIVATE -flto)
-target_link_options(host-scarcity PRIVATE LINKER:--wrap=mmap,--wrap=aligned_alloc,--wrap=pthread_create)
 
 add_executable(soak soak/soak.c)
 target_link_libraries(soak PRIVATE test_support)

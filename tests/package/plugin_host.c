@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #define REQUIRE(condition)                                                                         \
     ((condition) ? (void)0 : (void)(fprintf(stderr, "failed: %s\n", #condition), exit(1)))
@@ -35,9 +34,11 @@ static void heap_use(const char *path, int handles) {
     void *heap = create("max_heap=256m,workers=2", NULL);
     REQUIRE(heap && attach(heap) == 0);
     const char *text = duplicate("kept");
+    size_t before = mallinfo2().uordblks;
     for (int i = 0; i < handles; i++) {
         REQUIRE(handle_new(text));
     }
+    REQUIRE(mallinfo2().uordblks >= before + (size_t)handles * sizeof(void *));
     collect(heap, 0);
     REQUIRE(strcmp(text, "kept") == 0 && status_figure("Threads:") >= 3);
     destroy(heap);
@@ -46,12 +47,10 @@ static void heap_use(const char *path, int handles) {
 
 int main(int argc, char **argv) {
     REQUIRE(argc == 2);
-    /* Only malloc may move the break, and after this it has no need to. */
-    REQUIRE(mallopt(M_TOP_PAD, 16 << 20));
+    /* Or libc could reserve addresses for another arena in any round. */
+    REQUIRE(mallopt(M_ARENA_MAX, 1));
     REQUIRE(status_figure("Threads:") == 1);
-    const void *program_break = sbrk(0);
     heap_use(argv[1], 1000000);
-    REQUIRE(sbrk(0) == program_break);
 
     long kilobytes = status_figure("VmSize:");
     for (int i = 0; i < 100; i++) {

@@ -18,6 +18,13 @@ expect_sum() {
     [ "$("$1")" = 499500 ] || fail "$1 gave the wrong sum"
 }
 
+# expect_malloc PROGRAM LIBRARY
+expect_malloc() {
+    LD_BIND_NOW=1 LD_DEBUG=bindings "$1" 2>loader.log >/dev/null
+    grep -q "libriffle[^ ]* .* to [^ ]*/$2.*\`aligned_alloc'" loader.log ||
+        fail "in $1, the library does not take its records from $2"
+}
+
 # Installs, and then moves the result: nothing in it may depend on where it was put.
 install_riffle() {
     cmake --install "$build" --prefix "$work/first" >/dev/null
@@ -41,13 +48,13 @@ check_installed() {
     "$cc" "$here/consumer/main.c" "${flags[@]}" -o by-pkg-config
     expect_sum ./by-pkg-config
 
-    LD_BIND_NOW=1 LD_DEBUG=bindings ./by-pkg-config 2>loader.log >/dev/null
-    grep -q "libtcmalloc.*\`tc_memalign'" loader.log || fail "the collector does not use tcmalloc"
-    grep -q "libriffle.* to .*libtcmalloc.*FLAGS_malloc_skip_sbrk" loader.log ||
-        fail "tcmalloc does not export its sbrk flag, so the collector falls back on libc"
-    if grep -E " to [^ ]*libtcmalloc[^:]*: normal symbol \`(malloc|_Znwm)'" loader.log; then
-        fail "tcmalloc has replaced the host's malloc or operator new"
+    if ldd "$libdir/libriffle.so" | grep -E 'malloc|libstdc\+\+'; then
+        fail "the library brings in an allocator or the C++ runtime"
     fi
+    expect_malloc ./by-pkg-config libc.so
+    "$cc" "$here/consumer/main.c" "${flags[@]}" -Wl,--no-as-needed -ltcmalloc_minimal -o on-tcmalloc
+    expect_sum ./on-tcmalloc
+    expect_malloc ./on-tcmalloc libtcmalloc
 
     { nm -D --defined-only "$libdir/libriffle.so" && nm -g --defined-only "$libdir/libriffle.a"; } |
         awk 'NF == 3 { print $3 }' | LC_ALL=C sort -u >exported
@@ -65,7 +72,7 @@ check_installed() {
 
 check_fetched() {
     build_consumer -DSOURCE="$source"
-    if grep -i cmocka consumer/CMakeCache.txt ||
+    if grep -iE 'cmocka|tcmalloc' consumer/CMakeCache.txt ||
         find consumer -name 'test_support*' -o -name 'bench-*' -o -name 'riffle-demo*' | grep .; then
         fail "FetchContent brings tests, benchmarks or examples"
     fi

@@ -1,7 +1,6 @@
 /* The model and its company, round after round, each with a heap, a crowd, faults and delays that
  * are drawn from the round's seed. usage: soak SECONDS */
 #include <inttypes.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,9 +9,16 @@
 #include "tests/support/company.h"
 #include "tests/support/model.h"
 
+#if !SANITIZED
+#include <gperftools/malloc_extension_c.h>
+#endif
+
 #define MAX_THREADS 64
 #define ROUND_STEPS 40000
-#define RSS_SLACK (64 * MB) /* malloc's arenas and cached thread stacks settle within this */
+#define SETTLING_ROUNDS 10
+#define RSS_SLACK (64 * MB) /* tcmalloc's own tables and libc's cached stacks settle within this   \
+                             */
+#define MALLOC_SLACK MB     /* for the records that libc keeps with its cached stacks */
 
 static char replay[96];
 
@@ -120,6 +126,23 @@ static void round_play(uint64_t seed, uint64_t totals[3]) {
     riffle_heap_destroy(round.heap);
 }
 
+struct holdings {
+    size_t resident, from_malloc;
+};
+
+/* Between rounds. All zero under a sanitizer, whose malloc holds freed memory back. */
+static struct holdings holdings_measure(void) {
+    struct holdings holdings = {0};
+#if !SANITIZED
+    MallocExtension_MarkThreadIdle();
+    MallocExtension_ReleaseFreeMemory();
+    REQUIRE(MallocExtension_GetNumericProperty("generic.current_allocated_bytes",
+                                               &holdings.from_malloc));
+    holdings.resident = process_status("VmRSS");
+#endif
+    return holdings;
+}
+
 int main(int argc, char **argv) {
     char *end = NULL;
     uint64_t seconds = argc == 2 ? strtoull(argv[1], &end, 10) : 0;
@@ -133,19 +156,22 @@ int main(int argc, char **argv) {
     }
     uint64_t totals[3] = {0};
     uint64_t rounds = 0;
-    size_t settled = 0;
+    struct holdings settled = {0};
+    struct holdings now = {0};
     for (uint64_t stop = clock_now() + seconds * SECOND; !rounds || clock_now() < stop; rounds++) {
         (void)snprintf(replay, sizeof replay,
                        "To replay: TEST_SEED=%" PRIu64 " scripts/check soak 0\n",
                        test_seed() + rounds);
         alarm(3 * HANG / SECOND);
         round_play(test_seed() + rounds, totals);
-        malloc_trim(0);
-        settled = rounds < 10 ? process_status("VmRSS") : settled;
-        REQUIRE(SANITIZED || process_status("VmRSS") < settled + RSS_SLACK);
+        now = holdings_measure();
+        settled = rounds < SETTLING_ROUNDS ? now : settled;
+        REQUIRE(now.resident < settled.resident + RSS_SLACK);
+        REQUIRE(now.from_malloc < settled.from_malloc + MALLOC_SLACK);
     }
     printf("%" PRIu64 " rounds, with %" PRIu64 " concurrent, %" PRIu64 " degenerated and %" PRIu64
-           " full collections; RSS %zu MB at first, and %zu MB now\n",
-           rounds, totals[0], totals[1], totals[2], settled / MB, process_status("VmRSS") / MB);
+           " full collections; RSS %zu MB at first, and %zu MB now; from malloc %zu and %zu KB\n",
+           rounds, totals[0], totals[1], totals[2], settled.resident / MB, now.resident / MB,
+           settled.from_malloc / KB, now.from_malloc / KB);
     return 0;
 }
