@@ -9,4 +9,7 @@ if(NOT RIFFLE_SANITIZE)
     # Otherwise the linker may drop it from a program whose own code never calls malloc.
     target_link_libraries(riffle_tcmalloc INTERFACE
         -Wl,--push-state,--no-as-needed,${RIFFLE_TCMALLOC_LIBRARY},--pop-state)
+    add_library(riffle_tcmalloc_atfork OBJECT ${PROJECT_SOURCE_DIR}/examples/tcmalloc/atfork.c)
+    target_link_libraries(riffle_tcmalloc INTERFACE $<TARGET_OBJECTS:riffle_tcmalloc_atfork>)
+    add_dependencies(riffle_tcmalloc riffle_tcmalloc_atfork)
 endif()

@@ -19,7 +19,7 @@
 #define FORKS 60
 
 static void *(*next_aligned_alloc)(size_t, size_t); /* set before there is a second thread */
-static __thread size_t own_calls;
+static __thread size_t own_calls, padding;
 static bool riffle_prepared_first;
 
 #if !SANITIZED
@@ -37,7 +37,7 @@ void *aligned_alloc(size_t alignment, size_t size) {
         REQUIRE(next_aligned_alloc && pthread_atfork(malloc_prepare, NULL, NULL) == 0);
     }
     own_calls++;
-    return next_aligned_alloc(alignment, size);
+    return next_aligned_alloc(alignment, size + padding);
 }
 #endif
 
@@ -83,10 +83,12 @@ static void records_churn(void) {
     }
 }
 
-/* None of these calls holds a lock of the library's, so only malloc can make fork wait. */
+/* None of these calls holds a lock of the library's, so only malloc can make fork wait. The padding
+ * takes each past the thread's cache, so that most of their time is spent under malloc's locks. */
 static void *churner_run(void *unused) {
+    padding = 512 * KB;
     while (!LOAD(&done, RELAXED)) {
-        riffle_map *maps[4096];
+        riffle_map *maps[16];
         for (size_t i = 0; i < COUNT_OF(maps); i++) {
             maps[i] = riffle_map_new();
             REQUIRE(maps[i]);

@@ -29,7 +29,7 @@ extern char {anchor}[];
 __attribute__((constructor)) static void library_check(void) {{
     static const unsigned char expected[] = {{{fingerprint}}};
     char *volatile anchor = {anchor};
-    if (memcmp(anchor - {anchor_address}, expected, sizeof expected) != 0) {{
+    if (memcmp(anchor - {offset}, expected, sizeof expected) != 0) {{
         fputs("This program was built for another build of libriffle.so. Rebuild it.\\n", stderr);
         _Exit(1);
     }}
@@ -52,7 +52,8 @@ class Symbol:
 
 def symbols_of(nm: str, *arguments: str) -> list[tuple[Symbol, int]]:
     """The functions and variables that have a name in C, each with its address."""
-    listing = subprocess.check_output([nm, "--format=sysv", "--defined-only", *arguments], text=True)
+    command = [nm, "--format=sysv", "--defined-only", *arguments]
+    listing = subprocess.check_output(command, text=True)
     rows = ([cell.strip() for cell in line.split("|")] for line in listing.splitlines())
     return [
         (Symbol(row[0], row[3], int(row[4] or "0", 16)), int(row[1], 16))
@@ -65,7 +66,7 @@ def main(nm: str, output: str, library: str, *objects: str) -> None:
     exported = {symbol.name: address for symbol, address in symbols_of(nm, "--dynamic", library)}
     linked = symbols_of(nm, library)
     fingerprint = ",".join(map(str, Path(library).read_bytes()[:FINGERPRINT_BYTES]))
-    source = PROLOGUE.format(anchor=ANCHOR, anchor_address=exported[ANCHOR], fingerprint=fingerprint)
+    source = PROLOGUE.format(anchor=ANCHOR, offset=exported[ANCHOR], fingerprint=fingerprint)
     header = ""
     # Only the objects tell a private name from a static one, which may be spelt the same.
     for symbol, _ in symbols_of(nm, "--extern-only", *objects):
