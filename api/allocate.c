@@ -20,7 +20,9 @@ static bool callback_says_retry(riffle_heap *heap, const struct allocation *allo
         return false;
     }
     thread->callback_frame = frame;
+    callback_begin();
     bool retry = callback(heap, allocation->size, argument);
+    callback_end();
     thread->callback_frame = 0;
     return retry;
 }
@@ -40,7 +42,8 @@ static ref_t large_finish(riffle_heap *heap, const struct allocation *allocation
     const struct space *space = &heap->collector.space;
     size_t bytes = range_size(allocation->claim.pages);
     pacer_charge(&heap->control.pacer, allocation->thread, bytes);
-    bool takes_long = bytes >= MB;
+    /* A blocking scope reads the whole stack, which may take longer than it saves. */
+    bool takes_long = bytes >= size_max(MB, 8 * allocation->thread->stack->capture.stack_bytes);
     if (takes_long) {
         riffle_blocking_begin();
     }
@@ -88,9 +91,12 @@ ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool 
     }
     ref_t object = allocation.object;
     if (!object) {
-        object = large_finish(heap, &allocation, zero);
+        object = thread->last_large = large_finish(heap, &allocation, zero);
     } else if (thread->tlab.taken) {
         allocation_settle_refill(&heap->control, thread, object);
+    }
+    if (thread_marks_all_it_holds(thread)) {
+        marker_keep(&heap->collector.marker, thread, object);
     }
     if (UNLIKELY(profile->interval)) {
         sampling_resume(profile, thread, to_sample,
@@ -114,7 +120,8 @@ static NEVER_INLINE header_t header_for(riffle_type *type) {
  * otherwise wait for the zeroing's cache misses. */
 ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
     struct thread *thread = thread_current();
-    if (UNLIKELY(!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING)) {
+    if (UNLIKELY(!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING) ||
+        thread_marks_all_it_holds(thread)) {
         return 0;
     }
     struct lab *lab = &thread->tlab.main;
@@ -132,9 +139,10 @@ ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
 }
 
 void *riffle_new_slow_(riffle_type *type) {
+    THREAD_CALL();
     uintptr_t start = buffer_extend(LOAD(&type->bump, ACQUIRE));
     if (LIKELY(start)) {
-        *(riffle_word_ *)start = type->header;
+        riffle_begin_object_(start, type->header);
         return (void *)(start + WORD);
     }
     struct thread *thread = thread_required("allocate");
@@ -149,6 +157,7 @@ static inline bool array_is_plain(const struct type *type, size_t n) {
 }
 
 void *riffle_new_array_slow_(uint64_t header, size_t n) {
+    THREAD_CALL();
     const struct type *type = type_of(header);
     uintptr_t start = array_is_plain(type, n) ? buffer_extend(type_size(type, n)) : 0;
     return (void *)(LIKELY(start) ? object_create(start, header, n)
@@ -165,13 +174,10 @@ void *riffle_new_flex(riffle_type *type, size_t n) {
         errno = EINVAL;
         return NULL;
     }
-    riffle_context *context = RIFFLE_CONTEXT;
-    uintptr_t start = context->top;
-    uintptr_t end = start + type_size(compiled, n);
-    if (!array_is_plain(compiled, n) || end > LOAD(&context->limit, RELAXED)) {
+    uintptr_t start = 0;
+    if (!array_is_plain(compiled, n) || !riffle_bump_(type_size(compiled, n), &start)) {
         return riffle_new_array_slow_(header, n);
     }
-    context->top = end;
     return (void *)object_create(start, header, n);
 }
 
@@ -183,5 +189,6 @@ void *riffle_new_raw_bytes(size_t n) {
     if (n <= RIFFLE_MAX_INLINE_LENGTH_) {
         return riffle_new_bytes(n);
     }
-    return (void *)heap_allocate(thread_required("allocate"), RIFFLE_BYTES_HEADER_, n, false);
+    THREAD_ENTER(thread, "allocate");
+    return (void *)heap_allocate(thread, RIFFLE_BYTES_HEADER_, n, false);
 }

@@ -1,5 +1,5 @@
 /* Operations on many slots or bytes at once. Each polls between pieces, so that a huge array
- * delays no pause; the caller's pointers, which are locals here, keep the objects in place. */
+ * delays no handshake; the caller's pointers, which are locals here, keep the objects in place. */
 #include "api/heap.h"
 
 #include <errno.h>
@@ -13,7 +13,7 @@
 #define PIECE_SLOTS (PIECE / WORD)
 
 static NEVER_INLINE void refs_copy(uintptr_t to, uintptr_t from, size_t n, enum slot_kind kind) {
-    struct thread *thread = thread_required("copy references");
+    THREAD_ENTER(thread, "copy references");
     THREAD_GUARD(thread);
     bool backwards = to - from < n * slot_size(kind);
     size_t done = 0;
@@ -37,7 +37,7 @@ void riffle_copy_refs32(void *to, const void *from, size_t n) {
 }
 
 void riffle_fill_refs(void *slots, const void *value, size_t n) {
-    struct thread *thread = thread_required("fill references");
+    THREAD_ENTER(thread, "fill references");
     THREAD_GUARD(thread);
     thread_poll(thread);
     for (size_t done = 0; done < n; done += PIECE_SLOTS) {
@@ -55,7 +55,7 @@ static void bytes_copy(struct thread *thread, uintptr_t to, uintptr_t from, size
 }
 
 static void *object_clone(ref_t original, size_t length, const char *what) {
-    struct thread *thread = thread_required(what);
+    THREAD_ENTER(thread, what);
     THREAD_GUARD(thread);
     header_t header = header_load(original) & HEADER_TYPE_MASK;
     const struct type *type = type_of(header);
@@ -93,7 +93,7 @@ void *riffle_resize(const void *array, size_t n) {
 }
 
 char *riffle_strdup(const char *text) {
-    struct thread *thread = thread_required("allocate");
+    THREAD_ENTER(thread, "allocate");
     THREAD_GUARD(thread);
     size_t size = strlen(text) + 1;
     char *copy = riffle_new_raw_bytes(size);
@@ -134,10 +134,11 @@ static void sorting_sift(const struct sorting *sorting, size_t hole, size_t n, c
 void riffle_sort_refs(void *slots, size_t n,
                       int (*compare)(const void *a, const void *b, void *argument),
                       void *argument) {
-    struct thread *thread = thread_required("sort references");
+    THREAD_ENTER(thread, "sort references");
     THREAD_GUARD(thread);
     struct sorting sorting = {slots, compare, argument};
     thread_poll(thread);
+    callback_begin(); /* the rest is what a program could have written */
     for (size_t i = n / 2; i-- > 0;) {
         sorting_sift(&sorting, i, n, riffle_load_(&sorting.slots[i], SLOT_WIDE));
     }
@@ -146,4 +147,5 @@ void riffle_sort_refs(void *slots, size_t n,
         riffle_store_(&sorting.slots[n], SLOT_WIDE, riffle_load_(&sorting.slots[0], SLOT_WIDE));
         sorting_sift(&sorting, 0, n, last);
     }
+    callback_end();
 }

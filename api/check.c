@@ -84,7 +84,7 @@ static void slot_match(void *argument, void *slot, enum slot_kind kind) {
 static bool slot_is_the_thread_s(const struct access *access) {
     void *fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
     if (access->kind == SLOT_WIDE && !access->thread->precise &&
-        (range_holds(access->thread->stack, access->slot) ||
+        (range_holds(access->thread->stack->range, access->slot) ||
          (fake_stack &&
           __asan_addr_is_in_fake_stack(fake_stack, (void *)access->slot, NULL, NULL)))) {
         return true;
@@ -128,6 +128,7 @@ static void unpin_check(struct collector *collector, ref_t object, const char *f
 }
 
 void riffle_check_(const void *slot, unsigned kind, const void *value, const char *file, int line) {
+    THREAD_CALL();
     struct thread *thread = thread_current();
     struct access access = {thread, NULL, (uintptr_t)slot, kind, 0, file, line};
     if (!thread) {

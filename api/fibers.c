@@ -1,42 +1,42 @@
-/* The public side of fibers. A riffle_fiber is a record, as in threads/scan.h. */
+/* The public side of fibers. A riffle_fiber is a stack, as in threads/stack.h. */
 #include "api/heap.h"
 
 #include <errno.h>
 
 #include "base/report.h"
-#include "threads/scan.h"
 
 riffle_fiber *riffle_fiber_new(void *stack, size_t size) {
-    struct thread *thread = thread_required("register a fiber");
+    THREAD_ENTER(thread, "register a fiber");
     if (!stack || size < WORD || size > UINTPTR_MAX - (uintptr_t)stack) {
         errno = EINVAL;
         return NULL;
     }
-    struct thread *fiber = world_enrol(thread->world, true);
+    struct stack *fiber = stack_new(&thread->world->stacks,
+                                    (struct range){(uintptr_t)stack, (uintptr_t)stack + size});
     if (!fiber) {
         errno = ENOMEM;
-        return NULL;
     }
-    fiber->stack = (struct range){(uintptr_t)stack, (uintptr_t)stack + size};
     return (riffle_fiber *)fiber;
 }
 
 void riffle_fiber_switch(riffle_fiber *to) {
-    struct thread *thread = thread_required("switch fibers");
-    struct thread *fiber = (struct thread *)to;
-    CHECK(!fiber || fiber->world == thread->world,
+    THREAD_ENTER(thread, "switch fibers");
+    struct stack *stack = to ? (struct stack *)to : thread->home;
+    CHECK(stack->stacks == &thread->world->stacks,
           "riffle_fiber_switch: the fiber belongs to another heap than the thread");
     int saved_errno = errno;
-    thread_switch_stack(thread, fiber);
+    thread_switch_stack(thread, stack);
     errno = saved_errno;
 }
 
 void riffle_fiber_free(riffle_fiber *fiber) {
     if (fiber) {
-        struct thread *thread = thread_required("free a fiber");
-        struct thread *record = (struct thread *)fiber;
-        CHECK(thread->fiber != record,
+        THREAD_ENTER(thread, "free a fiber");
+        struct stack *stack = (struct stack *)fiber;
+        CHECK(thread->stack != stack,
               "riffle_fiber_free: a fiber cannot free itself; switch to another stack first");
-        scan_drop_fiber(thread->world, &record);
+        /* The caller may have taken a result from its stack or its frames. */
+        thread_catch_up(thread, stack);
+        stack_free(stack);
     }
 }

@@ -9,6 +9,7 @@
 #include "concurrent/barriers.h"
 
 int riffle_root_add(riffle_heap *heap, void *slots, size_t n) {
+    THREAD_CALL();
     if (!heap || riffle_current_heap() != heap || riffle_blocking_depth()) {
         return EPERM;
     }
@@ -22,7 +23,8 @@ int riffle_root_add(riffle_heap *heap, void *slots, size_t n) {
 }
 
 void riffle_root_remove(riffle_heap *heap, void *slots) {
-    CHECK(heap_of(thread_required("remove a root")) == heap,
+    THREAD_ENTER(thread, "remove a root");
+    CHECK(heap_of(thread) == heap,
           "riffle_root_remove: the thread is attached to another heap; call riffle_attach first");
     struct range range = roots_remove(&heap->collector.roots[ROOTS_STRONG], (uintptr_t)slots);
     if (!range.start) {
@@ -48,7 +50,8 @@ static enum root_set handle_set(const riffle_handle *handle) {
 }
 
 static riffle_handle *handle_new(enum root_set set, const void *object) {
-    struct collector *collector = collector_of(thread_required("make a handle"));
+    THREAD_ENTER(thread, "make a handle");
+    struct collector *collector = collector_of(thread);
     slot_t *slot = roots_new_handle(&collector->roots[set], (ref_t)object);
     if (!slot) {
         errno = ENOMEM;
@@ -66,14 +69,15 @@ riffle_handle *riffle_weak_handle_new(const void *object) {
 }
 
 void *riffle_handle_get(const riffle_handle *handle) {
-    (void)thread_required("read a handle");
+    THREAD_ENTER(thread, "read a handle");
     enum slot_kind kind = handle_set(handle) == ROOTS_WEAK ? SLOT_WEAK : SLOT_WIDE;
     return handle ? riffle_load_(handle_slot(handle), kind) : NULL;
 }
 
 void riffle_handle_free(riffle_handle *handle) {
     if (handle) {
-        struct collector *collector = collector_of(thread_required("free a handle"));
+        THREAD_ENTER(thread, "free a handle");
+        struct collector *collector = collector_of(thread);
         if (handle_set(handle) == ROOTS_STRONG) {
             barrier_before_drop(handle_slot(handle));
         }
@@ -97,7 +101,7 @@ static bool pin_try(struct collector *collector, ref_t object) {
 }
 
 void riffle_pin(const void *object) {
-    struct thread *thread = thread_required("pin");
+    THREAD_ENTER(thread, "pin");
     struct collector *collector = collector_of(thread);
     THREAD_GUARD(thread);
     while (space_holds(&collector->space, (ref_t)object)) {
@@ -114,7 +118,8 @@ void riffle_pin(const void *object) {
 }
 
 void riffle_unpin(const void *object) {
-    struct collector *collector = collector_of(thread_required("unpin"));
+    THREAD_ENTER(thread, "unpin");
+    struct collector *collector = collector_of(thread);
     const struct space *space = &collector->space;
     if (!space_holds(space, (ref_t)object)) {
         return;
@@ -124,7 +129,9 @@ void riffle_unpin(const void *object) {
     if (!pin) {
         report_warning("riffle_unpin: %p is not pinned, and is ignored", object);
     } else if (--pin->count == 0) {
-        if (RIFFLE_CONTEXT->forwarding && space_is_collected(space, pin->object)) {
+        /* The world's flag: another thread, whose stack is pinned already, may hold the object. */
+        if (LOAD(&collector->world.barriers.forwarding, ACQUIRE) &&
+            space_is_collected(space, pin->object)) {
             pins_hold(space, pin->object);
         }
         riffle_handle_free((riffle_handle *)pin->root);

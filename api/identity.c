@@ -7,7 +7,7 @@
 #define HASH_STEP UINT64_C(0x9e3779b97f4a7c15)
 
 uint32_t riffle_hash(const void *object) {
-    struct thread *thread = thread_required("take an identity hash");
+    THREAD_ENTER(thread, "take an identity hash");
     if (!space_holds(&collector_of(thread)->space, (ref_t)object)) {
         return hash_of_address((uintptr_t)object);
     }

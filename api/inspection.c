@@ -8,16 +8,18 @@
 #include "threads/frames.h"
 
 static struct control *current_control(void) {
-    return &heap_of(thread_required("inspect"))->control;
+    THREAD_ENTER(thread, "inspect");
+    return &heap_of(thread)->control;
 }
 
 size_t riffle_list_threads(riffle_heap *heap, int *ids, size_t capacity) {
     struct world *world = &heap->collector.world;
     size_t count = 0;
     lock_acquire(&world->lock);
-    for (const struct thread *thread = world->records; thread; thread = thread->next_record) {
-        if (thread->context && count++ < capacity) {
-            ids[count - 1] = thread->id;
+    const struct thread *thread = NULL;
+    LIST_FOREACH (thread, &world->threads, link) {
+        if (count++ < capacity) {
+            ids[count - 1] = thread->task.id;
         }
     }
     lock_release(&world->lock);
@@ -40,7 +42,8 @@ static void slot_report(void *argument, void *slot, enum slot_kind kind) {
 static int frames_report(struct collector *collector, struct thread *thread, void *argument) {
     struct frame_report *report = argument;
     (void)collector;
-    for (report->frame = thread->frames; report->frame; report->frame = report->frame->caller_) {
+    for (report->frame = thread->stack->frames; report->frame;
+         report->frame = report->frame->caller_) {
         frame_visit(report->frame, slot_report, report);
         report->depth++;
     }

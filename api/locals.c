@@ -26,7 +26,7 @@ void *riffle_local_new(riffle_frame *frame, riffle_type *type, void *storage, si
 }
 
 void *riffle_escape(void *object) {
-    struct thread *thread = thread_required("make an object escape");
+    THREAD_ENTER(thread, "make an object escape");
     struct escape escape;
     if (space_holds(&collector_of(thread)->space, (ref_t)object)) {
         return object;

@@ -14,6 +14,7 @@ static const size_t heap_locks[] = {
     offsetof(riffle_heap, control.starting),
     offsetof(riffle_heap, control.demands.lock),
     offsetof(riffle_heap, collector.world.lock),
+    offsetof(riffle_heap, collector.world.stacks.lock),
     offsetof(riffle_heap, collector.pins.lock),
     offsetof(riffle_heap, collector.finalizers.lock),
     offsetof(riffle_heap, collector.roots[ROOTS_STRONG].lock),

@@ -9,7 +9,7 @@
 #include "os/clock.h"
 
 riffle_ephemeron *riffle_ephemeron_new(const void *key, const void *value) {
-    struct thread *thread = thread_required("allocate");
+    THREAD_ENTER(thread, "allocate");
     THREAD_GUARD(thread);
     riffle_ephemeron *ephemeron = (void *)heap_allocate(thread, EPHEMERON_HEADER, 0, true);
     if (ephemeron) {
@@ -28,7 +28,8 @@ void *riffle_ephemeron_value(const riffle_ephemeron *ephemeron) {
 }
 
 int riffle_add_finalizer(void *object, riffle_finalizer_fn *finalizer, void *argument) {
-    struct collector *collector = collector_of(thread_required("add a finalizer"));
+    THREAD_ENTER(thread, "add a finalizer");
+    struct collector *collector = collector_of(thread);
     if (!finalizer || !space_holds(&collector->space, (ref_t)object)) {
         return EINVAL;
     }
@@ -51,12 +52,14 @@ static NEVER_INLINE void finalizer_run(struct thread *thread, struct finalizer *
     void *object = riffle_load_(finalizer.handle, SLOT_WIDE);
     barrier_before_drop(finalizer.handle);
     roots_free_handle(&collector_of(thread)->roots[ROOTS_FINALIZABLE], finalizer.handle);
+    callback_begin();
     finalizer.run(object, finalizer.argument);
+    callback_end();
     riffle_keep_alive(object);
 }
 
 size_t riffle_run_finalizers(uint64_t wait_ns) {
-    struct thread *thread = thread_required("run finalizers");
+    THREAD_ENTER(thread, "run finalizers");
     struct finalizers *finalizers = &collector_of(thread)->finalizers;
     uint64_t now = clock_now();
     uint64_t deadline = wait_ns < NEVER - now ? now + wait_ns : NEVER;

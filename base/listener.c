@@ -34,9 +34,9 @@ void listeners_break(const struct listeners *listeners, enum breakpoint point, u
 const char *phase_name(enum phase phase) {
     static const char *const names[PHASE_COUNT] = {
         [PHASE_CYCLE] = "Cycle",
-        [PHASE_INIT_MARK] = "Pause Init Mark",
+        [PHASE_INIT_MARK] = "Concurrent init mark",
         [PHASE_MARK] = "Concurrent marking",
-        [PHASE_FINAL_MARK] = "Pause Final Mark",
+        [PHASE_FINAL_MARK] = "Concurrent final mark",
         [PHASE_WEAK] = "Concurrent weak references",
         [PHASE_PIN] = "Concurrent thread roots",
         [PHASE_SWEEP] = "Concurrent sweep",

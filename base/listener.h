@@ -38,6 +38,9 @@ enum breakpoint {
     BREAK_BEFORE_HEAL,    /* a load barrier knows the new address, and has not stored it */
     BREAK_WEAK_LOADED,    /* a weak load has read its slot, and not yet asked the marks */
     BREAK_WEAK_CLEARED,   /* dead objects have left the weak slots */
+    BREAK_BARRIERS_ON,    /* every thread's store barrier is on, and no stack has been marked */
+    BREAK_MARK_CLOSING,   /* every thread has flushed, and marking has not been declared over */
+    BREAK_HANDING_OVER, /* marking is closing, and a barrier has set a bit and queued nothing yet */
     BREAKPOINT_COUNT
 };
 

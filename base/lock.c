@@ -1,5 +1,7 @@
 #include "base/lock.h"
 
+#include <riffle.h>
+
 #include "base/report.h"
 
 #ifdef NDEBUG
@@ -22,7 +24,13 @@ void lock_acquire(struct lock *lock) {
         }
         held[lock->rank]++;
     }
-    pthread_mutex_lock(&lock->mutex);
+    if (pthread_mutex_trylock(&lock->mutex) != 0) {
+        /* A thread that sleeps here has broken no rule, and must not be taken for a straggler. */
+        uint8_t busy = RIFFLE_CONTEXT->busy;
+        STORE(&RIFFLE_CONTEXT->busy, 1, RELAXED);
+        pthread_mutex_lock(&lock->mutex);
+        STORE(&RIFFLE_CONTEXT->busy, busy, RELAXED);
+    }
 }
 
 void lock_release(struct lock *lock) {

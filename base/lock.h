@@ -12,6 +12,8 @@ enum lock_rank {
     LOCK_STARTING,
     LOCK_DEMANDS,
     LOCK_THREADS,
+    LOCK_STACK,
+    LOCK_STACK_LIST,
     LOCK_PINS,
     LOCK_FINALIZERS,
     LOCK_ROOTS,

@@ -10,6 +10,7 @@
 #include "base/gang.h"
 #include "base/quantity.h"
 #include "os/clock.h"
+#include "os/signals.h"
 
 /* A forwarded header reaches 8 TB, and a heap takes four times its size in addresses. */
 #define MAX_HEAP_SIZE (2048 * GB)
@@ -48,6 +49,18 @@ const struct option option_table[] = {
     {OPTION(uncommit_delay, OPTION_TIME), .max = 8760 * (3600 * SECOND), .preset = "3s",
      .meaning = "How long memory lies unused before it goes back to the system, and how long the "
                 "program is quiet before the heap is compacted for that."},
+    {OPTION(interrupt, OPTION_SWITCH), .preset = "on",
+     .meaning = "Send a signal to a thread that computes or sleeps outside a blocking scope, so "
+                "that the collector can go on without it."},
+    {OPTION(interrupt_delay, OPTION_TIME), .max = 8760 * (3600 * SECOND), .preset = "8ms",
+     .meaning = "How long such a thread computes or sleeps, while the collector waits for it, "
+                "before it counts as a straggler and gets the signal."},
+    {OPTION(interrupt_signal, OPTION_SIGNAL), .preset = "auto",
+     .meaning = "Which signal that is. auto takes SIGURG, or a real-time signal if the host "
+                "handles SIGURG. A signal that the host handles or ignores is never taken."},
+    {OPTION(late_warning, OPTION_TIME), .max = 8760 * (3600 * SECOND), .preset = "1s",
+     .meaning = "How long a straggler that cannot be interrupted keeps the collector waiting "
+                "before a warning says where it is. 0 turns the warning off."},
     {OPTION(poison, OPTION_SWITCH), .preset = "off",
      .meaning =
          "Move every object all the time, poison what is vacated and delay its reuse, so "
@@ -127,6 +140,10 @@ struct option_text option_allowed(const struct option *option) {
             (void)snprintf(text + length, size - length, "%s%s", length ? joint : "", *choice);
         }
         break;
+    case OPTION_SIGNAL:
+        return (struct option_text){
+            "auto, or the name or number of SIGURG, SIGUSR1, SIGUSR2, SIGPWR, SIGWINCH, SIGVTALRM, "
+            "SIGPROF, SIGXCPU, SIGIO or a real-time signal such as SIGRTMIN+3"};
     case OPTION_TARGET:
         return (struct option_text){"stderr, stdout, off, or a path in which %p is the process id"};
     case OPTION_PREFIX:
@@ -150,7 +167,9 @@ struct option_text option_value(const struct option *option, const struct option
         (void)snprintf(result.text, size, "%s", option->choices[value]);
     } else if (option->kind == OPTION_SWITCH) {
         (void)snprintf(result.text, size, "%s", value ? "on" : "off");
-    } else if (option->kind == OPTION_COUNT) {
+    } else if (option->kind == OPTION_SIGNAL && !value) {
+        (void)snprintf(result.text, size, "auto");
+    } else if (option->kind == OPTION_COUNT || option->kind == OPTION_SIGNAL) {
         (void)snprintf(result.text, size, "%" PRIu64, value);
     } else if (option->kind == OPTION_TIME) {
         (void)snprintf(result.text, size, "%s", quantity_time_text(value).text);
@@ -219,6 +238,10 @@ bool option_set(const struct option *option, struct options *options, const char
         break;
     case OPTION_CHOICE:
         parsed = choice_parse(option->choices, text, &value);
+        break;
+    case OPTION_SIGNAL:
+        value = (uint64_t)signal_parse(text);
+        parsed = value || strcasecmp(text, "auto") == 0;
         break;
     case OPTION_TARGET:
         return target_set(field, text);

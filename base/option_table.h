@@ -12,6 +12,7 @@ enum option_kind {
     OPTION_COUNT,
     OPTION_SWITCH,
     OPTION_CHOICE,
+    OPTION_SIGNAL,
     OPTION_TARGET, /* where output goes */
     OPTION_PREFIX
 };

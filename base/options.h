@@ -26,6 +26,8 @@ struct options {
     uint64_t mode, heuristics;
     uint64_t workers, concurrent_workers;
     uint64_t uncommit_delay;
+    uint64_t interrupt, interrupt_delay, late_warning;
+    uint64_t interrupt_signal; /* 0 for any that is free */
     uint64_t verify, help;
     uint64_t poison;
     uint64_t log_level;

@@ -3,9 +3,14 @@
 #include "os/clock.h"
 #include "regions/cards.h"
 #include "regions/poison.h"
+#include "threads/handshake.h"
 
 static void satb_flush(struct thread *thread) {
     marker_flush(&collector_of(thread)->marker, thread);
+}
+
+static void stack_mark(struct thread *thread, const struct stack *stack) {
+    marker_keep_stack(&collector_of(thread)->marker, thread, stack);
 }
 
 bool collector_init(struct collector *collector, const struct options *options) {
@@ -14,8 +19,10 @@ bool collector_init(struct collector *collector, const struct options *options) 
     collector->concurrent_workers = (unsigned)options->concurrent_workers;
     gang_init(&collector->gang, (unsigned)size_max(options->workers, options->concurrent_workers),
               (unsigned)size_clamp(cpus, 2, GANG_MAX_GUESTS));
-    world_init(&collector->world, &collector->free_set, cpus, options->mode == MODE_GENERATIONAL,
-               (struct world_hooks){.flush_satb = satb_flush});
+    world_init(&collector->world, &collector->free_set, options);
+    collector->world.hooks =
+        (struct world_hooks){.flush_satb = satb_flush, .mark_stack = stack_mark};
+    collector->carded = options->mode == MODE_GENERATIONAL;
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_init(&collector->roots[set]);
     }
@@ -27,6 +34,7 @@ bool collector_init(struct collector *collector, const struct options *options) 
                                         .listeners = &collector->listeners};
     bool reserved = space_init(&collector->space, options->max_heap, options->region_size);
     collector->space.poisons = options->poison;
+    collector->world.barriers.cards = collector->carded ? collector->space.write_cards : NULL;
     return reserved && free_set_init(&collector->free_set, &collector->space, options->max_heap) &&
            collection_set_init(&collector->collection_set, &collector->free_set) &&
            pin_table_init(&collector->pins, &collector->space) &&
@@ -91,9 +99,26 @@ bool collector_run(struct collector *collector, struct job job, const unsigned *
                     interrupt);
 }
 
-void collector_handshake(struct collector *collector) {
+void collector_handshake(struct collector *collector, const struct round *round) {
     if (!collector->stopped) {
-        world_handshake(&collector->world);
+        world_handshake(&collector->world, round);
+        return;
+    }
+    for (; round; round = round->then) {
+        if (round->prepare) {
+            round->prepare(round->argument);
+        }
+    }
+}
+
+static void barriers_stop_marking(void *world) {
+    ((struct world *)world)->barriers.marking = MARKING_OFF;
+}
+
+void collector_stop_marking(struct collector *collector) {
+    if (collector->world.barriers.marking != MARKING_OFF) {
+        collector_handshake(collector, &(struct round){.prepare = barriers_stop_marking,
+                                                       .argument = &collector->world});
     }
 }
 
@@ -126,54 +151,18 @@ void collector_each_stripe(struct collector *collector,
     collector_run(collector, (struct job){stripe_step, NULL, &job}, NULL);
 }
 
-struct pinning {
-    const struct space *space;
-    struct world *world;
-    bool full;
-};
-
-/* The program is allocating and the sweep is yet to come, so a cycle looks in its set only. */
-static void byte_pin(const struct pinning *pinning, uintptr_t address) {
-    const struct space *space = pinning->space;
-    size_t offset = address - space->base;
-    if (offset < space->movable_size &&
-        (pinning->full || space->in_collection_set[offset >> space->region_shift])) {
-        struct records records = pinning->full ? (struct records){BITMAP_LIVE, EPOCH_ANY}
-                                               : (struct records){BITMAP_MARK, EPOCH_OLD};
-        ref_t object = locate_object(space, address, records);
-        if (object) {
-            pins_hold(space, object);
-        }
-    }
-}
-
-static void word_pin(void *pinning, uintptr_t word) {
-    byte_pin(pinning, word - 1);
-    byte_pin(pinning, word);
-}
-
-static bool pinning_step(void *argument, unsigned worker) {
-    struct pinning *pinning = argument;
-    (void)worker;
-    return scan_next(pinning->world, word_pin, pinning);
-}
-
-void collector_pin_stacks(struct collector *collector, bool full) {
-    struct pinning pinning = {&collector->space, &collector->world, full};
-    collector_run(collector, (struct job){pinning_step, NULL, &pinning}, NULL);
-}
-
 void collector_clear_marks(struct collector *collector, struct stripe stripe) {
     const struct space *space = &collector->space;
     struct region *region = stripe.region;
-    if (collector->world.carded) {
+    if (collector->carded) {
         cards_clear(space, space->read_cards, stripe.range);
     }
     if (region) {
         if (region->marked_bytes) {
             bitmap_clear(space, BITMAP_MARK, stripe.range);
         }
-        region->marked_bytes = region->walk_limit = 0;
+        region->marked_bytes = 0;
+        STORE(&region->walk_limit, 0, RELAXED);
         return;
     }
     struct range part;

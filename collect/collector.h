@@ -9,6 +9,7 @@
 #include "regions/pins.h"
 #include "roots/finalizers.h"
 #include "roots/pin_table.h"
+#include "threads/safepoint.h"
 
 struct collector {
     struct space space;
@@ -23,6 +24,8 @@ struct collector {
     struct marker marker;
     struct evacuator *evacuator; /* made and used by concurrent/ */
     unsigned workers, concurrent_workers;
+    bool carded;   /* there are generations */
+    bool in_place; /* atomic: a stack's capture forbids this collection to move anything */
 
     size_t live_bytes; /* atomic: the old objects, as of the last collection */
 
@@ -55,8 +58,11 @@ void phase_end_pause(struct collector *collector, struct notice *notice, struct 
 /* Runs a job on as many workers as suit the state of the program. See gang_run. */
 bool collector_run(struct collector *collector, struct job job, const unsigned *interrupt);
 
-/* Nothing to do if the program is stopped. */
-void collector_handshake(struct collector *collector);
+/* If the program is stopped, the rounds only make their changes, which threads find on resuming. */
+void collector_handshake(struct collector *collector, const struct round *round);
+
+/* Turns the store barrier off by a handshake, unless it is off already. */
+void collector_stop_marking(struct collector *collector);
 
 /* Marks to the end, where the program can add no work. */
 void collector_finish_marking(struct collector *collector);
@@ -65,11 +71,7 @@ void collector_finish_marking(struct collector *collector);
 void collector_each_stripe(struct collector *collector,
                            void (*visit)(struct collector *, struct stripe));
 
-/* Forwards to itself whatever the captures of the current scan point to: in a cycle, the marked
- * objects of the collection set, and in a full collection any object. */
-void collector_pin_stacks(struct collector *collector, bool full);
-
-/* Forgets a stripe's marks, and the cards that were dirty at Init Mark. */
+/* Forgets a stripe's marks, and the cards that were dirty as the cycle began. */
 void collector_clear_marks(struct collector *collector, struct stripe stripe);
 
 /* Adds up `live_bytes`, given those of the large objects. */

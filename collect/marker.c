@@ -1,9 +1,11 @@
 #include "collect/marker.h"
 
+#include <sched.h>
+
 #include "base/native.h"
-#include "os/clock.h"
 #include "regions/cards.h"
 #include "regions/locate.h"
+#include "threads/frames.h"
 
 /* The bytes that one step traces. More makes an assist or a degeneration wait longer. */
 #define STEP_BYTES (32 * KB)
@@ -14,6 +16,13 @@
 
 /* Objects wait this many turns between their prefetch and their trace. A power of two. */
 #define PREFETCH_DEPTH 16
+
+/* The gate's word: two flags, a count of the barriers that are handing over an object, and a count
+ * of those that have done so, which lets a compare-and-swap see that one came and went. */
+#define GATE_CLOSING UINT64_C(1)
+#define GATE_CLOSED UINT64_C(2)
+#define GATE_INSIDE UINT64_C(4)
+#define GATE_PASSED (UINT64_C(1) << 32)
 
 /* A worker's copy of all that the inner loop reads, so that it can stay in registers. */
 struct tracer {
@@ -151,13 +160,23 @@ static NEVER_INLINE void ephemerons_trace(struct tracer tracer, ref_t object, he
     }
 }
 
-static void word_trace(void *argument, uintptr_t word) {
+static size_t word_locate(const struct marker *marker, uintptr_t word, ref_t found[2]) {
+    return locate_word(marker->space, word, (struct records){BITMAP_LIVE, marker->condemned.epochs},
+                       found);
+}
+
+static void stack_trace(void *argument, struct stack *stack) {
     const struct tracer *tracer = argument;
-    ref_t found[2];
-    struct records records = {BITMAP_LIVE, tracer->condemned.epochs};
-    for (size_t i = locate_word(tracer->space, word, records, found); i-- > 0;) {
-        root_trace(argument, &found[i], SLOT_WIDE);
+    if (!stack_claim(stack)) {
+        return;
     }
+    for (size_t i = 0; i < stack->capture.count; i++) {
+        ref_t found[2];
+        for (size_t n = word_locate(tracer->marker, stack->capture.words[i], found); n-- > 0;) {
+            root_trace(argument, &found[n], SLOT_WIDE);
+        }
+    }
+    frames_visit(stack->frames, root_trace, argument);
 }
 
 static void tally_flush(const struct space *space, struct tally *tally) {
@@ -266,8 +285,7 @@ static bool cards_trace(struct marker *marker, struct tracer *tracer) {
 }
 
 static bool sources_trace(struct marker *marker, struct tracer *tracer) {
-    return scan_next(marker->world, word_trace, tracer) ||
-           scan_next_frames(marker->world, root_trace, tracer) ||
+    return stacks_step(&marker->world->stacks, stack_trace, tracer) ||
            roots_scan_next(marker->roots, root_trace, tracer) || cards_trace(marker, tracer);
 }
 
@@ -316,28 +334,35 @@ bool marker_review_ephemerons(struct marker *marker) {
     return first != NULL;
 }
 
-bool marker_finish(struct marker *marker, uint64_t duration) {
-    struct work_queue *queue = &marker->pool.queues[0];
-    if (!work_pool_has_work(&marker->pool)) {
-        return true;
-    }
-    uint64_t deadline = clock_now() + duration;
-    while ((queue->current->count || work_queue_refill(queue)) && clock_now() < deadline) {
-        queue_drain(marker, 0);
-    }
-    marker_leave(marker, 0);
-    return !work_pool_has_work(&marker->pool) && !marker->ephemerons.pending;
-}
-
-void marker_begin(struct marker *marker, struct condemned condemned, bool clears_soft) {
+void marker_open(struct marker *marker, struct condemned condemned, bool clears_soft) {
     marker->condemned = condemned;
     marker->clears_soft = clears_soft;
     marker->reviving = false;
+    STORE(&marker->gate, 0, RELAXED);
+}
+
+void marker_begin(struct marker *marker) {
     marker->cards = stripes_begin(marker->space);
-    STORE(&marker->buffered, false, RELAXED);
-    scan_begin(marker->world);
-    scan_begin_frames(marker->world);
+    stacks_rewind(&marker->world->stacks);
     roots_begin_scan(marker->roots);
+}
+
+void marker_begin_closing(struct marker *marker) {
+    STORE(&marker->gate, GATE_CLOSING, RELAXED);
+}
+
+bool marker_close(struct marker *marker) {
+    uint64_t gate = LOAD(&marker->gate, ACQUIRE);
+    if (gate % GATE_PASSED >= GATE_INSIDE) {
+        sched_yield(); /* that barrier may be waiting for this CPU */
+        return false;
+    }
+    return !work_pool_has_work(&marker->pool) &&
+           CAS(&marker->gate, &gate, gate | GATE_CLOSED, ACQ_REL, RELAXED);
+}
+
+bool marker_is_closed(const struct marker *marker) {
+    return LOAD(&marker->gate, ACQUIRE) & GATE_CLOSED;
 }
 
 bool marker_wants(const struct marker *marker, ref_t ref) {
@@ -345,17 +370,35 @@ bool marker_wants(const struct marker *marker, ref_t ref) {
     return ref_judge(&tracer, ref, false) == VERDICT_UNMARKED;
 }
 
-void marker_keep(struct marker *marker, struct thread *thread, ref_t ref) {
+static NEVER_INLINE bool object_hand_over(struct marker *marker, ref_t ref) {
     struct tracer tracer = tracer_for(marker, 0);
-    if (ref_judge(&tracer, ref, true) == VERDICT_UNMARKED) {
-        if (thread->satb_count == 0) {
-            STORE(&marker->buffered, true, RELAXED);
-        }
-        thread->satb[thread->satb_count++] = ref;
-        if (thread->satb_count == SATB_BUFFER_WORDS) {
-            marker_flush(marker, thread);
-        }
+    if (marker_is_closed(marker)) { /* spares the loads of many dead objects two writes each */
+        return !marker_wants(marker, ref);
     }
+    bool closed = FETCH_ADD(&marker->gate, GATE_INSIDE, ACQ_REL) & GATE_CLOSED;
+    bool unmarked = ref_judge(&tracer, ref, !closed) == VERDICT_UNMARKED;
+    if (unmarked && !closed) {
+        breakpoint(marker->listeners, BREAK_HANDING_OVER, ref);
+        work_pool_post(&marker->pool, &ref, 1);
+    }
+    FETCH_ADD(&marker->gate, GATE_PASSED - GATE_INSIDE, RELEASE);
+    return !(unmarked && closed);
+}
+
+bool marker_keep(struct marker *marker, struct thread *thread, ref_t ref) {
+    struct tracer tracer = tracer_for(marker, 0);
+    bool open = !(LOAD(&marker->gate, RELAXED) & GATE_CLOSING);
+    if (ref_judge(&tracer, ref, open) != VERDICT_UNMARKED) {
+        return true;
+    }
+    if (!open) {
+        return object_hand_over(marker, ref);
+    }
+    thread->satb[thread->satb_count++] = ref;
+    if (thread->satb_count == SATB_BUFFER_WORDS) {
+        marker_flush(marker, thread);
+    }
+    return true;
 }
 
 void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t word) {
@@ -363,6 +406,28 @@ void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr
     if (marker_wants(marker, word) && locate_object(marker->space, word - WORD, records) == word) {
         marker_keep(marker, thread, word);
     }
+}
+
+struct keeping {
+    struct marker *marker;
+    struct thread *thread;
+};
+
+/* A thread that has just been exposed is at no safepoint, so its frames may hold anything. */
+static void frame_slot_keep(void *argument, void *slot, enum slot_kind kind) {
+    const struct keeping *keeping = argument;
+    marker_keep_if_object(keeping->marker, keeping->thread,
+                          slot_read(keeping->marker->space->base, slot, kind));
+}
+
+void marker_keep_stack(struct marker *marker, struct thread *thread, const struct stack *stack) {
+    for (size_t i = 0; i < stack->capture.count; i++) {
+        ref_t found[2];
+        for (size_t n = word_locate(marker, stack->capture.words[i], found); n-- > 0;) {
+            marker_keep(marker, thread, found[n]);
+        }
+    }
+    frames_visit(stack->frames, frame_slot_keep, &(struct keeping){marker, thread});
 }
 
 void marker_flush(struct marker *marker, struct thread *thread) {

@@ -1,11 +1,14 @@
 /* Parallel marking, for every kind of collection: they differ only in what is condemned.
  *
  * An object gets its mark bit when it is found, from a worker or from a store barrier, and whoever
- * sets the bit queues it. Tracing it counts its bytes. Objects allocated since Init Mark are live
- * by their epoch, and get no bit.
+ * sets the bit queues it. Tracing it counts its bytes. Objects allocated since the cycle began are
+ * live by their epoch, and get no bit.
  *
- * Marking is complete when every thread is stopped with its SATB buffer flushed, and no work is
- * queued. Handshakes before that only keep the pause short. */
+ * Marking ends with no pause, in three steps. While it is open, each thread keeps what its barriers
+ * mark in a buffer. Once it is closing, barriers hand each object straight to the workers, and one
+ * handshake empties the buffers. It is closed by one compare-and-swap, at a moment when no work is
+ * queued and no barrier is handing any over. From then on a barrier marks nothing, so a weak load
+ * of an unmarked object gives NULL, and every thread sees that change at the same instant. */
 #ifndef COLLECT_MARKER_H
 #define COLLECT_MARKER_H
 
@@ -16,7 +19,7 @@
 #include "regions/stripes.h"
 #include "regions/sweep.h"
 #include "roots/roots.h"
-#include "threads/scan.h"
+#include "threads/world.h"
 
 /* A worker adds up live bytes for this many regions before it touches the shared counts. */
 #define TALLY_ENTRIES 512
@@ -34,21 +37,25 @@ struct marker {
     struct work_pool pool;
     struct tally (*tallies)[TALLY_ENTRIES]; /* by worker */
 
-    struct condemned condemned; /* changes in pauses only */
+    struct condemned condemned; /* changes only while every store barrier is off */
     bool clears_soft;           /* so does this */
-    bool reviving; /* the mark is over; the scans under way are for evacuation, not for us */
+    bool reviving; /* the mark is over, and only what finalizers keep is still traced */
     struct ephemerons ephemerons;
     bool found_weak; /* atomic: the space has a bit for a weak slot */
     struct stripes cards;
-    bool buffered; /* atomic: an SATB buffer has stopped being empty */
+    uint64_t gate; /* atomic: open, closing or closed, and who is handing over work */
 };
 
 /* The first five members must be set. */
 bool marker_init(struct marker *marker, size_t max_heap);
 void marker_destroy(struct marker *marker);
 
-/* While every thread is stopped. With EPOCH_ANY, slots are also rewritten to their forwardees. */
-void marker_begin(struct marker *marker, struct condemned condemned, bool clears_soft);
+/* Before any store barrier is on. With EPOCH_ANY, slots are also rewritten to their forwardees. */
+void marker_open(struct marker *marker, struct condemned condemned, bool clears_soft);
+
+/* Once every running thread has marked its stack: the job starts from the other stacks, the roots
+ * and the cards. */
+void marker_begin(struct marker *marker);
 
 struct job marker_job(struct marker *marker);
 
@@ -62,17 +69,26 @@ void marker_revive(struct marker *marker, slot_t *slot);
 /* What a wide slot holds if that is condemned and has no mark, or else 0. */
 ref_t marker_read_if_unmarked(const struct marker *marker, slot_t *slot);
 
-/* Traces what is queued, as worker 0, for up to `duration`. Gives whether that was all. */
-bool marker_finish(struct marker *marker, uint64_t duration);
+/* A handshake must follow, and then marker_close. */
+void marker_begin_closing(struct marker *marker);
+
+/* Between jobs. Gives whether marking is over. If not, run the job and try again. */
+bool marker_close(struct marker *marker);
+
+bool marker_is_closed(const struct marker *marker);
 
 /* Whether a reference leads to a condemned object that has no mark yet. */
 bool marker_wants(const struct marker *marker, ref_t ref);
 
-/* The store barrier: keeps alive an object whose reference is being dropped. */
-void marker_keep(struct marker *marker, struct thread *thread, ref_t ref);
+/* For barriers: keeps an object alive. Gives false if it is too late, and the object is dead. A
+ * store must call it before it overwrites the reference, or marking could close in between. */
+bool marker_keep(struct marker *marker, struct thread *thread, ref_t ref);
 
 /* The same for a word that need not be a reference at all. */
 void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t word);
+
+/* Keeps what a stack that is at rest, or is the caller's, holds. */
+void marker_keep_stack(struct marker *marker, struct thread *thread, const struct stack *stack);
 
 void marker_flush(struct marker *marker, struct thread *thread);
 

@@ -1,14 +1,9 @@
 #include "collect/weak.h"
 
-bool weak_begin(struct collector *collector) {
-    bool needed = LOAD(&collector->marker.found_weak, RELAXED) ||
-                  collector->marker.ephemerons.waiting ||
-                  LOAD(&collector->roots[ROOTS_WEAK].handles, RELAXED) ||
-                  LOAD(&collector->roots[ROOTS_FINALIZABLE].handles, RELAXED);
-    if (needed) {
-        STORE(&collector->world.clearing, true, RELEASE);
-    }
-    return needed;
+bool weak_is_needed(const struct collector *collector) {
+    return LOAD(&collector->marker.found_weak, RELAXED) || collector->marker.ephemerons.waiting ||
+           LOAD(&collector->roots[ROOTS_WEAK].handles, RELAXED) ||
+           LOAD(&collector->roots[ROOTS_FINALIZABLE].handles, RELAXED);
 }
 
 /* By CAS, since the program may have stored a live object there since. */
@@ -85,8 +80,7 @@ void weak_process(struct collector *collector) {
     roots_begin_scan(&collector->roots[ROOTS_WEAK]);
     collector_run(collector, (struct job){handles_step, NULL, collector}, NULL);
     breakpoint(&collector->listeners, BREAK_WEAK_CLEARED, 0);
-    STORE(&collector->world.clearing, false, RELEASE);
-    collector_handshake(collector);
+    collector_stop_marking(collector);
 
     marker->reviving = true;
     struct finalizer *dead =

@@ -2,15 +2,11 @@
 #include "concurrent/barriers.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
 
 #include "base/report.h"
-#include "os/clock.h"
+#include "collect/pinning.h"
 #include "threads/frames.h"
-
-/* How long a thread with frames waits to be allowed to copy. After that what they hold stays. */
-#define COPY_PATIENCE (200 * MICROSECOND)
 
 static struct collector *current_collector(void) {
     return collector_of(thread_current());
@@ -47,35 +43,59 @@ static void reference_keep(const void *slot, ref_t ref) {
     }
 }
 
+/* Until its stack is marked, a thread marks what it stores (cycle.c says why). */
+static void value_keep(const void *slot, const void *value) {
+    if (RIFFLE_CONTEXT->marking == MARKING_ENTERING) {
+        reference_keep(slot, (ref_t)value);
+    }
+}
+
 static bool reference_is_dead(ref_t ref) {
-    if (!RIFFLE_CONTEXT->clearing) {
+    if (!RIFFLE_CONTEXT->marking) {
         return false;
     }
-    breakpoint(&current_collector()->listeners, BREAK_WEAK_LOADED, ref);
-    return marker_wants(&current_collector()->marker, ref);
+    const struct marker *marker = &current_collector()->marker;
+    return marker_is_closed(marker) && marker_wants(marker, ref);
 }
 
 /* The snapshot does not hold a weak slot's object, so a load during marking must add it. */
-static ref_t weak_revive(const void *slot, ref_t ref) {
-    if (RIFFLE_CONTEXT->marking) {
-        marker_keep(&current_collector()->marker, thread_current(), ref);
+static bool weak_revive(ref_t ref) {
+    if (!RIFFLE_CONTEXT->marking) {
+        return true;
     }
-    return slot_resolve(slot, SLOT_WEAK, ref);
+    breakpoint(&current_collector()->listeners, BREAK_WEAK_LOADED, ref);
+    return marker_keep(&current_collector()->marker, thread_current(), ref);
 }
 
 void *riffle_load_slow_(const void *slot, unsigned kind) {
+    THREAD_CALL();
     ref_t ref = slot_read(RIFFLE_CONTEXT->base, slot, kind);
-    if (!slot_is_weak(kind)) {
-        return (void *)slot_resolve(slot, kind, ref);
+    if (slot_is_weak(kind)) {
+        return (void *)(weak_revive(ref) ? slot_resolve(slot, SLOT_WEAK, ref) : 0);
     }
-    return (void *)(reference_is_dead(ref) ? 0 : weak_revive(slot, ref));
+    if (UNLIKELY(RIFFLE_CONTEXT->forwarding == RIFFLE_EVERY_LOAD_)) {
+        reference_keep(slot, ref); /* see thread_marks_all_it_holds */
+    }
+    return (void *)slot_resolve(slot, kind, ref);
 }
 
-void riffle_store_slow_(void *slot, unsigned kind) {
+static void slot_keep(const void *slot, enum slot_kind kind) {
     ref_t ref = slot_is_weak(kind) ? 0 : slot_read(RIFFLE_CONTEXT->base, slot, kind);
     if (ref) {
         reference_keep(slot, ref);
     }
+}
+
+void riffle_store_marking_(void *slot, unsigned kind, const void *value) {
+    THREAD_CALL();
+    if (LIKELY(RIFFLE_CONTEXT->marking)) { /* unless the context was only armed */
+        slot_keep(slot, kind);
+        value_keep(slot, value);
+    }
+}
+
+void riffle_store_slow_(void *slot, unsigned kind) {
+    riffle_store_marking_(slot, kind, NULL);
 }
 
 uint32_t riffle_narrow_slow_(const void *value) {
@@ -103,43 +123,52 @@ static void value_check(const void *value, enum slot_kind kind) {
     }
 }
 
-bool riffle_cas_(void *slot, unsigned kind, const void *expected, const void *desired) {
-    value_check(expected, kind);
-    value_check(desired, kind);
+/* Gives what the slot held, which is `old` if the swap was made. */
+static ref_t slot_try_swap(void *slot, enum slot_kind kind, ref_t old, const void *value) {
+    if (RIFFLE_CONTEXT->marking && !slot_is_weak(kind)) {
+        reference_keep(slot, old);
+    }
+    return slot_swap(RIFFLE_CONTEXT->base, slot, kind, old, (ref_t)value);
+}
+
+static void swap_prepare(void *slot, enum slot_kind kind, const void *value) {
+    value_check(value, kind);
+    value_keep(slot, value);
     riffle_dirty_card_(slot);
-    ref_t tried = (ref_t)expected;
-    for (ref_t seen;
-         (seen = slot_swap(RIFFLE_CONTEXT->base, slot, kind, tried, (ref_t)desired)) != tried;
-         tried = seen) {
-        if (reference_as_seen(seen, kind) != (ref_t)expected) {
-            return false;
+}
+
+bool riffle_cas_(void *slot, unsigned kind, const void *expected, const void *desired) {
+    THREAD_CALL();
+    value_check(expected, kind);
+    swap_prepare(slot, kind, desired);
+    ref_t tried = slot_read(RIFFLE_CONTEXT->base, slot, kind);
+    while (reference_as_seen(tried, kind) == (ref_t)expected) {
+        ref_t seen = slot_try_swap(slot, kind, tried, desired);
+        if (seen == tried) {
+            return true;
         }
+        tried = seen;
     }
-    if (RIFFLE_CONTEXT->marking) {
-        reference_keep(slot, tried);
-    }
-    return true;
+    return false;
 }
 
 void *riffle_exchange_(void *slot, unsigned kind, const void *value) {
-    value_check(value, kind);
-    riffle_dirty_card_(slot);
-    uintptr_t base = RIFFLE_CONTEXT->base;
-    ref_t ref = slot_read(base, slot, kind);
-    for (ref_t seen; (seen = slot_swap(base, slot, kind, ref, (ref_t)value)) != ref;) {
+    THREAD_CALL();
+    swap_prepare(slot, kind, value);
+    ref_t ref = slot_read(RIFFLE_CONTEXT->base, slot, kind);
+    for (ref_t seen; (seen = slot_try_swap(slot, kind, ref, value)) != ref;) {
         ref = seen;
     }
-    if (RIFFLE_CONTEXT->marking) {
-        reference_keep(slot, ref);
+    if (slot_is_weak(kind) && !weak_revive(ref)) {
+        return NULL;
     }
-    ref = reference_as_seen(ref, kind);
     return (void *)(reference_is_collected(ref) ? reference_resolve(ref) : ref);
 }
 
 static void range_before_store(uintptr_t start, size_t count, enum slot_kind kind) {
     uintptr_t end = start + count * slot_size(kind);
     for (uintptr_t slot = start; RIFFLE_CONTEXT->marking && slot < end; slot += slot_size(kind)) {
-        riffle_store_slow_((void *)slot, kind);
+        slot_keep((void *)slot, kind);
     }
     for (uintptr_t slot = start; slot < end; slot = align_down(slot, CARD_SIZE) + CARD_SIZE) {
         riffle_dirty_card_((void *)slot);
@@ -152,8 +181,9 @@ ALWAYS_INLINE void slots_copy(uintptr_t to, uintptr_t from, size_t count, enum s
     bool backwards = to - from < size;
     size_t step = backwards ? -slot_size(kind) : slot_size(kind);
     for (size_t at = backwards ? size + step : 0; count--; at += step) {
-        slot_write(RIFFLE_CONTEXT->base, (void *)(to + at), kind,
-                   (ref_t)riffle_load_((const void *)(from + at), kind));
+        void *value = riffle_load_((const void *)(from + at), kind);
+        value_keep((void *)(to + at), value);
+        slot_write(RIFFLE_CONTEXT->base, (void *)(to + at), kind, (ref_t)value);
     }
 }
 
@@ -168,6 +198,7 @@ void barrier_copy(uintptr_t to, uintptr_t from, size_t count, enum slot_kind kin
 
 void barrier_fill(slot_t *to, ref_t value, size_t count) {
     range_before_store((uintptr_t)to, count, SLOT_WIDE);
+    value_keep(to, (void *)value);
     for (size_t i = 0; i < count; i++) {
         STORE(&to[i], value, RELEASE);
     }
@@ -201,22 +232,21 @@ void barrier_copy_object(ref_t to, ref_t from, struct range offsets) {
     cloning_reach(&cloning, piece.end);
 }
 
-static void slot_catch_up(void *thread, void *slot, enum slot_kind kind) {
-    ref_t ref = slot_read(RIFFLE_CONTEXT->base, slot, kind);
-    if (RIFFLE_CONTEXT->marking) {
-        marker_keep(&collector_of(thread)->marker, thread, ref);
-    } else if (space_is_collected(&collector_of(thread)->space, ref)) {
-        /* Not `forwarding`, which may have gone off since this thread claimed its frames. */
-        slot_write(RIFFLE_CONTEXT->base, slot, kind, reference_resolve(ref));
+/* Not reference_is_collected: the thread's context may be out of date, or not filled in yet. */
+static void frame_slot_heal(void *argument, void *slot, enum slot_kind kind) {
+    struct thread *thread = argument;
+    ref_t ref = slot_read(thread->space->base, slot, kind);
+    if (space_is_collected(thread->space, ref)) {
+        ref_t moved = evacuator_resolve(collector_of(thread)->evacuator, thread, ref);
+        if (moved != ref) {
+            slot_write(thread->space->base, slot, kind, moved);
+        }
     }
 }
 
-void barrier_catch_up(struct thread *thread, riffle_frame *frames) {
-    const struct evacuator *evacuator = collector_of(thread)->evacuator;
-    uint64_t deadline = clock_now() + COPY_PATIENCE;
-    while (RIFFLE_CONTEXT->forwarding && !RIFFLE_CONTEXT->clearing &&
-           !LOAD(&evacuator->may_copy, RELAXED) && clock_now() < deadline) {
-        sched_yield();
+void barrier_pin_stack(struct thread *thread, const struct stack *stack, bool words) {
+    if (words) {
+        pinning_read_capture(collector_of(thread), &stack->capture);
     }
-    frames_visit(frames, slot_catch_up, thread);
+    frames_visit(stack->frames, frame_slot_heal, thread);
 }

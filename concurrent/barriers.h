@@ -18,7 +18,7 @@ void barrier_fill(slot_t *to, ref_t value, size_t count);
 /* Copies part of an object into another of its type, with the barriers. Does not poll. */
 void barrier_copy_object(ref_t to, ref_t from, struct range offsets);
 
-/* Marks, or heals, what a resuming thread's frames hold, as the cycle's phase requires. */
-void barrier_catch_up(struct thread *thread, riffle_frame *frames);
+/* The world's hook of that name. */
+void barrier_pin_stack(struct thread *thread, const struct stack *stack, bool words);
 
 #endif

@@ -1,21 +1,19 @@
 #include "concurrent/cycle.h"
 
 #include "base/native.h"
+#include "collect/pinning.h"
 #include "collect/weak.h"
 #include "concurrent/barriers.h"
 #include "concurrent/updater.h"
-#include "os/clock.h"
 #include "regions/cards.h"
-
-/* How long Final Mark traces before it lets the program go on and tries again later. */
-#define FINAL_MARK_BUDGET (100 * MICROSECOND)
+#include "threads/handshake.h"
 
 struct cycle {
     struct collector *collector;
     struct cycle_plan plan;
     struct cycle_result result;
     struct condemned condemned;
-    bool marked, has_weak;
+    bool pinned; /* every stack has pinned what it holds */
     size_t large_bytes;
 };
 
@@ -49,66 +47,79 @@ static bool cycle_work(struct cycle *cycle, struct job job, const char *point,
     return collector_run(collector, job, NULL);
 }
 
-static void cycle_pause(struct cycle *cycle, enum phase phase, void (*operation)(void *)) {
-    struct collector *collector = cycle->collector;
-    struct notice notice = phase_begin(collector, phase);
-    if (collector->stopped) {
-        operation(cycle);
-        phase_end(collector, &notice);
-    } else {
-        phase_end_pause(collector, &notice, world_pause(&collector->world, operation, cycle));
-    }
-}
-
 static bool cycle_end_phase(struct cycle *cycle, struct notice *notice) {
     notice->abandoned = cycle->result.end == CYCLE_ABANDONED;
     phase_end(cycle->collector, notice);
     return !notice->abandoned;
 }
 
-static void pause_init_mark(void *argument) {
+static void barriers_enter_marking(void *argument) {
     struct cycle *cycle = argument;
     struct collector *collector = cycle->collector;
-    cycle->condemned = (struct condemned){collector->space.epoch, !cycle->plan.young};
-    free_set_begin_marking(&collector->free_set);
+    marker_open(&collector->marker, cycle->condemned, collector->clears_soft);
     cards_swap(&collector->space);
-    marker_begin(&collector->marker, cycle->condemned, collector->clears_soft);
-    STORE(&collector->world.marking, true, RELEASE);
+    collector->world.barriers.cards = collector->carded ? collector->space.write_cards : NULL;
+    collector->world.barriers.marking = MARKING_ENTERING;
+}
+
+static void stacks_begin_marking(void *argument) {
+    struct collector *collector = argument;
+    free_set_begin_marking(&collector->free_set);
+    stacks_begin_pass(&collector->world.stacks, collector->young ? PASS_YOUNG : 0);
+    collector->world.barriers.marking = MARKING_ON;
+}
+
+/* Two rounds, because no stack may be marked until every barrier is on. Otherwise:
+ *
+ *     thread A, which has marked its stack     thread B, which has no barrier yet
+ *     x = load(&list->head)
+ *                                              store(&list->head, NULL)
+ *
+ * and nothing would mark x. Between its two answers a thread also marks what it stores, since it
+ * may move an object from its unmarked stack to a new object, which is never traced. */
+static void concurrent_init_mark(struct cycle *cycle) {
+    struct collector *collector = cycle->collector;
+    struct notice notice = phase_begin(collector, PHASE_INIT_MARK);
+    cycle->condemned = (struct condemned){collector->space.epoch, !cycle->plan.young};
+    struct round stacks = {
+        .prepare = stacks_begin_marking, .argument = collector, .retires_tlabs = true};
+    struct round barriers = {.prepare = barriers_enter_marking, .argument = cycle, .then = &stacks};
+    if (UNLIKELY(LOAD(&collector->listeners.has_breakpoints, RELAXED))) {
+        barriers.then = NULL;
+        collector_handshake(collector, &barriers);
+        breakpoint(&collector->listeners, BREAK_BARRIERS_ON, 0);
+    }
+    collector_handshake(collector, barriers.then ? &barriers : &stacks);
+    marker_begin(&collector->marker);
+    weak_keep_ready(collector);
+    phase_end(collector, &notice);
+}
+
+static bool queued_trace(struct cycle *cycle) {
+    struct marker *marker = &cycle->collector->marker;
+    while (cycle_work(cycle, marker_job(marker), "Mark", NULL)) {
+        if (!marker_review_ephemerons(marker)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool concurrent_mark(struct cycle *cycle) {
-    struct collector *collector = cycle->collector;
-    struct collection_set *set = &collector->collection_set;
-    struct notice notice = phase_begin(collector, PHASE_MARK);
-    collection_set_abandon(set); /* if Final Mark found too much to do */
-    while (cycle_work(cycle, marker_job(&collector->marker), "Mark", NULL)) {
-        if (marker_review_ephemerons(&collector->marker)) {
-            continue;
-        }
-        if (!EXCHANGE(&collector->marker.buffered, false, RELAXED)) {
-            collection_set_choose(set, cycle->condemned, cycle->plan.selection);
-            break;
-        }
-        collector_handshake(collector);
-    }
+    struct notice notice = phase_begin(cycle->collector, PHASE_MARK);
+    queued_trace(cycle);
     return cycle_end_phase(cycle, &notice);
 }
 
-static void pause_final_mark(void *argument) {
-    struct cycle *cycle = argument;
+static bool concurrent_final_mark(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
-    cycle->marked = marker_finish(&collector->marker, FINAL_MARK_BUDGET);
-    if (!cycle->marked) {
-        return;
-    }
-    STORE(&collector->world.marking, false, RELEASE);
-    cycle->has_weak = weak_begin(collector);
-    free_set_end_marking(&collector->free_set, cycle->condemned.old);
-    if (collector->collection_set.count) {
-        evacuator_begin(collector->evacuator);
-        scan_begin(&collector->world);
-        STORE(&collector->world.forwarding, true, RELEASE);
-    }
+    struct notice notice = phase_begin(collector, PHASE_FINAL_MARK);
+    marker_begin_closing(&collector->marker);
+    collector_handshake(collector, &(struct round){0});
+    do {
+        breakpoint(&collector->listeners, BREAK_MARK_CLOSING, 0);
+    } while (!marker_close(&collector->marker) && queued_trace(cycle));
+    return cycle_end_phase(cycle, &notice);
 }
 
 static void concurrent_weak(struct collector *collector) {
@@ -117,10 +128,52 @@ static void concurrent_weak(struct collector *collector) {
     phase_end(collector, &notice);
 }
 
-static void concurrent_pin(struct collector *collector) {
+/* Gives whether there is anything to move. */
+static bool collection_set_fill(struct cycle *cycle) {
+    struct collector *collector = cycle->collector;
+    if (!LOAD(&collector->world.computing, RELAXED)) {
+        collection_set_choose(&collector->collection_set, cycle->condemned, cycle->plan.selection);
+    }
+    return collector->collection_set.count > 0;
+}
+
+static void barriers_begin_forwarding(void *argument) {
+    struct collector *collector = ((struct cycle *)argument)->collector;
+    evacuator_begin(collector->evacuator);
+    pinning_begin(collector);
+    collector->world.barriers.marking = MARKING_OFF;
+    STORE(&collector->world.barriers.forwarding, true, RELEASE);
+}
+
+static void copies_begin(struct cycle *cycle) {
+    struct collector *collector = cycle->collector;
+    cycle->pinned = true;
+    /* First, since it keeps copies out of the regions that are about to be swept. */
+    free_set_end_marking(&collector->free_set, cycle->condemned.old);
+    if (!LOAD(&collector->in_place, RELAXED)) {
+        evacuator_allow_copies(collector->evacuator);
+    }
+}
+
+/* Whatever the program loads stays where it is until copies begin, so do not wait to be woken. */
+static void copies_begin_if_quick(void *argument) {
+    struct cycle *cycle = argument;
+    if (pinning_try(cycle->collector)) {
+        copies_begin(cycle);
+    }
+}
+
+/* The load barrier can come on one thread at a time, because nothing is copied until the last. */
+static void concurrent_pin(struct cycle *cycle) {
+    struct collector *collector = cycle->collector;
     struct notice notice = phase_begin(collector, PHASE_PIN);
-    collector_pin_stacks(collector, false);
-    evacuator_allow_copies(collector->evacuator);
+    collector_handshake(collector, &(struct round){.prepare = barriers_begin_forwarding,
+                                                   .conclude = copies_begin_if_quick,
+                                                   .argument = cycle});
+    if (!cycle->pinned) {
+        pinning_finish(collector, false);
+        copies_begin(cycle);
+    }
     phase_end(collector, &notice);
 }
 
@@ -135,6 +188,10 @@ static void stripe_sweep(struct collector *collector, struct stripe stripe) {
 static void concurrent_sweep(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     struct notice notice = phase_begin(collector, PHASE_SWEEP);
+    if (!cycle->pinned) {
+        collector_stop_marking(collector);
+        free_set_end_marking(&collector->free_set, cycle->condemned.old);
+    }
     cycle->large_bytes = sweep_large(&collector->free_set, cycle->condemned);
     collector_each_stripe(collector, stripe_sweep);
     free_set_end_sweeping(&collector->free_set);
@@ -149,12 +206,12 @@ static void copies_count(struct collector *collector) {
 static bool concurrent_evacuate(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     struct notice notice = phase_begin(collector, PHASE_EVACUATE);
+    stacks_rewind(&collector->world.stacks);
     cycle_work(cycle, evacuator_job(collector->evacuator), "Evacuation", copies_count);
     copies_count(collector);
-    /* A barrier's copy has its bits, and so gets updated, only once the barrier has returned. */
-    if (LOAD(&collector->evacuator->barrier_copied, RELAXED)) {
-        collector_handshake(collector);
-    }
+    /* Updating walks the buffers that were filled during marking, so they must be retired. And a
+     * barrier's copy has its bits, and so gets updated, only once the barrier has returned. */
+    collector_handshake(collector, &(struct round){.retires_tlabs = true});
     return cycle_end_phase(cycle, &notice);
 }
 
@@ -165,17 +222,21 @@ static bool concurrent_update_refs(struct cycle *cycle) {
                               .roots = collector->roots,
                               .listeners = &collector->listeners,
                               .young = cycle->plan.young,
-                              .carded = collector->world.carded};
+                              .carded = collector->carded};
     cycle_work(cycle, updater_begin(&updater), "Update References", NULL);
     return cycle_end_phase(cycle, &notice);
+}
+
+static void barriers_stop_forwarding(void *world) {
+    STORE(&((struct world *)world)->barriers.forwarding, false, RELAXED);
 }
 
 /* A barrier may have loaded a stale reference just before it was updated, and still be reading
  * the original's header. */
 static void concurrent_final_update_refs(struct collector *collector) {
     struct notice notice = phase_begin(collector, PHASE_FINAL_UPDATE_REFS);
-    STORE(&collector->world.forwarding, false, RELEASE);
-    collector_handshake(collector);
+    collector_handshake(collector, &(struct round){.prepare = barriers_stop_forwarding,
+                                                   .argument = &collector->world});
     phase_end(collector, &notice);
 }
 
@@ -204,21 +265,17 @@ static void concurrent_cleanup(struct cycle *cycle, size_t used_before) {
 
 static void cycle_phases(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
-    cycle_pause(cycle, PHASE_INIT_MARK, pause_init_mark);
-    weak_keep_ready(collector);
-    while (!cycle->marked) {
-        if (!concurrent_mark(cycle)) {
-            return;
-        }
-        cycle_pause(cycle, PHASE_FINAL_MARK, pause_final_mark);
+    concurrent_init_mark(cycle);
+    if (!concurrent_mark(cycle) || !concurrent_final_mark(cycle)) {
+        return;
     }
     size_t used = free_set_used(&collector->free_set);
-    bool moves = collector->collection_set.count > 0;
-    if (cycle->has_weak) {
+    if (weak_is_needed(collector)) {
         concurrent_weak(collector);
     }
+    bool moves = collection_set_fill(cycle);
     if (moves) {
-        concurrent_pin(collector);
+        concurrent_pin(cycle);
     }
     concurrent_sweep(cycle);
     if (moves) {
@@ -243,7 +300,7 @@ struct cycle_result cycle_run(struct collector *collector, struct cycle_plan pla
 }
 
 bool cycles_init(struct collector *collector) {
-    collector->world.hooks.catch_up = barrier_catch_up;
+    collector->world.hooks.pin_stack = barrier_pin_stack;
     collector->evacuator = evacuator_new(collector);
     return collector->evacuator != NULL;
 }

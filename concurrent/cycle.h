@@ -1,7 +1,7 @@
 /* One cycle, young or whole-heap, concurrent or degenerated.
  *
  * Degeneration is not a second path. An interrupted phase stops the program and runs the same job
- * again, which carries on where it was; later pauses and handshakes then find nobody to stop. */
+ * again, which carries on where it was; later handshakes then find nobody to ask. */
 #ifndef CONCURRENT_CYCLE_H
 #define CONCURRENT_CYCLE_H
 

@@ -5,6 +5,7 @@
 #include "base/native.h"
 #include "os/sanitizers.h"
 #include "regions/pins.h"
+#include "threads/frames.h"
 
 /* A barrier leaves a larger object where it is. More moves more, and makes a load take longer. */
 #define MAX_BARRIER_COPY (4 * KB)
@@ -54,6 +55,7 @@ ALWAYS_INLINE ref_t object_evacuate(struct evacuator *evacuator, struct gclab *g
 struct frame_work {
     struct evacuator *evacuator;
     struct gclab *gclab;
+    size_t largest;
 };
 
 static void frame_slot_evacuate(void *argument, void *slot, enum slot_kind kind) {
@@ -63,7 +65,14 @@ static void frame_slot_evacuate(void *argument, void *slot, enum slot_kind kind)
     if (space_is_collected(space, ref)) {
         slot_write(
             space->base, slot, kind,
-            object_evacuate(work->evacuator, work->gclab, ref, SIZE_MAX, BREAK_WORKER_COPIED));
+            object_evacuate(work->evacuator, work->gclab, ref, work->largest, BREAK_WORKER_COPIED));
+    }
+}
+
+static void stack_evacuate(void *work, struct stack *stack) {
+    if (stack->unhealed) {
+        frames_visit(stack->frames, frame_slot_evacuate, work);
+        stack->unhealed = false;
     }
 }
 
@@ -71,8 +80,9 @@ static bool evacuator_step(void *argument, unsigned worker) {
     struct evacuator *evacuator = argument;
     const struct space *space = evacuator->free_set->space;
     struct gclab *gclab = &evacuator->gclabs[worker].gclab;
-    if (scan_next_frames(evacuator->world, frame_slot_evacuate,
-                         &(struct frame_work){evacuator, gclab})) {
+    size_t largest = LOAD(&evacuator->may_copy, RELAXED) ? SIZE_MAX : 0;
+    if (stacks_step(&evacuator->world->stacks, stack_evacuate,
+                    &(struct frame_work){evacuator, gclab, largest})) {
         return true;
     }
     struct range taken = claims_take(&evacuator->regions, 1);
@@ -81,7 +91,7 @@ static bool evacuator_step(void *argument, unsigned worker) {
     }
     struct range range = region_range(space, collection_set_region(evacuator->set, taken.start));
     BITMAP_READ_EACH_OBJECT (object, space, BITMAP_MARK, range) {
-        object_evacuate(evacuator, gclab, object, SIZE_MAX, BREAK_WORKER_COPIED);
+        object_evacuate(evacuator, gclab, object, largest, BREAK_WORKER_COPIED);
     }
     breakpoint(evacuator->listeners, BREAK_REGION_EMPTIED, 0);
     return true;
@@ -96,19 +106,13 @@ ref_t evacuator_resolve(struct evacuator *evacuator, struct thread *thread, ref_
     if (header_tag(header_load(object)) != TAG_PLAIN || !LOAD(&evacuator->may_copy, ACQUIRE)) {
         return pins_hold(space, object);
     }
-    /* A winning CAS publishes this to the worker that later reads the header. */
-    if (!LOAD(&evacuator->barrier_copied, RELAXED)) {
-        STORE(&evacuator->barrier_copied, true, RELAXED);
-    }
     return object_evacuate(evacuator, &thread->gclab, object, MAX_BARRIER_COPY,
                            BREAK_BARRIER_COPIED);
 }
 
 void evacuator_begin(struct evacuator *evacuator) {
     evacuator->regions = (struct claims){0, evacuator->set->count};
-    scan_begin_frames(evacuator->world);
     STORE(&evacuator->may_copy, false, RELAXED);
-    STORE(&evacuator->barrier_copied, false, RELAXED);
 }
 
 void evacuator_allow_copies(struct evacuator *evacuator) {

@@ -22,7 +22,6 @@ struct evacuator {
 
     struct claims regions;
     bool may_copy;        /* atomic: every stack has pinned what it holds */
-    bool barrier_copied;  /* atomic: a program thread may have a GCLAB with copies in it */
     unsigned fail_one_in; /* atomic; for tests: this share of the copies find no room */
 
     struct worker_gclab gclabs[];
@@ -31,10 +30,10 @@ struct evacuator {
 /* NULL if the process is out of memory. Free it with native_free. */
 struct evacuator *evacuator_new(struct collector *collector);
 
-/* In Final Mark. */
+/* Before any load barrier is on. */
 void evacuator_begin(struct evacuator *evacuator);
 
-/* Every stack has pinned what it holds. */
+/* Every stack has pinned what it holds. Without this call, the job leaves each object in place. */
 void evacuator_allow_copies(struct evacuator *evacuator);
 
 struct job evacuator_job(struct evacuator *evacuator);

@@ -76,8 +76,8 @@ static void region_update(const struct updater *updater, struct slot_queue *stal
     if (updater->young && LOAD(&region->old_bytes, RELAXED) > marked_bytes) {
         cards_visit(space, space->write_cards, range, 0, slot_update, stale);
     }
-    if (region->walk_limit) {
-        range.end = range.start + region->walk_limit;
+    range.end = range.start + LOAD(&region->walk_limit, RELAXED);
+    if (range_size(range)) {
         anchors_visit(space, range, object_update, stale);
     }
 }

@@ -1,8 +1,9 @@
 /* Rewriting every reference to a forwarded object.
  *
- * Since Final Mark the program has stored only to-space references. A stale one can therefore be
- * in a root, in a marked object or its copy, in an object allocated during marking, or, in a young
- * cycle, on a dirty card of an old object. Dead objects have no bit, and are never visited. */
+ * Since its load barriers came on, the program has stored only to-space references. A stale one can
+ * therefore be in a root, in a marked object or its copy, in an object allocated during marking,
+ * or, in a young cycle, on a dirty card of an old object. Dead objects have no bit, and are never
+ * visited. */
 #ifndef CONCURRENT_UPDATER_H
 #define CONCURRENT_UPDATER_H
 

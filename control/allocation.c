@@ -5,6 +5,11 @@
 
 #define POISON_INTERVAL (8 * KB)
 
+/* An allocation waits for two more cycles if others were given this share of the heap meanwhile. So
+ * that it cannot starve, it does so only this many times. */
+#define PLENTY_DIVISOR 16
+#define MAX_OVERTAKEN 8
+
 bool allocation_attempt(struct control *control, struct allocation *allocation) {
     struct thread *thread = allocation->thread;
     thread_read_top(thread);
@@ -13,14 +18,27 @@ bool allocation_attempt(struct control *control, struct allocation *allocation) 
     return done;
 }
 
+/* Patience is spent only in the thread's own turns, since a crowd of threads would use it up in one
+ * round of the scheduler. */
 static bool allocation_help(struct control *control, struct allocation *allocation) {
-    uint64_t deadline = clock_now() + trigger_patience_ns(allocation->size);
-    /* The cycle under way may have begun before the garbage was dropped; the next one has not. */
-    uint64_t enough = LOAD(&control->demands.collections, RELAXED) + 2;
-    while (LOAD(&control->demands.collections, RELAXED) < enough && clock_now() < deadline &&
-           pacer_help(&control->pacer, allocation->thread)) {
-        if (allocation_attempt(control, allocation)) {
-            return true;
+    const struct free_set *free_set = &control->collector->free_set;
+    for (unsigned overtaken = 0; overtaken < MAX_OVERTAKEN; overtaken++) {
+        uint64_t patience = pacer_patience_ns(&control->pacer, allocation->size);
+        uint64_t allocated = free_set_allocated(free_set);
+        /* The cycle under way may have begun before the garbage was dropped; the next has not. */
+        uint64_t enough = LOAD(&control->demands.collections, RELAXED) + 2;
+        while (LOAD(&control->demands.collections, RELAXED) < enough) {
+            if (!pacer_help(&control->pacer, allocation->thread, &patience)) {
+                return false;
+            }
+            if (allocation_attempt(control, allocation)) {
+                return true;
+            }
+        }
+        /* Cycles may be making plenty of room, which other threads happen to take first. */
+        if (allocation->size > free_set->space->large_threshold ||
+            free_set_allocated(free_set) - allocated < free_set->max_heap / PLENTY_DIVISOR) {
+            break;
         }
     }
     return false;
@@ -43,10 +61,17 @@ static bool allocation_demand(struct control *control, struct allocation *alloca
     }
 }
 
+static NEVER_INLINE void stall_announce(struct control *control, struct thread *thread,
+                                        uint64_t start, ref_t newborn) {
+    THREAD_GUARD(thread);
+    pacer_stalled(&control->pacer, start);
+    riffle_keep_alive(newborn);
+}
+
 bool allocation_wait(struct control *control, struct allocation *allocation) {
     uint64_t start = clock_now();
     bool done = allocation_help(control, allocation) || allocation_demand(control, allocation);
-    pacer_stalled(&control->pacer, start);
+    stall_announce(control, allocation->thread, start, allocation->object);
     return done;
 }
 
@@ -70,9 +95,7 @@ NEVER_INLINE void allocation_settle_refill(struct control *control, struct threa
         poison_await_cycle(control, thread, taken);
     }
     if (commit_is_next(&control->collector->free_set)) {
-        riffle_blocking_begin(); /* so that no pause waits for the page fault */
         commit_ahead(&control->collector->free_set, 1);
-        riffle_blocking_end();
     }
     riffle_keep_alive(newborn);
 }

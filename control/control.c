@@ -7,6 +7,8 @@
 #include "os/clock.h"
 #include "os/task.h"
 #include "regions/commit.h"
+#include "threads/handshake.h"
+#include "threads/stragglers.h"
 
 /* A degeneration that leaves less than this share of the heap free has made poor progress. */
 #define POOR_DIVISOR 32
@@ -97,6 +99,7 @@ void control_collect(struct control *control, struct order order) {
     struct collector *collector = control->collector;
     uint64_t stopped_before = collector->world.stopped_ns;
     bool trims = false;
+    stragglers_recall(&collector->world, order.full || order.quiet);
     trigger_announce(control, order.cause);
     pacer_begin(&control->pacer, order.young);
     if (order.full || order.stopped) {

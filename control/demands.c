@@ -102,7 +102,8 @@ bool demands_serve(struct demands *demands, struct free_set *free_set) {
         struct allocation *allocation = demand->allocation;
         if (allocation_try(allocation, free_set)) {
             demand->state = DEMAND_MET;
-            allocation->thread->latest->gift = allocation->object;
+            capture_add(&allocation->thread->stack->capture, allocation->object);
+            stack_refresh(allocation->thread->stack);
         } else {
             all = false;
         }

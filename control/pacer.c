@@ -153,17 +153,32 @@ void pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes) {
     }
 }
 
-/* Where there is no work to take, the CPU goes to whichever thread holds it. The time for which
- * others then run does not count, or a crowd of threads would serve one turn between them. */
-static void pacer_assist(struct pacer *pacer, struct thread *thread, uint64_t duration) {
-    do {
-        thread_poll(thread);
-        uint64_t start = clock_now();
-        if (!gang_assist(&pacer->collector->gang, start + size_min(duration, HELP_TURN))) {
-            sched_yield();
-        }
-        duration = size_less(duration, size_min(clock_now() - start, 2 * HELP_TURN));
-    } while (duration && LOAD(&pacer->cycling, RELAXED));
+/* Whether answers are missing from threads that would not give them sooner with more CPU time. */
+static bool world_is_held_up(const struct world *world) {
+    return world_is_asking(world) && LOAD(&world->overdue, RELAXED);
+}
+
+/* With more threads than CPUs, one that yields is left out for long, and the next handshake would
+ * have to wait for it. In a blocking scope it need not answer. */
+static void pacer_give_way(const struct pacer *pacer) {
+    const struct world *world = &pacer->collector->world;
+    if (LOAD(&world->owned, RELAXED) > world->cpus) {
+        (void)RIFFLE_BLOCKING(sched_yield());
+    } else {
+        sched_yield();
+    }
+}
+
+/* One turn. Where there is no work to take, the CPU goes to whichever thread holds it. Gives what
+ * is left of `duration`. The time for which others then run does not count, or a crowd of threads
+ * would serve one turn between them. */
+static uint64_t pacer_assist(struct pacer *pacer, struct thread *thread, uint64_t duration) {
+    thread_poll(thread);
+    uint64_t start = clock_now();
+    if (!gang_assist(&pacer->collector->gang, start + size_min(duration, HELP_TURN))) {
+        pacer_give_way(pacer);
+    }
+    return size_less(duration, size_min(clock_now() - start, 2 * HELP_TURN));
 }
 
 void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes) {
@@ -175,25 +190,46 @@ void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes) {
     struct trigger_pace pace = {LOAD(&pacer->pace.ceiling, RELAXED),
                                 LOAD(&pacer->pace.assist_below, RELAXED),
                                 LOAD(&pacer->pace.expected_ns, RELAXED)};
+    const struct world *world = &pacer->collector->world;
+    if (world_is_held_up(world)) { /* nothing can help it, so the heap grows while it has room */
+        FETCH_ADD(&pacer->pace.ceiling, bytes, RELAXED);
+        return;
+    }
     uint64_t ns = trigger_assist_ns(pace, free_set_used(free_set), free_set_room(free_set), bytes);
     if (ns) {
         uint64_t start = clock_now();
-        pacer_assist(pacer, thread, ns);
+        do {
+            ns = pacer_assist(pacer, thread, ns);
+        } while (ns && LOAD(&pacer->cycling, RELAXED) && !world_is_held_up(world));
         pacer_stalled(pacer, start);
     }
 }
 
-bool pacer_help(struct pacer *pacer, struct thread *thread) {
-    if (pacer_is_idle(pacer)) {
+uint64_t pacer_patience_ns(const struct pacer *pacer, size_t bytes) {
+    return trigger_patience_ns(bytes) + 2 * LOAD(&pacer->pace.expected_ns, RELAXED);
+}
+
+bool pacer_help(struct pacer *pacer, struct thread *thread, uint64_t *patience) {
+    struct world *world = &pacer->collector->world;
+    if (pacer_is_idle(pacer) || !*patience) {
         return false;
     }
     pacer_start_cycle(pacer);
-    pacer_assist(pacer, thread, HELP_TURN);
+    thread_poll(thread);
+    uint32_t seen = event_value(&world->answered);
+    if (world_is_asking(world)) { /* a pause would have to wait for the same threads */
+        (void)RIFFLE_BLOCKING(event_wait(&world->answered, seen, NEVER));
+    } else {
+        *patience = pacer_assist(pacer, thread, *patience);
+    }
     return true;
 }
 
 void pacer_stalled(struct pacer *pacer, uint64_t start) {
     struct notice notice = {.kind = NOTICE_STALL, .start = start, .end = clock_now()};
     FETCH_ADD(&pacer->stalled_ns, notice.end - start, RELAXED);
+    riffle_blocking_begin(); /* a listener may write to a file, or wait for the program's callback
+                              */
     listeners_notify(&pacer->collector->listeners, &notice);
+    riffle_blocking_end();
 }

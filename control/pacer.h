@@ -70,11 +70,15 @@ static inline uint64_t pacer_outside_bytes(const struct pacer *pacer) {
 /* A running thread has taken `bytes` from the free set. A safepoint. */
 void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes);
 
-/* A running thread has found no room. Starts a cycle if none is running, and helps for one short
- * turn. A safepoint. Gives false if there are no concurrent cycles. */
-bool pacer_help(struct pacer *pacer, struct thread *thread);
+/* For how long an allocation that finds no room helps, before it asks for a pause. */
+uint64_t pacer_patience_ns(const struct pacer *pacer, size_t bytes);
 
-/* Announces a stall that ends now. */
+/* A running thread has found no room. Starts a cycle if none is running, and helps for one short
+ * turn, which it takes from `*patience`. A safepoint. Gives false if patience has run out, or there
+ * are no concurrent cycles. */
+bool pacer_help(struct pacer *pacer, struct thread *thread, uint64_t *patience);
+
+/* Announces a stall that ends now. A safepoint. */
 void pacer_stalled(struct pacer *pacer, uint64_t start);
 
 #endif

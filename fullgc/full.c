@@ -1,10 +1,12 @@
 #include "fullgc/full.h"
 
 #include "base/report.h"
+#include "collect/pinning.h"
 #include "collect/weak.h"
 #include "fullgc/slide.h"
 #include "regions/cards.h"
 #include "regions/commit.h"
+#include "threads/frames.h"
 
 static const struct condemned everything = {EPOCH_ANY, true};
 
@@ -50,18 +52,17 @@ static void stripe_sync_pins(struct collector *collector, struct stripe stripe) 
 /* Stopping the program has retired its TLABs and GCLABs, and flushed its SATB buffers. */
 static void full_prologue(struct full *full) {
     struct collector *collector = full->collector;
-    STORE(&collector->world.marking, false, RELEASE);
+    collector_stop_marking(collector);
     work_pool_reset(&collector->marker.pool);
     weak_abandon(collector);
-    if (!EXCHANGE(&collector->world.forwarding, false, RELEASE)) {
-        collection_set_abandon(&collector->collection_set);
-    }
+    STORE(&collector->world.barriers.forwarding, false, RELAXED);
     collector_each_stripe(collector, stripe_drop_marks);
     collector->collection_set.count = 0;
     free_set_withdraw_all(&collector->free_set);
 
-    scan_begin(&collector->world);
-    collector_pin_stacks(collector, true);
+    pinning_begin(collector);
+    pinning_finish(collector, true);
+    full->slices.in_place = LOAD(&collector->in_place, RELAXED);
     collector_each_stripe(collector, stripe_sync_pins);
     for (size_t i = 0; i < full->slices.count; i++) {
         full->slices.list[i].preserved =
@@ -71,10 +72,12 @@ static void full_prologue(struct full *full) {
 
 static void full_mark(struct full *full) {
     struct collector *collector = full->collector;
-    marker_begin(&collector->marker, everything, collector->clears_soft);
+    marker_open(&collector->marker, everything, collector->clears_soft);
+    stacks_begin_pass(&collector->world.stacks, 0);
+    marker_begin(&collector->marker);
     weak_keep_ready(collector);
     collector_finish_marking(collector);
-    if (weak_begin(collector)) {
+    if (weak_is_needed(collector)) {
         weak_process(collector);
     }
     work_pool_reset(&collector->marker.pool);
@@ -86,6 +89,10 @@ static void full_addresses(struct full *full) {
     each_slice(full, slide_compute_addresses);
 }
 
+static void stack_adjust(void *space, struct stack *stack) {
+    frames_visit(stack->frames, slide_adjust_slot, space);
+}
+
 static bool roots_adjust_step(void *argument, unsigned worker) {
     struct collector *collector = argument;
     (void)worker;
@@ -94,7 +101,7 @@ static bool roots_adjust_step(void *argument, unsigned worker) {
             return true;
         }
     }
-    return scan_next_frames(&collector->world, slide_adjust_slot, &collector->space);
+    return stacks_step(&collector->world.stacks, stack_adjust, &collector->space);
 }
 
 static void stripe_adjust(struct collector *collector, struct stripe stripe) {
@@ -106,7 +113,7 @@ static void full_adjust(struct full *full) {
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_begin_scan(&collector->roots[set]);
     }
-    scan_begin_frames(&collector->world);
+    stacks_rewind(&collector->world.stacks);
     collector_run(collector, (struct job){roots_adjust_step, NULL, collector}, NULL);
     collector_each_stripe(collector, stripe_adjust);
 }

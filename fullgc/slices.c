@@ -3,8 +3,9 @@
 #include "base/native.h"
 
 bool slices_init(struct slices *slices, const struct space *space, size_t count) {
-    *slices = (struct slices){space, native_alloc(count * sizeof *slices->list), count,
-                              native_alloc(space->region_count * sizeof *slices->next)};
+    *slices = (struct slices){.space = space, .count = count};
+    slices->list = native_alloc(count * sizeof *slices->list);
+    slices->next = native_alloc(space->region_count * sizeof *slices->next);
     return slices->list && slices->next;
 }
 

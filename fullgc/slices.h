@@ -19,6 +19,7 @@ struct slices {
     struct slice *list;
     size_t count;
     uint32_t *next; /* by region: the one that follows it in its slice */
+    bool in_place;  /* nothing may move in this collection */
 };
 
 /* The memory is taken once, since there may be none when a full collection needs it. */

@@ -43,7 +43,7 @@ static void object_place(struct cursor *cursor, struct slice *slice, ref_t objec
     header_t header = *header_place(object);
     const struct type *type = type_of(header);
     size_t size = object_size(object, type);
-    if (!header_stays(header)) {
+    if (!header_stays(header) && !cursor->slices->in_place) {
         uintptr_t start = cursor_find_room(cursor, type, size);
         ref_t destination = start + type_lead(type);
         if (destination == object) {

@@ -86,10 +86,28 @@ static inline void riffle_poll(void) {
 void riffle_blocking_begin(void);
 void riffle_blocking_end(void);
 
+/* Evaluates an expression of any type, void included, inside a blocking scope, and gives its value:
+ *     ssize_t count = RIFFLE_BLOCKING(read(fd, bytes, n));
+ * The whole expression is inside the scope, so load its arguments from slots beforehand. errno is
+ * as the expression left it. A C++ exception closes the scope too. */
+#define RIFFLE_BLOCKING(...) RIFFLE_BLOCKING_(__COUNTER__, __VA_ARGS__)
+
 /* How many blocking scopes are open. Save it beside a setjmp, and pass it to
  * riffle_blocking_restore after the longjmp to close the scopes that the jump left open. */
 unsigned riffle_blocking_depth(void);
 void riffle_blocking_restore(unsigned depth);
+
+#define RIFFLE_BLOCKING_(n, ...) RIFFLE_BLOCKING_AS_(n, __VA_ARGS__)
+#define RIFFLE_BLOCKING_AS_(n, ...)                                                                \
+    __extension__({                                                                                \
+        __attribute__((cleanup(riffle_scope_end_), unused)) const char riffle_scope_##n = 0;       \
+        riffle_blocking_begin();                                                                   \
+        __VA_ARGS__;                                                                               \
+    })
+static inline void riffle_scope_end_(const char *scope) {
+    (void)scope;
+    riffle_blocking_end();
+}
 
 /* pthread_mutex_lock, pthread_cond_wait and pthread_cond_timedwait, with any wait inside a
  * blocking scope. */
@@ -332,19 +350,28 @@ typedef enum riffle_stat_id {
     RIFFLE_STAT_ALLOCATED_BYTES,  /* handed to threads since the heap was created */
     RIFFLE_STAT_LIVE_BYTES,       /* kept by the last collection; a young one keeps all old data */
     RIFFLE_STAT_OUTSIDE_BYTES,    /* the sum reported with riffle_add_outside_bytes */
-    RIFFLE_STAT_MAX_HEAP_BYTES    /* the limit in force */
+    RIFFLE_STAT_MAX_HEAP_BYTES,   /* the limit in force */
+    RIFFLE_STAT_HANDSHAKES,       /* answers that threads have given to the collector */
+    RIFFLE_STAT_HANDSHAKE_NS,     /* the time that those answers took, summed over all threads */
+    RIFFLE_STAT_MAX_HANDSHAKE_NS, /* the longest time for which a handshake held a thread */
+    RIFFLE_STAT_STRAGGLERS        /* times that a thread was late because it broke rule 3 or 4 */
 } riffle_stat_id;
 
 /* The current value of a statistic; 0 for an unknown one. */
 uint64_t riffle_stat(riffle_heap *heap, riffle_stat_id id);
 
+#include "riffle/runtime.h"
+
 /* ---- Hosts with their own thread context -----------------------------------------------------
  * The inline functions find the running thread's context through the macro RIFFLE_CONTEXT, which
  * reads thread-local storage. To get it some other way, define RIFFLE_CONTEXT before including this
- * header. It must evaluate to what riffle_current_context() gives on the running thread. */
+ * header. It must evaluate to what riffle_current_context() gives on the running thread.
+ *
+ * A thread that calls this function may go on to run code that a JIT emitted. So it is never
+ * interrupted afterwards, and must keep rules 3 and 4. Defining RIFFLE_CONTEXT as
+ * riffle_current_context() does not count as a call. */
+#undef riffle_current_context
 riffle_context *riffle_current_context(void);
-
-#include "riffle/runtime.h"
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

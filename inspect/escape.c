@@ -102,19 +102,15 @@ bool escape_finish(struct escape *escape, bool allocated) {
     return allocated;
 }
 
-bool escape_all(struct thread *record, struct thread *inspector) {
+bool escape_all(struct stack *stack, struct thread *inspector) {
     struct escape escape;
-    /* It is stopped inside riffle_escape: that one goes first, and the inspection tries again. */
-    if (record->escaping) {
-        return false;
-    }
-    if (!locals_list(record->frames, NULL)) {
+    if (!locals_list(stack->frames, NULL)) {
         return true;
     }
-    if (!escape_begin(&escape, record->frames)) {
+    if (!escape_begin(&escape, stack->frames)) {
         return false;
     }
-    struct free_set *free_set = record->world->free_set;
+    struct free_set *free_set = inspector->world->free_set;
     bool allocated = true;
     for (size_t i = 0; allocated && i < escape.count; i++) {
         riffle_local_ *local = escape.chosen[escape.chosen_count++] = escape.locals[i];
@@ -124,5 +120,6 @@ bool escape_all(struct thread *record, struct thread *inspector) {
         allocated = local->copy != NULL;
     }
     labs_retire(&inspector->tlab, free_set);
+    stack_refresh(stack);
     return escape_finish(&escape, allocated);
 }

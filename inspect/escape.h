@@ -28,6 +28,6 @@ bool escape_finish(struct escape *escape, bool allocated);
 
 /* All those of a stopped thread or a parked fiber, while no collection can run. They are allocated
  * in the buffer of `inspector`, which is stopped too. Gives false if there is no room. */
-bool escape_all(struct thread *record, struct thread *inspector);
+bool escape_all(struct stack *stack, struct thread *inspector);
 
 #endif

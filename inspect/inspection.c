@@ -3,16 +3,27 @@
 #include <errno.h>
 
 #include "inspect/escape.h"
+#include "threads/handshake.h"
 
 /* A heap without room is most often full of garbage, which needs no full collection. The program
  * may use up what a cycle frees before the inspector tries again, so it gets several. */
 #define CYCLES_BEFORE_FULL 3
 
+/* Gives EAGAIN if one is stopped inside riffle_escape: that goes first. */
 static int threads_escape(struct world *world, struct thread *only, struct thread *inspector) {
-    for (struct thread *record = only ? only : LOAD(&world->records, ACQUIRE); record;
-         record = only ? NULL : record->next_record) {
-        if (!escape_all(record, inspector)) {
-            return record->escaping ? EAGAIN : ENOMEM;
+    if (only) {
+        return only->escaping ? EAGAIN : escape_all(only->stack, inspector) ? 0 : ENOMEM;
+    }
+    const struct thread *thread = NULL;
+    LIST_FOREACH (thread, &world->threads, link) {
+        if (thread->escaping) {
+            return EAGAIN;
+        }
+    }
+    for (struct stack *stack = TAILQ_FIRST(&world->stacks.list), *next; stack; stack = next) {
+        next = TAILQ_NEXT(stack, link); /* first, since it may move to the front */
+        if (!escape_all(stack, inspector)) {
+            return ENOMEM;
         }
     }
     return 0;
@@ -21,7 +32,7 @@ static int threads_escape(struct world *world, struct thread *only, struct threa
 int inspection_run(struct control *control, pid_t id,
                    int (*inspect)(struct collector *, struct thread *, void *argument),
                    void *argument) {
-    struct thread *self = thread_required("inspect");
+    THREAD_ENTER(self, "inspect");
     struct world *world = self->world;
     int status = EAGAIN;
     riffle_blocking_begin();

@@ -133,6 +133,10 @@ void log_finish(struct log *log, const struct stats *stats, const struct collect
     summary_of_durations(log, &output, "Pauses", &stats->pauses);
     summary_of_durations(log, &output, "Times to safepoint", &stats->safepoints);
     summary_of_durations(log, &output, "Stalls", &stats->stalls);
+    summary_of_durations(log, &output, "Handshakes", &collector->world.holds);
+    line_begin(log, &output, LEVEL_INFO, "gc,stats");
+    output_printf(&output, "Stragglers: %" PRIu64 "\n",
+                  LOAD(&collector->world.stragglers, RELAXED));
     line_begin(log, &output, LEVEL_INFO, "gc,stats");
     output_printf(&output, "Memory: allocated %" PRIu64 "M, live %zuM, committed %zuM\n",
                   free_set_allocated(&collector->free_set) / MB,

@@ -72,6 +72,10 @@ void metrics_write(struct output *output, const struct stats *stats,
                     "Pauses, from the request to stop until the release.");
     histogram_write(output, "time_to_safepoint_seconds", &stats->safepoints,
                     "The part of each pause spent waiting for threads to stop.");
+    histogram_write(output, "handshake_seconds", &collector->world.holds,
+                    "Times for which a thread was held while it answered the collector.");
+    single_write(output, "stragglers_total", LOAD(&collector->world.stragglers, RELAXED),
+                 "Times that a thread computed or slept, unannounced, while the collector waited.");
     histogram_write(output, "stall_seconds", &stats->stalls,
                     "Times for which an allocation waited for or helped the collector.");
     single_write(output, "allocated_bytes_total", free_set_allocated(free_set),

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/native.h"
-#include "inspect/symbols.h"
 #include "object/types.h"
+#include "os/symbols.h"
 
 #define FIRST_CAPACITY 16
 

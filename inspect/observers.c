@@ -10,6 +10,7 @@
 #include "inspect/snapshot.h"
 #include "os/clock.h"
 #include "threads/attach.h"
+#include "threads/handshake.h"
 
 static bool target_copy(char **copy, const char *target) {
     size_t size = strlen(target) + 1;

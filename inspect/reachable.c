@@ -13,12 +13,12 @@ static void slot_reach(void *argument, void *slot, enum slot_kind kind) {
 
 static void roots_reach(struct census *census, const struct collector *collector) {
     roots_visit_all(&collector->roots[ROOTS_STRONG], slot_reach, census);
-    for (const struct thread *record = LOAD(&collector->world.records, ACQUIRE); record;
-         record = record->next_record) {
-        frames_visit(record->frames, slot_reach, census);
-        for (size_t i = 0; record->latest && i < capture_size(record->latest); i++) {
+    const struct stack *stack = NULL;
+    TAILQ_FOREACH (stack, &collector->world.stacks.list, link) {
+        frames_visit(stack->frames, slot_reach, census);
+        for (size_t i = 0; i < stack->capture.count; i++) {
             ref_t found[2];
-            size_t count = locate_word(census->space, capture_word(record->latest, i),
+            size_t count = locate_word(census->space, stack->capture.words[i],
                                        (struct records){BITMAP_LIVE, EPOCH_ANY}, found);
             while (count-- > 0) {
                 census_reach(census, found[count]);

@@ -129,11 +129,12 @@ static void objects_walk(struct snapshot *snapshot) {
     }
 }
 
-static const struct thread *stack_from(const struct thread *record) {
-    while (record && !record->latest && !record->frames) {
-        record = record->next_record;
+/* Skips fibers that hold nothing, such as those that have never run. */
+static const struct stack *stack_from(const struct stack *stack) {
+    while (stack && !stack->thread_id && !stack->capture.count && !stack->frames) {
+        stack = TAILQ_NEXT(stack, link);
     }
-    return record;
+    return stack;
 }
 
 static void frame_slot_walk(void *argument, void *slot, enum slot_kind kind) {
@@ -142,19 +143,19 @@ static void frame_slot_walk(void *argument, void *slot, enum slot_kind kind) {
                   slot_read(snapshot->collector->space.base, slot, kind));
 }
 
-static void stack_walk(struct snapshot *snapshot, const struct thread *record) {
-    frames_visit(record->frames, frame_slot_walk, snapshot);
-    for (size_t i = 0; record->latest && i < capture_size(record->latest); i++) {
+static void stack_walk(struct snapshot *snapshot, const struct stack *stack) {
+    frames_visit(stack->frames, frame_slot_walk, snapshot);
+    for (size_t i = 0; i < stack->capture.count; i++) {
         ref_t found[2];
-        size_t count = locate_word(&snapshot->collector->space, capture_word(record->latest, i),
+        size_t count = locate_word(&snapshot->collector->space, stack->capture.words[i],
                                    (struct records){BITMAP_LIVE, EPOCH_ANY}, found);
         while (count-- > 0) {
             reference_add(snapshot, EDGE_ELEMENT, snapshot->own_edges, found[count]);
         }
     }
     node_add(snapshot,
-             record->is_fiber ? name_of_text("(Stack of a parked fiber)")
-                              : name_of(NAME_THREAD, (uintptr_t)record->id),
+             !stack->thread_id ? name_of_text("(Stack of a parked fiber)")
+                               : name_of(NAME_THREAD, (uintptr_t)stack->thread_id),
              0);
 }
 
@@ -219,14 +220,14 @@ static void handles_walk(struct snapshot *snapshot, bool of_pins) {
 }
 
 static void graph_walk(struct snapshot *snapshot, enum pass pass) {
-    const struct thread *stacks = stack_from(LOAD(&snapshot->collector->world.records, ACQUIRE));
+    const struct stack *stacks = stack_from(TAILQ_FIRST(&snapshot->collector->world.stacks.list));
     snapshot->pass = pass;
     snapshot->nodes = snapshot->edges = 0;
     for (size_t node = ROOTS_NODE; node < FIRST_OBJECT_NODE; node++) {
         edge_add(snapshot, EDGE_ELEMENT, snapshot->own_edges, node);
     }
     size_t next_node = FIRST_OBJECT_NODE + snapshot->objects.count;
-    for (const struct thread *record = stacks; record; record = stack_from(record->next_record)) {
+    for (const struct stack *stack = stacks; stack; stack = stack_from(TAILQ_NEXT(stack, link))) {
         edge_add(snapshot, EDGE_ELEMENT, snapshot->own_edges, next_node++);
     }
     node_add(snapshot, name_of_text(""), 0);
@@ -234,8 +235,8 @@ static void graph_walk(struct snapshot *snapshot, enum pass pass) {
     handles_walk(snapshot, false);
     handles_walk(snapshot, true);
     objects_walk(snapshot);
-    for (const struct thread *record = stacks; record; record = stack_from(record->next_record)) {
-        stack_walk(snapshot, record);
+    for (const struct stack *stack = stacks; stack; stack = stack_from(TAILQ_NEXT(stack, link))) {
+        stack_walk(snapshot, stack);
     }
     root_arrays_walk(snapshot);
 }

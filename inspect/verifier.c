@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "regions/cards.h"
 #include "threads/frames.h"
+#include "threads/handshake.h"
 
 /* Beyond these, every reference always leads to an object. */
 enum expectation {
@@ -15,7 +16,7 @@ enum expectation {
     EXPECT_TIDY = 16       /* no object has a mark, or stays */
 };
 
-static unsigned expectations(const struct collector *collector, const struct notice *notice) {
+static unsigned expectations(const struct notice *notice) {
     static const unsigned at_end[PHASE_COUNT] = {
         [PHASE_INIT_MARK] = EXPECT_CARDS,
         [PHASE_MARK] = EXPECT_CARDS,
@@ -39,8 +40,7 @@ static unsigned expectations(const struct collector *collector, const struct not
     if (notice->abandoned && notice->phase != PHASE_CYCLE) {
         return EXPECT_FORWARDING;
     }
-    bool marking_resumed = LOAD(&collector->world.marking, RELAXED);
-    return at_end[notice->phase] & ~(marking_resumed ? (unsigned)EXPECT_MARKED : 0);
+    return at_end[notice->phase];
 }
 
 struct place_text {
@@ -103,16 +103,15 @@ static bool object_is_doomed(const struct verifier *verifier, ref_t object) {
     uint8_t epoch = object_epoch(space, object);
     bool judged = (verifier->expected & EXPECT_MARKED)
                       ? (epoch == EPOCH_OLD ? condemned.old : (epoch & condemned.epochs) != 0)
-                      : space_is_collected(space, object) && !collector->world.marking;
+                      : space_is_collected(space, object);
     return judged && !object_is_marked(space, object);
 }
 
 static bool card_is_missing(const struct verifier *verifier, const void *slot, ref_t object) {
     const struct space *space = &verifier->collector->space;
     uint8_t epoch = object_epoch(space, object);
-    if (!(verifier->expected & EXPECT_CARDS) || !verifier->collector->world.carded ||
-        !verifier->holder || object_epoch(space, verifier->holder) != EPOCH_OLD ||
-        epoch == EPOCH_OLD) {
+    if (!(verifier->expected & EXPECT_CARDS) || !verifier->collector->carded || !verifier->holder ||
+        object_epoch(space, verifier->holder) != EPOCH_OLD || epoch == EPOCH_OLD) {
         return false;
     }
     size_t card = card_index(space, (uintptr_t)slot);
@@ -148,7 +147,7 @@ static void slot_check(void *argument, void *slot, enum slot_kind kind) {
     if (!space_holds(space, ref)) {
         return;
     }
-    if (slot_is_weak(kind) && verifier->collector->world.clearing &&
+    if (slot_is_weak(kind) && verifier->boundary->phase == PHASE_FINAL_MARK &&
         census_lists(&verifier->census, ref) && object_is_doomed(verifier, ref)) {
         return;
     }
@@ -178,12 +177,12 @@ static void weak_handle_check(void *verifier, void *slot, enum slot_kind kind) {
 /* A stack word may be left over from long ago, so it proves nothing about what it points to. */
 static void stacks_reach(struct verifier *verifier) {
     const struct collector *collector = verifier->collector;
-    for (const struct thread *thread = LOAD(&collector->world.records, ACQUIRE); thread;
-         thread = thread->next_record) {
-        frames_visit(thread->frames, slot_check, verifier);
-        for (size_t i = 0; thread->latest && i < capture_size(thread->latest); i++) {
+    const struct stack *stack = NULL;
+    TAILQ_FOREACH (stack, &collector->world.stacks.list, link) {
+        frames_visit(stack->frames, slot_check, verifier);
+        for (size_t i = 0; i < stack->capture.count; i++) {
             ref_t found[2];
-            size_t count = locate_word(&collector->space, capture_word(thread->latest, i),
+            size_t count = locate_word(&collector->space, stack->capture.words[i],
                                        (struct records){BITMAP_LIVE, EPOCH_ANY}, found);
             while (count-- > 0) {
                 if (!object_is_doomed(verifier, found[count]) &&
@@ -214,7 +213,7 @@ static void verifier_run(struct verifier *verifier) {
 static void verifier_notice(void *argument, const struct notice *notice) {
     struct verifier *verifier = argument;
     struct collector *collector = verifier->collector;
-    unsigned expected = expectations(collector, notice);
+    unsigned expected = expectations(notice);
     if (!expected) {
         return;
     }

@@ -33,23 +33,23 @@ static inline uintptr_t type_place(const struct type *type, uintptr_t top) {
 static inline ref_t object_create(uintptr_t start, header_t header, size_t length) {
     const struct type *type = type_of(header);
     if (type->element_size) {
-        *(riffle_word_ *)start = length << 2 | TAG_LENGTH;
+        STORE((riffle_word_ *)start, length << 2 | TAG_LENGTH, RELAXED);
     }
-    *header_place(start + type_lead(type)) = header;
+    riffle_begin_object_(start + type_lead(type) - WORD, header);
     return start + type_lead(type);
 }
 
 /* The object that starts at `start` in an allocation buffer, or 0 where the buffer's objects end.
- * A length may lack its header where fork caught another thread in mid-allocation. */
+ * A length lacks its header while the buffer's owner is between writing the two. */
 static inline ref_t object_starting_at(uintptr_t start) {
-    uint64_t word = LOAD((riffle_word_ *)start, RELAXED);
+    uint64_t word = LOAD((riffle_word_ *)start, ACQUIRE);
     if (UNLIKELY(word == PADDING_WORD)) {
         start += WORD;
-        word = LOAD((riffle_word_ *)start, RELAXED);
+        word = LOAD((riffle_word_ *)start, ACQUIRE);
     }
     if (header_tag(word) == TAG_LENGTH) {
         start += WORD;
-        word = LOAD((riffle_word_ *)start, RELAXED);
+        word = LOAD((riffle_word_ *)start, ACQUIRE);
     }
     return word ? start + WORD : 0;
 }

@@ -1,8 +1,10 @@
-/* Threads as the kernel sees them: starting one, and finding its stack. */
+/* Threads as the kernel sees them: starting one, finding its stack, and seeing what another is
+ * doing. */
 #ifndef OS_TASK_H
 #define OS_TASK_H
 
 #include <pthread.h>
+#include <sys/types.h>
 
 #include "os/util.h"
 
@@ -12,5 +14,33 @@ int task_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argu
 
 /* The calling thread's stack. Gives 0 or an errno value. */
 int task_find_stack(struct range *stack);
+
+/* A thread of this process, by the two names that the kernel has for it. */
+struct task {
+    pid_t id;
+    clockid_t clock;
+};
+
+struct task task_self(void);
+
+/* The CPU time that it has used, or 0 if it has ended. */
+uint64_t task_cpu_ns(struct task task);
+
+enum task_state {
+    TASK_UNKNOWN,  /* it has ended, or there is no /proc */
+    TASK_RUNNABLE, /* on a CPU, or waiting for one, for a page or for a debugger */
+    TASK_ASLEEP    /* in a system call that a signal would interrupt */
+};
+
+struct task_status {
+    enum task_state state;
+    uint64_t blocked_signals; /* bit 0 stands for signal 1 */
+    char name[64];
+};
+
+struct task_status task_status(struct task task);
+
+/* The address of the system call in which it sleeps, or 0. */
+uintptr_t task_sleeps_at(struct task task);
 
 #endif

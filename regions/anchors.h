@@ -14,7 +14,7 @@ static inline uint8_t *anchor_cell(const struct space *space, uintptr_t address)
 
 /* The anchor in the cell that starts at `cell`, or 0. */
 static inline uintptr_t anchor_in(const struct space *space, uintptr_t cell) {
-    uint8_t anchor = *anchor_cell(space, cell);
+    uint8_t anchor = LOAD(anchor_cell(space, cell), ACQUIRE);
     return anchor ? cell + (anchor - 1U) * WORD : 0;
 }
 
@@ -22,7 +22,7 @@ static inline uintptr_t anchor_in(const struct space *space, uintptr_t cell) {
  * was only a shortcut; nothing replaces a start. */
 static inline void anchor_drop(const struct space *space, uintptr_t address, bool buffer_start) {
     uint8_t *cell = anchor_cell(space, address);
-    if (buffer_start || !*cell) {
+    if (buffer_start || !LOAD(cell, RELAXED)) {
         STORE(cell, (uint8_t)(address % ANCHOR_SIZE / WORD + 1), RELEASE);
     }
 }

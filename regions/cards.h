@@ -13,7 +13,7 @@ static inline void cards_dirty(const struct space *space, const void *slot) {
     STORE(&space->write_cards[card_index(space, (uintptr_t)slot)], 1, RELAXED);
 }
 
-/* In a pause. */
+/* As a cycle begins. A thread goes on dirtying the old table until it has answered. */
 static inline void cards_swap(struct space *space) {
     uint8_t *clean = space->read_cards;
     space->read_cards = space->write_cards;

@@ -85,20 +85,9 @@ void collection_set_choose(struct collection_set *set, struct condemned condemne
             free_set_withdraw(free_set, region) == WITHDRAWN) {
             budget -= class == last ? region->marked_bytes : 0;
             region_set_state(space, region, REGION_COLLECTED);
-            space->in_collection_set[set->regions[i]] = 1;
+            STORE(&space->in_collection_set[set->regions[i]], 1, RELAXED);
             set->regions[set->count++] = set->regions[i];
         }
-    }
-}
-
-static void region_dismiss(const struct space *space, struct region *region) {
-    STORE(&space->in_collection_set[region_index(space, region)], 0, RELAXED);
-    region_set_state(space, region, REGION_REGULAR);
-}
-
-void collection_set_abandon(struct collection_set *set) {
-    while (set->count) {
-        region_dismiss(set->free_set->space, collection_set_region(set, --set->count));
     }
 }
 
@@ -124,5 +113,6 @@ void collection_set_settle(const struct space *space, struct region *region, boo
     region->marked_bytes = 0;
     region->kept = false;
     sweep_forget_buffers(space, region);
-    region_dismiss(space, region);
+    STORE(&space->in_collection_set[region_index(space, region)], 0, RELAXED);
+    region_set_state(space, region, REGION_REGULAR);
 }

@@ -1,7 +1,4 @@
-/* The regions whose live objects a cycle moves away.
- *
- * It is chosen beside the program, just before Final Mark, so that the pause does not read the
- * region table. What little Final Mark still finds only makes the estimate of the copying low. */
+/* The regions whose live objects a cycle moves away. They are chosen once marking is over. */
 #ifndef REGIONS_COLLECTION_SET_H
 #define REGIONS_COLLECTION_SET_H
 
@@ -34,10 +31,7 @@ static inline struct region *collection_set_region(const struct collection_set *
     return &set->free_set->space->regions[set->regions[i]];
 }
 
-/* Before Final Mark: empties the set. Its regions stay withdrawn, and otherwise as they were. */
-void collection_set_abandon(struct collection_set *set);
-
-/* After Final Mark: takes one region out of the set, still withdrawn. Its live objects become the
+/* Takes one region out of the set, still withdrawn. Its live objects become the
  * marked ones that have not been copied, and it has no marks. Unless it is `emptied`, those are
  * not only the ones that stay. */
 void collection_set_settle(const struct space *space, struct region *region, bool emptied);

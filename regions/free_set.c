@@ -115,7 +115,7 @@ void free_set_close(struct free_set *set, enum taker taker) {
 void free_set_begin_marking(struct free_set *set) {
     lock_acquire(&set->lock);
     taker_close(set, FOR_PROGRAM);
-    set->space->epoch ^= EPOCH_ANY;
+    STORE(&set->space->epoch, set->space->epoch ^ EPOCH_ANY, RELAXED);
     set->cycle++;
     set->marking = true;
     lock_release(&set->lock);
@@ -126,7 +126,7 @@ void free_set_end_marking(struct free_set *set, bool whole_heap) {
     for (size_t kind = 0; kind < OPEN_KINDS; kind++) {
         struct region *region = set->open[FOR_PROGRAM][kind];
         if (region) {
-            region->walk_limit = region->cursor;
+            STORE(&region->walk_limit, region->cursor, RELAXED);
         }
     }
     set->marking = false;

@@ -51,14 +51,16 @@ struct free_set {
 bool free_set_init(struct free_set *set, struct space *space, size_t max_heap);
 void free_set_destroy(struct free_set *set);
 
-/* In Init Mark, with every buffer retired: closes the program's regions and starts a new epoch. */
+/* Closes the program's regions and starts a new epoch. A handshake must then retire every buffer.
+ */
 void free_set_begin_marking(struct free_set *set);
 
-/* In Final Mark, with every buffer retired. */
+/* Once no thread can store a reference to an object that is yet to move. */
 void free_set_end_marking(struct free_set *set, bool whole_heap);
 void free_set_end_sweeping(struct free_set *set);
 
-/* Lets go of a taker's open regions. The program's wait for the next sweep. */
+/* Lets go of a taker's open regions. Gaps left in the program's cannot be used until the next
+ * sweep. */
 void free_set_close(struct free_set *set, enum taker taker);
 
 /* In a full collection: takes every region that has objects out of the set. */
@@ -68,7 +70,7 @@ void free_set_withdraw_all(struct free_set *set);
 enum withdrawal {
     WITHDRAWN,   /* it is the caller's until free_set_add */
     IN_USE,      /* its old objects are part of the cycle, but its gaps are somebody else's */
-    NOT_IN_CYCLE /* it had no objects at Init Mark */
+    NOT_IN_CYCLE /* it had no objects as the cycle began */
 };
 enum withdrawal free_set_withdraw(struct free_set *set, struct region *region);
 

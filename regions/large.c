@@ -69,7 +69,7 @@ ref_t large_publish(const struct space *space, const struct large_claim *claim, 
     const struct type *type = type_of(header);
     ref_t object = object_create(claim->pages.start + LARGE_LEAD - type_lead(type), header, length);
     struct large_page *first = large_page_of(space, object);
-    STORE(&first->epoch, space->epoch, RELAXED);
+    STORE(&first->epoch, LOAD(&space->epoch, RELAXED), RELAXED);
     STORE(&first->has_refs, type->shape != SHAPE_LEAF, RELAXED);
     STORE(&first->pages, (uint32_t)(range_size(claim->pages) >> space->page_shift), RELEASE);
     return object;

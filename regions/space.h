@@ -72,7 +72,7 @@ struct large_page {
     bool has_refs;
 };
 
-/* Init Mark switches between two epochs. Memory that threads allocate in carries the current one
+/* Each cycle switches between two epochs. Memory that threads allocate in carries the current one
  * until it is swept, so the other means "young, and condemned by this cycle", and the current one
  * means "allocated during this cycle: live, and still young". They are bits, to form sets. */
 #define EPOCH_OLD 0
@@ -90,10 +90,10 @@ struct space {
 
     uint8_t *cards[2]; /* the two tables below, in an order that never changes */
 
-    /* These change in pauses only. */
+    /* These change only in the handshakes that begin a cycle. `epoch` is atomic. */
     uint8_t epoch;
     uint8_t *write_cards; /* dirtied by the program */
-    uint8_t *read_cards;  /* dirtied before Init Mark; all clean between cycles */
+    uint8_t *read_cards;  /* dirtied before this cycle; all clean between cycles */
 
     struct region *regions;
     uint8_t *epochs;            /* by region; atomic */

@@ -46,7 +46,7 @@ static bool region_open(struct free_set *set, struct region *region, enum taker 
               RELAXED);
         STORE(&space->epochs[index], space->epoch, RELAXED);
         if (set->marking) {
-            region->walk_limit = (uint32_t)space->region_size;
+            STORE(&region->walk_limit, (uint32_t)space->region_size, RELAXED);
         }
     }
     return true;
@@ -182,6 +182,10 @@ void spans_give_back(struct free_set *set, enum taker taker, struct range rest) 
     lock_acquire(&set->lock);
     if ((region == set->open[taker][OPEN_SMALL] || region == set->open[taker][OPEN_MEDIUM]) &&
         origin + region->cursor == rest.end) {
+        if (!set->marking) { /* no new buffer may begin where references are to be updated */
+            rest.start =
+                size_clamp(origin + LOAD(&region->walk_limit, RELAXED), rest.start, rest.end);
+        }
         size_t bytes = gap_bytes(space, rest.start, rest.end);
         region->cursor = (uint32_t)(rest.start - origin);
         region->free_bytes += (uint32_t)bytes;

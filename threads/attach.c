@@ -59,10 +59,11 @@ static struct thread *record_on(const struct world *world) {
 static int attach_first(struct world *world, struct thread **thread) {
     pthread_once(&exit_key_once, exit_key_create);
     int status = exit_key_status ? exit_key_status : pthread_setspecific(exit_key, &exit_key);
-    return status ? status : thread_create(world, thread);
+    return status ? status : world_enrol(world, thread);
 }
 
 int attach_to(struct world *world, bool precise) {
+    THREAD_CALL();
     struct thread *current = thread_current();
     struct outer *outer = current ? native_alloc(sizeof *outer) : NULL;
     if (current && !outer) {
@@ -91,11 +92,12 @@ int attach_to(struct world *world, bool precise) {
     if (outer) {
         outer->precise = thread->precise;
     }
-    thread->precise = precise && (fresh || thread->precise);
+    STORE(&thread->precise, precise && (fresh || thread->precise), RELAXED);
     return 0;
 }
 
 void riffle_detach(void) {
+    THREAD_CALL();
     struct thread *thread = thread_current();
     if (!thread) {
         return;
@@ -107,10 +109,13 @@ void riffle_detach(void) {
     for (const struct outer *other = outer; other; other = other->next) {
         still_needed |= other->thread == thread;
     }
-    thread->precise = outer && outer->precise;
+    STORE(&thread->precise, outer && outer->precise, RELAXED);
     bool goes_on = outer && outer->thread == thread && !outer->blocking_depth;
     if (!still_needed) {
-        thread_destroy(thread);
+        thread_read_top(thread);
+        world_dismiss(thread);
+        thread_clear_context();
+        RIFFLE_CONTEXT->thread = NULL;
     } else if (!goes_on) {
         thread_suspend(thread);
     }
@@ -131,6 +136,7 @@ bool attach_holds(const struct world *world) {
 }
 
 void riffle_blocking_begin(void) {
+    THREAD_CALL();
     struct thread *thread = thread_current();
     if (thread) {
         blocking_set_depth(thread, thread->blocking_depth + 1);
@@ -138,6 +144,7 @@ void riffle_blocking_begin(void) {
 }
 
 void riffle_blocking_end(void) {
+    THREAD_CALL();
     struct thread *thread = thread_current();
     /* An event loop may call its "after" hook first, and a thread may attach between the two. */
     if (thread && thread->blocking_depth) {
@@ -151,6 +158,7 @@ unsigned riffle_blocking_depth(void) {
 }
 
 void riffle_blocking_restore(unsigned depth) {
+    THREAD_CALL();
     struct thread *thread = thread_current();
     if (thread) {
         thread->callback_frame = 0;

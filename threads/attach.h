@@ -7,7 +7,7 @@
 #ifndef THREADS_ATTACH_H
 #define THREADS_ATTACH_H
 
-#include "threads/thread.h"
+#include "threads/safepoint.h"
 
 /* As riffle_attach, or riffle_attach_precise. */
 int attach_to(struct world *world, bool precise);

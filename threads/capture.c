@@ -6,6 +6,13 @@
 #include "base/report.h"
 #include "os/sanitizers.h"
 
+/* The stack is tested a block at a time, by the high halves of its words, which compilers turn into
+ * vector instructions. A longer block skips faster, and is more often read a second time. */
+#define BLOCK_WORDS 32
+
+/* A capture that has more room than this, and uses under a quarter of it, gives the room back. */
+#define KEPT_WORDS 1024
+
 void capture_init(struct capture *capture) {
     *capture = (struct capture){.words = capture->inline_words, .capacity = CAPTURE_INLINE_WORDS};
 }
@@ -16,47 +23,88 @@ void capture_destroy(struct capture *capture) {
     }
 }
 
-static NEVER_INLINE void capture_grow(struct capture *capture) {
-    uintptr_t *words = NULL;
-    while (!(words = native_alloc(2 * capture->capacity * sizeof *words))) {
-        native_await_memory();
+static bool capture_resize(struct capture *capture, size_t capacity) {
+    uintptr_t *words = native_alloc(capacity * sizeof *words);
+    if (!words) {
+        return false;
     }
-    memcpy(words, capture->words, capture->count * sizeof *words);
+    memcpy(words, capture->words, size_min(capture->count, capture->capacity) * sizeof *words);
     /* In this order it is whole at every step, for the child of a fork on another thread. */
-    uintptr_t *old = EXCHANGE(&capture->words, words, RELAXED);
-    STORE(&capture->capacity, 2 * capture->capacity, RELEASE);
+    STORE(&capture->capacity, size_min(capacity, capture->capacity), RELAXED);
+    uintptr_t *old = EXCHANGE(&capture->words, words, RELEASE);
+    STORE(&capture->capacity, capacity, RELEASE);
     if (old != capture->inline_words) {
         native_free(old);
     }
+    return true;
+}
+
+bool capture_reserve(struct capture *capture, size_t count) {
+    return count <= capture->capacity || capture_resize(capture, count + count / 2);
+}
+
+static void capture_insist(struct capture *capture, size_t count) {
+    while (!capture_reserve(capture, count)) {
+        native_await_memory();
+    }
+}
+
+void capture_add(struct capture *capture, uintptr_t word) {
+    capture_insist(capture, capture->count + 1);
+    capture->words[capture->count++] = word;
+}
+
+typedef uint32_t __attribute__((vector_size(16), aligned(8), may_alias)) halves_t;
+typedef uint64_t __attribute__((vector_size(16))) pair_t;
+
+/* Whether some word's high half is from `low` to `low + span`. */
+static inline UNSANITIZED bool block_may_hold(uintptr_t block, uint32_t low, uint32_t span) {
+    halves_t found = {0};
+#pragma GCC unroll 16
+    for (size_t i = 0; i < BLOCK_WORDS / 2; i++) {
+        found |= (halves_t)(((const volatile halves_t *)block)[i] - low <= span);
+    }
+    return (((pair_t)found)[0] | ((pair_t)found)[1]) >> 32;
 }
 
 /* The base itself is left out: barriers keep it in registers, and it is no object's address. */
-static UNSANITIZED void capture_range(struct capture *capture, const struct space *space,
+static UNSANITIZED void words_capture(struct capture *capture, const struct space *space,
                                       struct range range) {
     uintptr_t first = space->base + 1;
     size_t size = space->size;
+    uint32_t low = (uint32_t)(first >> 32);
+    uint32_t span = (uint32_t)((first + size) >> 32) - low;
     uintptr_t previous = 0;
-    for (uintptr_t place = range.start; place + WORD <= range.end; place += WORD) {
-        uintptr_t word = *(const volatile riffle_word_ *)place;
-        if (word - first < size && word != previous) {
-            if (UNLIKELY(capture->count == capture->capacity)) {
-                capture_grow(capture);
+    for (uintptr_t place = range.start; place + WORD <= range.end;) {
+        uintptr_t end = size_min(place + BLOCK_WORDS * WORD, range.end);
+        if (end - place == BLOCK_WORDS * WORD && !block_may_hold(place, low, span)) {
+            place = end;
+        }
+        for (; place + WORD <= end; place += WORD) {
+            uintptr_t word = *(const volatile riffle_word_ *)place;
+            if (word - first < size && word != previous) {
+                if (LIKELY(capture->count < capture->capacity)) {
+                    capture->words[capture->count] = word;
+                }
+                capture->count++;
+                previous = word;
             }
-            capture->words[capture->count++] = previous = word;
         }
     }
 }
 
-/* AddressSanitizer may keep a frame's locals elsewhere, with a pointer to them on the stack. */
-static UNSANITIZED void capture_fake_frames(struct capture *capture, const struct space *space,
-                                            struct range range) {
+UNSANITIZED void capture_range(struct capture *capture, const struct space *space,
+                               struct range range) {
+    capture->stack_bytes += range_size(range);
+    words_capture(capture, space, range);
+    /* AddressSanitizer may keep a frame's locals elsewhere, with a pointer to them on the stack. */
     void *fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
     for (uintptr_t place = range.start; fake_stack && place + WORD <= range.end; place += WORD) {
         void *start = NULL;
         void *end = NULL;
         if (__asan_addr_is_in_fake_stack(fake_stack, *(void *const volatile *)place, &start,
                                          &end)) {
-            capture_range(capture, space, (struct range){(uintptr_t)start, (uintptr_t)end});
+            words_capture(capture, space, (struct range){(uintptr_t)start, (uintptr_t)end});
         }
     }
 }
@@ -67,10 +115,18 @@ static NEVER_INLINE void capture_callers(struct capture *capture, const struct s
     CHECK(range_holds(stack, used.start),
           "a thread reached a safepoint on a stack that is not its own; announce a fiber's "
           "with riffle_fiber_switch, and do not use the heap in a signal handler");
-    capture->count = 0;
-    capture->gift = 0;
-    capture_range(capture, space, used);
-    capture_fake_frames(capture, space, used);
+    capture->computing = false;
+    for (;;) {
+        capture->count = capture->stack_bytes = 0;
+        capture_range(capture, space, used);
+        if (LIKELY(capture->count <= capture->capacity)) {
+            break;
+        }
+        capture_insist(capture, capture->count);
+    }
+    if (UNLIKELY(capture->capacity > KEPT_WORDS && capture->count < capture->capacity / 4)) {
+        (void)capture_resize(capture, size_max(2 * capture->count, KEPT_WORDS));
+    }
 }
 
 NEVER_INLINE void capture_take(struct capture *capture, const struct space *space,

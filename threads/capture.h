@@ -1,5 +1,5 @@
-/* A capture: the words of a thread's registers and stack that fall inside the heap. The thread
- * makes it itself, so the collector never reads a stack that is changing. */
+/* A capture: a copy of those words of a thread's registers and stack that point into the heap. The
+ * thread makes it itself, so the collector never reads a stack that is changing. */
 #ifndef THREADS_CAPTURE_H
 #define THREADS_CAPTURE_H
 
@@ -11,24 +11,27 @@
 struct capture {
     uintptr_t *words;
     size_t count, capacity;
-    ref_t gift; /* an object that was allocated for the thread while it waited, or 0 */
+    size_t stack_bytes; /* how much was read to make it */
+    bool computing; /* its thread was interrupted in code that may hold more pointers elsewhere */
     uintptr_t inline_words[CAPTURE_INLINE_WORDS];
 };
 
 void capture_init(struct capture *capture);
 void capture_destroy(struct capture *capture);
 
-/* Captures the calling thread, which must be running on `stack`, up to `end`. */
+/* Makes room for `count` words. Gives false if the process is out of memory. */
+bool capture_reserve(struct capture *capture, size_t count);
+
+/* Appends a word. If the process is out of memory, it waits for some. */
+void capture_add(struct capture *capture, uintptr_t word);
+
+/* Replaces the contents by the calling thread's, which must be running on `stack`, up to `end`. */
 void capture_take(struct capture *capture, const struct space *space, struct range stack,
                   uintptr_t end);
 
-/* The words, and then the gift. */
-static inline size_t capture_size(const struct capture *capture) {
-    return capture->count + (capture->gift != 0);
-}
-
-static inline uintptr_t capture_word(const struct capture *capture, size_t index) {
-    return index < capture->count ? capture->words[index] : capture->gift;
-}
+/* Appends the words in a range of the calling thread's stack. It neither locks nor allocates, so a
+ * signal handler may call it. Words that do not fit are still counted: afterwards `count` is above
+ * `capacity`, and the capture is of no use. */
+void capture_range(struct capture *capture, const struct space *space, struct range range);
 
 #endif

@@ -1,22 +1,21 @@
-/* A thread's record on one heap, and the calls that the thread itself makes on it.
+/* A mutator: one thread's record on one heap, and the context that the inline code reads.
  *
- *                 blocks                    a request finds it blocked
- *     RUNNING  <---------->  BLOCKED  ------------------------------------>  PARKED
- *      |   ^                                                                 ^   |
- *      v   | answers a handshake          answers a pause, or blocks         |   | resumes, under
- *      ASKED  ---------------------------------------------------------------'   v the world's lock
- *                                                                             RUNNING
+ *                  opens a blocking scope               a request finds it blocked
+ *     RUNNING  <-------------------------->  BLOCKED  ------------------------------>  PARKED
+ *      |   ^                                                                           ^  ^  |
+ *      v   | answers a handshake          answers a pause, or opens a scope            |  |  |
+ *      ASKED  -------------------------------------------------------------------------'  |  |
+ *        |                                                                                |  v
+ *        '---- is late, and gets a signal ---->  INTERRUPTED  ----------------------------' RUNNING
  *
- * A blocked thread keeps its buffers, so a short wait costs a capture and two atomics. A parked
- * one has given them up, and no request looks at it again. Since every change of the barriers
- * comes with a request, a thread that was not parked has missed none. */
+ * A blocked thread keeps its buffers, so a short wait costs one capture and two atomic operations.
+ * A parked thread has given its buffers up, and requests no longer look at it. Every change of the
+ * barriers comes with a request, so a thread that was never parked has missed none. */
 #ifndef THREADS_THREAD_H
 #define THREADS_THREAD_H
 
-#include <sys/queue.h>
-#include <sys/types.h>
-
-#include "threads/capture.h"
+#include "os/task.h"
+#include "threads/stack.h"
 #include "tlab/gclab.h"
 #include "tlab/tlab.h"
 
@@ -25,27 +24,70 @@
 
 #define NO_SAMPLE UINTPTR_MAX
 
-enum thread_state { THREAD_RUNNING, THREAD_ASKED, THREAD_BLOCKED, THREAD_PARKED };
+enum thread_state {
+    THREAD_RUNNING,
+    THREAD_ASKED,
+    THREAD_BLOCKED,
+    THREAD_PARKED,
+    THREAD_INTERRUPTED
+};
+
+enum marking {
+    MARKING_OFF,
+    MARKING_ENTERING, /* its stack is not marked yet, so a store marks both the old and new value */
+    MARKING_ON        /* a store marks the value that it overwrites */
+};
+
+/* What a thread's barriers do. The world has the newest state, and each thread has a copy. */
+struct barriers {
+    uint8_t marking; /* an enum marking */
+    bool forwarding;
+    uint8_t *cards; /* NULL without generations */
+};
+
+/* What the collector has seen of a thread that it is waiting for. See stragglers.c. */
+struct watch {
+    uint64_t round;        /* in which these figures were taken */
+    uint64_t cpu_ns;       /* its CPU time at the last look */
+    uint64_t burnt_ns;     /* how much of that it is known to have spent outside the library */
+    uint64_t asleep_since; /* or 0 */
+    unsigned signals;      /* the looks since it became a straggler, each of which may send one */
+    bool straggler, warned;
+};
+
+/* A signal that has been sent to a thread, and where its handler writes. See interruption.h. */
+struct summons {
+    unsigned state; /* atomic */
+    bool asleep;    /* as the signal was sent */
+    struct capture capture;
+};
 
 struct thread {
     unsigned state; /* atomic */
     struct world *world;
+    const struct space *space;
 
-    /* The owner's; while it is blocked or parked, whoever holds the world's lock. */
+    /* The owner's. While it is not running, they belong to whoever holds the world's lock. */
     struct labs tlab;
     struct gclab gclab;
-    struct capture *latest; /* NULL if the record has no owner */
     size_t satb_count;
-    riffle_frame *frames; /* the context has the newer value while the owner runs */
+    struct barriers barriers;
+    uint64_t pass;          /* the last pass over the stacks that it has answered */
+    struct stack *stack;    /* the one that it runs on */
+    struct stack *home;     /* its own */
+    size_t words_at_switch; /* how many of the capture's date from before it switched to `stack` */
+
+    /* The owner's, and atomic so that the collector can peek at them. */
+    bool precise;
+    bool armed;   /* it has been interrupted, and has not called the library since */
+    bool exposed; /* it has asked for its context, and so may run code that a JIT emitted */
+    const void *last_call; /* where the program last called the library from */
 
     /* The owner's alone. */
-    struct range stack;
-    bool precise;
-    bool inspecting; /* blocked, and yet allowed to read the heap */
-    bool escaping;   /* inside riffle_escape */
-    uintptr_t guard; /* a precise thread is inside a call of ours whose frames lie below this */
-    struct thread *fiber; /* the record of the stack that it runs on; NULL for its own */
-    struct thread *home;  /* the record of its own stack while it runs on another */
+    bool inspecting;  /* blocked, and yet allowed to read the heap */
+    bool escaping;    /* inside riffle_escape */
+    uintptr_t guard;  /* a precise thread is inside a call of ours whose frames lie below this */
+    ref_t last_large; /* the large object that it allocated last, until its next capture */
     unsigned blocking_depth;
     uint64_t hash_state;
     size_t unpoisoned;        /* under poison: allocated since it last waited for a cycle */
@@ -53,18 +95,16 @@ struct thread {
     uintptr_t callback_frame; /* while the out-of-memory callback runs */
 
     /* Under the world's lock. */
-    riffle_context *context; /* NULL if the record has no owner */
-    pid_t id;
-    uint64_t scan;          /* the last scan for which `frozen` was set */
-    struct capture *frozen; /* atomic; what that scan must read, and NULL once it has */
-    uint64_t frames_pass;   /* the last pass that its frames have been claimed for */
-    bool frames_busy;       /* a worker is reading them */
-    bool is_fiber;          /* it stands for a parked stack, and has no buffers */
-    LIST_ENTRY(thread) awake;
-    struct thread *next_record, *next_unowned;
+    riffle_context *context;
+    struct task task;
+    bool computing; /* atomic: it was interrupted while it computed, and has not answered since */
+    struct watch watch;
+    struct summons *summons;  /* NULL until it first needs one; atomic */
+    LIST_ENTRY(thread) link;  /* among all */
+    LIST_ENTRY(thread) peers; /* among the awake ones, or else the parked ones that compute */
+    bool has_peers;
 
-    struct capture captures[2];
-    ref_t satb[]; /* marked by this thread, and not yet traced */
+    ref_t satb[SATB_BUFFER_WORDS]; /* marked by this thread, and not yet traced */
 };
 
 /* NULL on an unattached thread. */
@@ -72,22 +112,40 @@ static inline struct thread *thread_current(void) {
     return RIFFLE_CONTEXT->thread;
 }
 
-/* The calling thread, which must be attached and outside any blocking scope to do `what`. */
-struct thread *thread_required(const char *what);
+/* A JIT's store does not show the slow path its new value. So while an exposed thread is entering
+ * marking, it marks all that it could store: its stack, and whatever it loads or allocates. */
+static inline bool thread_marks_all_it_holds(const struct thread *thread) {
+    return UNLIKELY(thread->barriers.marking == MARKING_ENTERING) && thread->exposed;
+}
 
-/* A parked record for the calling thread. Gives 0 or an errno value. */
-int thread_create(struct world *world, struct thread **created);
+/* The rest is for the thread itself. */
 
-/* Gives up a running thread's record. */
-void thread_destroy(struct thread *thread);
+/* Copies the thread's barriers and buffer to its context. Leaves the frames as they are. */
+void thread_fill_context(struct thread *thread);
 
-/* From running to blocked or parked, and back. Resuming fills in the thread's context, and waits
- * for the end of a pause. */
-void thread_suspend(struct thread *thread);
-void thread_resume(struct thread *thread);
+/* Sends every allocation to the slow path, which can say what is wrong, and turns barriers off. */
+void thread_clear_context(void);
 
-/* Announces that the thread is about to run on a fiber's stack, or with NULL on its own. */
-void thread_switch_stack(struct thread *thread, struct thread *fiber);
+/* Sends every allocation, poll, load and store to its slow path. A signal handler may call it. */
+void thread_arm_context(struct thread *thread);
+
+/* Records in `thread->stack` what the thread's locals and frames hold now. */
+void thread_capture(struct thread *thread);
+
+/* Around any use of `tlab`: inline code bumps the context's copy of its top. */
+static inline void thread_read_top(struct thread *thread) {
+    thread->tlab.main.top = RIFFLE_CONTEXT->top;
+}
+void thread_publish_tlab(const struct thread *thread);
+
+/* A request sets the state and then zeroes the limit; this sets the limit and then reads the
+ * state. With any weaker order both could miss the other, and the thread would never poll. */
+static inline void thread_publish_limit(const struct thread *thread, uintptr_t limit) {
+    STORE(&RIFFLE_CONTEXT->limit, limit, SEQ_CST);
+    if (LOAD(&thread->state, SEQ_CST) == THREAD_ASKED) {
+        STORE(&RIFFLE_CONTEXT->limit, 0, RELAXED);
+    }
+}
 
 /* Has the calling function's locals, and those of its callees, scanned even on a precise thread,
  * until it returns. */
@@ -108,29 +166,6 @@ static inline struct guard guard_begin(struct thread *thread, uintptr_t frame) {
 
 static inline void guard_end(const struct guard *guard) {
     guard->thread->guard = guard->outer;
-}
-
-void thread_answer(struct thread *thread);
-
-static inline void thread_poll(struct thread *thread) {
-    if (UNLIKELY(LOAD(&thread->state, RELAXED) == THREAD_ASKED)) {
-        thread_answer(thread);
-    }
-}
-
-/* Around any use of `tlab`: inline code bumps the context's copy of its top. */
-static inline void thread_read_top(struct thread *thread) {
-    thread->tlab.main.top = RIFFLE_CONTEXT->top;
-}
-void thread_publish_tlab(const struct thread *thread);
-
-/* A request sets the state and then zeroes the limit; this sets the limit and then reads the
- * state. With any weaker order both could miss the other, and the thread would never poll. */
-static inline void thread_publish_limit(const struct thread *thread, uintptr_t limit) {
-    STORE(&RIFFLE_CONTEXT->limit, limit, SEQ_CST);
-    if (LOAD(&thread->state, SEQ_CST) == THREAD_ASKED) {
-        STORE(&RIFFLE_CONTEXT->limit, 0, RELAXED);
-    }
 }
 
 #endif

@@ -1,13 +1,17 @@
-/* Says who is keeping a pause or a handshake waiting, and why. */
+/* The warning that says who is keeping the collector waiting, where, and why. */
 #ifndef THREADS_WATCHDOG_H
 #define THREADS_WATCHDOG_H
 
-#include "os/clock.h"
-#include "threads/world.h"
+#include "os/task.h"
 
-#define WATCHDOG_PATIENCE SECOND
+struct late_thread {
+    struct task task;
+    struct task_status status;
+    uint64_t waited_ns;    /* at least */
+    const char *obstacle;  /* why it has not been interrupted */
+    const void *last_call; /* where it last called the library from */
+};
 
-/* A warning for each thread that has been asked and has not answered. */
-void watchdog_bark(struct world *world);
+void watchdog_bark(const struct late_thread *late);
 
 #endif

@@ -1,34 +1,55 @@
 #include "threads/world.h"
 
-#include <sched.h>
-#include <unistd.h>
+#include <errno.h>
 
 #include "base/native.h"
 #include "os/clock.h"
-#include "threads/scan.h"
-#include "threads/watchdog.h"
 
-/* How long a stopped thread watches for the release before it sleeps. A wake-up costs about this
- * much. It does not watch where a thread that has yet to stop may need its CPU. */
-#define RELEASE_SPIN (20 * MICROSECOND)
-
-void world_init(struct world *world, struct free_set *free_set, unsigned cpus, bool carded,
-                struct world_hooks hooks) {
-    *world = (struct world){.free_set = free_set, .cpus = cpus, .carded = carded, .hooks = hooks};
+void world_init(struct world *world, struct free_set *free_set, const struct options *options) {
+    *world = (struct world){.free_set = free_set,
+                            .cpus = options->machine.cpus,
+                            .complete = true,
+                            .policy = {.interrupt = options->interrupt,
+                                       .interrupt_signal = (int)options->interrupt_signal,
+                                       .interrupt_delay = options->interrupt_delay,
+                                       .late_warning = options->late_warning}};
     lock_init(&world->lock, LOCK_THREADS);
+    stacks_init(&world->stacks);
 }
 
 void world_destroy(struct world *world) {
-    while (world->records) {
-        struct thread *thread = world->records;
-        world->records = thread->next_record;
-        capture_destroy(&thread->captures[0]);
-        capture_destroy(&thread->captures[1]);
-        native_free(thread);
+    stacks_destroy(&world->stacks);
+}
+
+static void peers_leave(struct thread *thread) {
+    struct world *world = thread->world;
+    if (!thread->has_peers) {
+        return;
+    }
+    if (world->visited == thread) {
+        world->visited = NULL;
+    }
+    if (world->unvisited == thread) {
+        world->unvisited = LIST_NEXT(thread, peers);
+    }
+    LIST_REMOVE(thread, peers);
+    thread->has_peers = false;
+}
+
+static void peers_join(struct thread *thread, struct thread_list *list) {
+    peers_leave(thread);
+    LIST_INSERT_HEAD(list, thread, peers);
+    thread->has_peers = true;
+}
+
+void world_set_computing(struct thread *thread, bool computing) {
+    if (EXCHANGE(&thread->computing, computing, RELAXED) != computing) {
+        FETCH_ADD(&thread->world->computing, computing ? 1U : -1U, RELAXED);
     }
 }
 
-static void buffers_hand_in(struct world *world, struct thread *thread, bool tlab_too) {
+void world_take_buffers(struct thread *thread, bool tlab_too) {
+    struct world *world = thread->world;
     world->hooks.flush_satb(thread);
     size_t copied = gclab_retire(&thread->gclab, world->free_set);
     if (copied) {
@@ -39,247 +60,219 @@ static void buffers_hand_in(struct world *world, struct thread *thread, bool tla
     }
 }
 
-static void pause_end(struct world *world) {
-    world->request = REQUEST_NONE;
-    world->only = NULL;
-    world->times.released = clock_now();
-    world->stopped_ns += world->times.released - world->times.requested;
+void world_park(struct thread *thread) {
+    STORE(&thread->state, THREAD_PARKED, RELAXED);
+    world_take_buffers(thread, true);
+    world_set_computing(thread, thread->stack->capture.computing);
+    if (thread->computing) {
+        peers_join(thread, &thread->world->computers);
+    } else {
+        peers_leave(thread);
+    }
 }
 
-/* Unlocks. Whoever leaves nobody pending completes the request. */
-static void request_count_down(struct world *world) {
-    bool last = --world->pending == 0;
-    bool releases = last && world->operation;
-    if (last && world->request == REQUEST_HANDSHAKE) {
-        world->request = REQUEST_NONE;
-    } else if (last) {
-        world->times.stopped = clock_now();
-    }
-    if (releases) {
-        world->operation(world->argument);
-        pause_end(world);
-    }
-    lock_release(&world->lock);
-    if (releases) {
-        event_signal(&world->released);
-    }
-    if (last) {
-        event_signal(&world->answered);
-    }
+void world_wake(struct thread *thread) {
+    struct world *world = thread->world;
+    thread->barriers = world->barriers;
+    thread->pass = LOAD(&world->stacks.pass, RELAXED);
+    peers_join(thread, &world->awake);
+    STORE(&thread->state, THREAD_RUNNING, RELAXED);
 }
 
 static void thread_ask(struct world *world, struct thread *thread) {
     unsigned state = LOAD(&thread->state, RELAXED);
+    FETCH_ADD(&world->pending, 1, RELAXED); /* first, since it may answer at once */
     while (!CAS(&thread->state, &state, state == THREAD_RUNNING ? THREAD_ASKED : THREAD_PARKED,
                 SEQ_CST, RELAXED)) {
     }
     if (state == THREAD_RUNNING) {
         STORE(&thread->context->limit, 0, SEQ_CST);
-        world->pending++;
+        STORE(&world->asked, world->asked + 1, RELAXED);
     } else {
-        buffers_hand_in(world, thread, true);
-        LIST_REMOVE(thread, awake);
+        FETCH_SUB(&world->pending, 1, RELAXED);
+        world_park(thread);
     }
 }
 
-/* Entered with the lock held. */
-static void request_make(struct world *world, enum request request, void (*operation)(void *),
-                         void *argument) {
-    uint32_t seen = event_value(&world->answered);
-    world->request = request;
-    world->operation = operation;
-    world->argument = argument;
+void world_ask(struct world *world, const struct round *round) {
+    if (round && round->prepare) {
+        round->prepare(round->argument);
+    }
+    world->request = round ? REQUEST_HANDSHAKE : REQUEST_PAUSE;
+    world->round = round;
+    world->rounds++;
     world->times.requested = clock_now();
-    world->pending = 1;
+    STORE(&world->complete, false, RELAXED);
+    STORE(&world->overdue, false, RELAXED);
+    STORE(&world->asked, 0, RELAXED);
+    STORE(&world->pending, 1, RELAXED);
     for (struct thread *thread = LIST_FIRST(&world->awake), *next; thread; thread = next) {
-        next = LIST_NEXT(thread, awake);
+        next = LIST_NEXT(thread, peers);
         if (!world->only || world->only == thread) {
             thread_ask(world, thread);
         }
     }
-    STORE(&world->asked, world->pending - 1, RELAXED);
-    bool cpu_to_spare = world->asked < world->cpus;
-    uint64_t deadline = world->times.requested + WATCHDOG_PATIENCE;
-    request_count_down(world);
+}
 
-    if (cpu_to_spare) {
-        event_spin(&world->answered, seen, RELEASE_SPIN); /* spares the program a system call */
-    }
-    while (!event_wait(&world->answered, seen, deadline)) {
-        if (clock_now() >= deadline) {
-            watchdog_bark(world);
-            deadline = NEVER;
+void world_count_answer(struct world *world) {
+    while (FETCH_SUB(&world->pending, 1, ACQ_REL) == 1) {
+        if (world->round && world->round->conclude) {
+            world->round->conclude(world->round->argument);
+        }
+        lock_acquire(&world->lock);
+        const struct round *next = world->round ? world->round->then : NULL;
+        if (next) {
+            world_ask(world, next);
+        } else {
+            world->request = world->round ? REQUEST_NONE : REQUEST_PAUSE;
+            world->round = NULL;
+            world->times.stopped = clock_now();
+            STORE(&world->complete, true, RELEASE);
+        }
+        lock_release(&world->lock);
+        if (!next) {
+            event_signal(&world->answered);
+            return;
         }
     }
 }
 
-struct pause_times world_pause(struct world *world, void (*operation)(void *), void *argument) {
-    lock_acquire(&world->lock);
-    request_make(world, REQUEST_PAUSE, operation, argument);
-    return world->times;
-}
-
-/* Or one long pause after another could keep a thread parked for ever. */
-static void resuming_await(const struct world *world) {
-    while (LOAD(&world->resuming, RELAXED)) {
-        sched_yield();
-    }
-}
-
-void world_stop(struct world *world) {
-    resuming_await(world);
-    lock_acquire(&world->lock);
-    request_make(world, REQUEST_PAUSE, NULL, NULL);
-}
-
-void world_park_caller(struct world *world, struct thread *thread) {
-    lock_acquire(&world->lock);
-    if (LOAD(&thread->state, RELAXED) == THREAD_BLOCKED) {
-        thread_ask(world, thread);
-    }
-    lock_release(&world->lock);
-}
-
-static struct thread *record_of(const struct world *world, pid_t id) {
-    struct thread *thread = world->records;
-    while (thread && !(thread->context && thread->id == id)) {
-        thread = thread->next_record;
-    }
-    return thread;
-}
-
-struct thread *world_stop_one(struct world *world, pid_t id) {
-    static const struct thread nobody;
-    resuming_await(world);
-    lock_acquire(&world->lock);
-    const struct thread *wanted = record_of(world, id);
-    world->only = wanted ? wanted : &nobody;
-    request_make(world, REQUEST_PAUSE, NULL, NULL);
-    lock_acquire(&world->lock);
-    struct thread *thread = record_of(world, id);
-    lock_release(&world->lock);
-    return thread == wanted ? thread : NULL;
-}
-
 struct pause_times world_release(struct world *world) {
     lock_acquire(&world->lock);
-    pause_end(world);
+    world->request = REQUEST_NONE;
+    world->only = NULL;
+    world->times.released = clock_now();
+    world->stopped_ns += world->times.released - world->times.requested;
+    struct pause_times times = world->times;
     lock_release(&world->lock);
     event_signal(&world->released);
-    return world->times;
-}
-
-void world_handshake(struct world *world) {
-    lock_acquire(&world->lock);
-    request_make(world, REQUEST_HANDSHAKE, NULL, NULL);
-}
-
-bool world_arrive(struct world *world, struct thread *thread, enum thread_state next) {
-    buffers_hand_in(world, thread, next == THREAD_PARKED);
-    lock_acquire(&world->lock);
-    STORE(&thread->state, next, RELAXED);
-    if (next == THREAD_PARKED) {
-        LIST_REMOVE(thread, awake);
-    }
-    bool crowded = world->pending > 1 && world->asked > world->cpus;
-    request_count_down(world);
-    return crowded;
+    return times;
 }
 
 static bool pause_holds(const struct world *world, const struct thread *thread) {
     return world->request == REQUEST_PAUSE && (!world->only || world->only == thread);
 }
 
-bool world_unpark(struct world *world, struct thread *thread) {
-    lock_acquire(&world->lock);
-    unsigned waits = pause_holds(world, thread);
-    FETCH_ADD(&world->resuming, waits, RELAXED);
-    while (pause_holds(world, thread) || thread->frames_busy) {
+/* Under the lock, which it drops while it waits. */
+static void release_await(struct world *world, const struct thread *thread) {
+    if (!pause_holds(world, thread)) {
+        return;
+    }
+    FETCH_ADD(&world->resuming, 1, RELAXED);
+    while (pause_holds(world, thread)) {
         uint32_t seen = event_value(&world->released);
-        bool soon = world->operation && world->asked < world->cpus;
         lock_release(&world->lock);
-        if (soon) {
-            event_spin(&world->released, seen, RELEASE_SPIN);
-        }
         (void)event_wait(&world->released, seen, NEVER);
         lock_acquire(&world->lock);
     }
-    FETCH_SUB(&world->resuming, waits, RELAXED);
-    bool frames_behind = scan_claim(world, thread);
-    LIST_INSERT_HEAD(&world->awake, thread, awake);
-    STORE(&thread->state, THREAD_RUNNING, RELAXED);
-    lock_release(&world->lock);
-    return frames_behind;
+    FETCH_SUB(&world->resuming, 1, RELAXED);
 }
 
-static struct thread *record_new(struct world *world, bool fiber) {
-    struct thread *thread = native_alloc(sizeof *thread + (fiber ? 0 : SATB_BUFFER_WORDS * WORD));
-    if (thread) {
-        thread->world = world;
-        thread->is_fiber = fiber;
-        thread->state = THREAD_PARKED;
-        thread->hash_state = bits_mix((uintptr_t)thread);
-        capture_init(&thread->captures[0]);
-        capture_init(&thread->captures[1]);
-        thread->next_record = world->records;
-        STORE(&world->records, thread, RELEASE);
-    }
-    return thread;
-}
-
-struct thread *world_enrol(struct world *world, bool fiber) {
+void world_unpark(struct thread *thread) {
+    struct world *world = thread->world;
     lock_acquire(&world->lock);
-    struct thread *thread =
-        world->unowned[fiber] ? world->unowned[fiber] : record_new(world, fiber);
-    if (thread) {
-        world->unowned[fiber] = thread->next_unowned;
+    if (LOAD(&thread->state, RELAXED) == THREAD_PARKED) { /* unless it has been recalled */
+        release_await(world, thread);
     }
-    if (thread && !fiber) {
-        world->owned++;
-        thread->context = RIFFLE_CONTEXT;
-        thread->id = gettid();
+    if (LOAD(&thread->state, RELAXED) == THREAD_PARKED) {
+        world_wake(thread);
     }
     lock_release(&world->lock);
-    return thread;
 }
 
-void world_disown(struct world *world, struct thread *thread) {
-    if (EXCHANGE(&thread->state, THREAD_PARKED, RELAXED) != THREAD_PARKED) {
-        LIST_REMOVE(thread, awake);
+bool world_has_armed(struct world *world) {
+    bool found = false;
+    const struct thread *thread = NULL;
+    lock_acquire(&world->lock);
+    LIST_FOREACH (thread, &world->threads, link) {
+        found |= LOAD(&thread->armed, RELAXED);
     }
-    thread->context = NULL;
-    thread->latest = NULL;
-    thread->tlab = (struct labs){0};
-    thread->frames = NULL;
-    thread->escaping = false;
-    thread->next_unowned = world->unowned[thread->is_fiber];
-    world->unowned[thread->is_fiber] = thread;
-    world->owned -= !thread->is_fiber;
+    lock_release(&world->lock);
+    return found;
 }
 
-void world_dismiss(struct world *world, struct thread *thread) {
-    buffers_hand_in(world, thread, true);
+int world_enrol(struct world *world, struct thread **enrolled) {
+    struct range range;
+    int status = task_find_stack(&range);
+    struct thread *thread = status == 0 ? native_alloc(sizeof *thread) : NULL;
+    if (!thread) {
+        return status ? status : ENOMEM;
+    }
+    /* Thread-local storage lies at the top, and the context's pointers would pin objects. */
+    if (range_holds(range, (uintptr_t)RIFFLE_CONTEXT)) {
+        range.end = (uintptr_t)RIFFLE_CONTEXT;
+    }
+    thread->state = THREAD_PARKED;
+    thread->world = world;
+    thread->space = world->free_set->space;
+    thread->context = RIFFLE_CONTEXT;
+    thread->task = task_self();
+    thread->hash_state = bits_mix(clock_now()) + (uintptr_t)thread;
+    thread->sample_at = NO_SAMPLE;
+
+    lock_acquire(&world->lock);
+    release_await(world, thread); /* a pause walks the list of stacks without its lock */
+    thread->stack = thread->home = stack_new(&world->stacks, range);
+    if (thread->home) {
+        thread->home->thread_id = thread->task.id;
+        LIST_INSERT_HEAD(&world->threads, thread, link);
+        FETCH_ADD(&world->owned, 1, RELAXED);
+    }
+    lock_release(&world->lock);
+    if (!thread->home) {
+        native_free(thread);
+        return ENOMEM;
+    }
+    *enrolled = thread;
+    return 0;
+}
+
+/* A fiber that it was running on stays registered, and holds nothing. */
+static void thread_drop(struct thread *thread) {
+    struct stack *stack = thread->stack;
+    lock_acquire(&stack->lock);
+    stack->capture.count = 0;
+    stack->capture.computing = false;
+    stack->frames = NULL;
+    stack->thread_id = 0;
+    lock_release(&stack->lock);
+    stack_free(thread->home);
+    world_set_computing(thread, false);
+    peers_leave(thread);
+    LIST_REMOVE(thread, link);
+    if (thread->summons) {
+        capture_destroy(&thread->summons->capture);
+        native_free(thread->summons);
+    }
+    native_free(thread);
+}
+
+void world_dismiss(struct thread *thread) {
+    struct world *world = thread->world;
+    world_take_buffers(thread, true);
     lock_acquire(&world->lock);
     bool asked = LOAD(&thread->state, RELAXED) == THREAD_ASKED;
-    world_disown(world, thread);
+    thread_drop(thread);
     if (asked) {
-        request_count_down(world);
-    } else {
         lock_release(&world->lock);
+        world_count_answer(world);
+        lock_acquire(&world->lock);
     }
+    FETCH_SUB(&world->owned, 1, RELAXED); /* last, since the heap may be destroyed from here on */
+    lock_release(&world->lock);
 }
 
 void world_forget_other_threads(struct world *world) {
-    world->resuming = 0;
-    for (struct thread *thread = world->records; thread; thread = thread->next_record) {
+    stacks_forget_locks(&world->stacks);
+    world->resuming = world->owned = 0;
+    for (struct thread *thread = LIST_FIRST(&world->threads), *next; thread; thread = next) {
+        next = LIST_NEXT(thread, link);
         if (thread->context == RIFFLE_CONTEXT) {
-            thread->id = gettid();
-        } else if (thread->context) {
-            world_disown(world, thread);
-            if (thread->home) {
-                world_disown(world, thread->home);
-                thread->home = NULL;
-            }
+            thread->task = task_self();
+            thread->stack->thread_id = thread->task.id;
+            world->owned++;
+        } else {
+            thread_drop(thread);
         }
     }
 }

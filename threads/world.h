@@ -1,16 +1,31 @@
-/* A heap's threads as a whole: their records, pauses and handshakes.
+/* A heap's threads as a whole: their records, and the request that they are answering.
  *
- * One thread makes requests, one at a time. A request parks every blocked thread and asks every
- * running one, and so costs nothing for those that are parked already.
+ * One thread makes requests, one at a time (handshake.h). A request parks every blocked thread and
+ * asks every running one, and so costs nothing for those that are parked already. In a handshake an
+ * asked thread answers and runs on. In a pause it parks, and waits for the release.
  *
- * A short pause's work is done by whichever thread stops last. If the requester did it, each pause
- * would include a wake-up of the requester, which with every CPU busy waits for the scheduler.
- */
+ * Whoever gives the last answer completes the request, and starts the next round if there is one.
+ * Leaving that to the requester would add its wake-up to the time between the two rounds. */
 #ifndef THREADS_WORLD_H
 #define THREADS_WORLD_H
 
+#include "base/durations.h"
+#include "base/options.h"
 #include "os/event.h"
 #include "threads/thread.h"
+
+/* One round of a handshake. Every thread flushes its SATB buffer, retires its GCLAB, copies the
+ * world's barriers, reads its stack if a new pass has begun, and leaves any barrier that it is in.
+ */
+struct round {
+    /* Optional. Changes the barriers, or begins a pass, under the world's lock. */
+    void (*prepare)(void *argument);
+    /* Optional, and brief. Called by whoever gives the last answer, with no lock. */
+    void (*conclude)(void *argument);
+    void *argument;
+    bool retires_tlabs;
+    const struct round *then;
+};
 
 enum request { REQUEST_NONE, REQUEST_HANDSHAKE, REQUEST_PAUSE };
 
@@ -21,76 +36,109 @@ struct pause_times {
 /* What a thread does for the collector, which is above this folder. */
 struct world_hooks {
     void (*flush_satb)(struct thread *thread);
-    /* Does for `frames` what the current pass would. They are the running `thread`'s own. */
-    void (*catch_up)(struct thread *thread, riffle_frame *frames);
+    /* Marks what a stack holds. */
+    void (*mark_stack)(struct thread *thread, const struct stack *stack);
+    /* Pins what a stack's words hold, if `words` is set, and heals its frames. */
+    void (*pin_stack)(struct thread *thread, const struct stack *stack, bool words);
 };
+
+/* From the options of the same names. */
+struct straggler_policy {
+    bool interrupt;
+    int interrupt_signal;
+    uint64_t interrupt_delay, late_warning;
+};
+
+LIST_HEAD(thread_list, thread);
 
 struct world {
     struct free_set *free_set;
     unsigned cpus;
-    bool carded;
     struct world_hooks hooks;
+    struct straggler_policy policy;
+    struct stacks stacks;
 
-    /* Atomic. Threads copy these when they resume or answer. */
-    bool marking, forwarding, clearing;
+    /* Atomic. */
+    uint64_t evacuated_bytes; /* copied while the program ran */
+    struct durations holds;   /* the time that each answer to a handshake took */
+    uint64_t stragglers;
+    unsigned computing; /* threads that have that flag set */
+    unsigned asked;     /* how many threads the latest round found running */
+    unsigned pending;   /* how many of them have yet to answer */
+    bool complete;      /* the request has had its last answer */
+    bool overdue;       /* those that have not answered lack no CPU, so yielding cannot help them */
+    unsigned resuming;  /* threads that wait for a release, or have not yet run since it */
 
-    uint64_t evacuated_bytes; /* atomic: copied while the program ran */
+    struct event answered; /* the request is complete, or a thread has been interrupted */
+    struct event released;
 
-    struct event answered, released;
-
-    struct lock lock; /* guards the rest; a thread that has been asked may read `request` */
+    /* Guards the rest. The next five do not change while an answer is pending, so a thread that
+     * has been asked may read them. `barriers.forwarding` is atomic as well. */
+    struct lock lock;
     enum request request;
+    const struct round *round; /* NULL in a pause */
+    uint64_t rounds;           /* begun so far, pauses included */
+    struct barriers barriers;
     const struct thread *only; /* the one thread that a pause is for; NULL for all */
-    unsigned asked;            /* atomic: how many threads the latest request found running */
-    unsigned pending;
-    unsigned resuming; /* atomic: threads that wait for a release, or have not yet run since it */
-    void (*operation)(void *argument);
-    void *argument;
     struct pause_times times;
     uint64_t stopped_ns; /* in all pauses so far, the verifier's too */
-    LIST_HEAD(thread_list, thread) awake;
-    struct thread *records, *unowned[2]; /* of threads, and of fibers */
-    unsigned owned;
-    uint64_t scan;
-    struct thread *scan_next; /* atomic */
-    uint64_t frames_pass;
-    struct thread *frames_next; /* atomic */
+    struct thread_list threads, awake, computers;
+    unsigned owned; /* how many threads there are; atomic, so that it can be peeked at */
+    /* For a walk over a list that drops the lock: where it is, and where it goes on. A thread that
+     * leaves the list clears the first, and moves the second past itself. */
+    struct thread *visited, *unvisited;
 };
 
-void world_init(struct world *world, struct free_set *free_set, unsigned cpus, bool carded,
-                struct world_hooks hooks);
+void world_init(struct world *world, struct free_set *free_set, const struct options *options);
 void world_destroy(struct world *world);
 
-/* Stops every thread, has `operation` run, and releases them. */
-struct pause_times world_pause(struct world *world, void (*operation)(void *), void *argument);
+/* What the last marking read of the stacks. */
+static inline size_t world_stack_bytes(const struct world *world) {
+    return LOAD(&world->stacks.read_bytes, RELAXED);
+}
 
-/* The same in two halves, for long work that the caller does itself. */
-void world_stop(struct world *world);
-struct pause_times world_release(struct world *world);
+/* Whether a handshake or a pause is waiting for answers. A hint, for any thread. */
+static inline bool world_is_asking(const struct world *world) {
+    return !LOAD(&world->complete, RELAXED);
+}
 
-/* world_stop for one thread, by its id, while no collection can run. Gives its record, or NULL if
- * it is not attached or detaches first. Release it either way. */
-struct thread *world_stop_one(struct world *world, pid_t id);
+/* In a pause: whether some thread has been interrupted, and so may be running all the same. */
+bool world_has_armed(struct world *world);
 
-/* Takes the buffers of the caller, which is blocked, as a request would. */
-void world_park_caller(struct world *world, struct thread *thread);
+/* A parked record for the calling thread. Gives 0 or an errno value. */
+int world_enrol(struct world *world, struct thread **thread);
 
-/* Returns once every thread has flushed its SATB buffer, retired its GCLAB, copied the barriers'
- * state, and left any barrier that it was in. Nobody waits but the caller. */
-void world_handshake(struct world *world);
+/* Frees the record of the calling thread, which is running. */
+void world_dismiss(struct thread *thread);
 
 /* In the child of a fork: drops every thread but the caller. */
 void world_forget_other_threads(struct world *world);
 
-/* For thread.c. Unparking gives whether the thread must catch up on its frames. */
-struct thread *world_enrol(struct world *world, bool fiber);
-void world_dismiss(struct world *world, struct thread *thread);
-bool world_unpark(struct world *world, struct thread *thread);
+/* Flushes the SATB buffer and retires the GCLAB, and perhaps the TLAB. */
+void world_take_buffers(struct thread *thread, bool tlab_too);
 
-/* Under the lock. */
-void world_disown(struct world *world, struct thread *thread);
+/* Counts one answer, without the lock. */
+void world_count_answer(struct world *world);
 
-/* An asked thread answers, and becomes `next`. Gives whether others still wait for a CPU. */
-bool world_arrive(struct world *world, struct thread *thread, enum thread_state next);
+/* Waits until no pause holds the calling thread, which is parked, and makes it run. */
+void world_unpark(struct thread *thread);
+
+/* Wakes the threads that a pause has held. */
+struct pause_times world_release(struct world *world);
+
+/* The rest is called under the lock. */
+
+/* Asks every thread, or `world->only`. With no round it is a pause. The caller must then count one
+ * answer, which keeps the request from completing while threads are still being asked. */
+void world_ask(struct world *world, const struct round *round);
+
+/* Takes the buffers of a thread that is not running, or is the caller, and parks it. If it had been
+ * asked, the caller counts its answer. */
+void world_park(struct thread *thread);
+
+/* Makes a parked thread running, with the newest barriers. Its context is left as it is. */
+void world_wake(struct thread *thread);
+
+void world_set_computing(struct thread *thread, bool computing);
 
 #endif

@@ -13,7 +13,7 @@ ref_t tlab_allocate(struct labs *labs, struct free_set *set, header_t header, si
     }
     uintptr_t start = type_place(type, lab->top);
     if (start != lab->top) {
-        *(riffle_word_ *)lab->top = PADDING_WORD;
+        riffle_begin_object_(lab->top, PADDING_WORD);
     }
     lab->top = start + size;
     return object_create(start, header, length);

@@ -1,10 +1,13 @@
 /* Private to riffle.h: the code that is compiled into users' programs.
  *
  * Everything here is binary interface. A change to the context, the descriptor, the header word or
- * the card size renames riffle_context_layout_1, so that a stale program fails to link or to start.
+ * the card size renames riffle_context_layout_2, so that a stale program fails to link or to start.
  *
  * No slow path is declared pure, leaf or malloc: the compiler must assume that each one changes
- * the context and every slot. */
+ * the context and every slot.
+ *
+ * A signal may interrupt a late thread at any instruction here, and whole collections may pass
+ * before the next one runs (threads/interruption.h). Each sequence says how it stays correct. */
 #ifndef RIFFLE_FAST_PATHS_H
 #define RIFFLE_FAST_PATHS_H
 
@@ -30,13 +33,15 @@ typedef struct riffle_context {
     uintptr_t top;   /* where the next object starts */
     uintptr_t limit; /* the end of the zeroed bytes; 0 asks the thread to come to a safepoint */
 
-    /* The current allocation buffer. Its objects are newer than the last pause, so no snapshot
-     * holds their old values and no card needs to remember their new ones. */
+    /* The current allocation buffer. Its objects are newer than the start of the last cycle, so the
+     * collector needs neither the values that stores overwrite there nor a card for the new ones.
+     */
     uintptr_t fresh_start, fresh_size;
 
-    uint8_t marking;    /* overwritten references must be logged */
-    uint8_t forwarding; /* loaded references may lead into the collection set */
-    uint8_t clearing;   /* weak slots may still hold dead objects */
+    uint8_t marking;    /* stores outside that buffer take the slow path */
+    uint8_t forwarding; /* 1: loads of moving objects take the slow path; 2: all loads do */
+    uint8_t storing;    /* inside riffle_store_, where the thread cannot be interrupted */
+    uint8_t busy;       /* the same for a call into the library */
     uint8_t region_shift;
     uintptr_t base;
     uintptr_t carded_size; /* slots this far above `base` have a card; 0 without generations */
@@ -49,6 +54,7 @@ typedef struct riffle_context {
     void *thread;
 } riffle_context;
 
+#define RIFFLE_EVERY_LOAD_ 2
 #define RIFFLE_CARD_SHIFT_ 9
 #define RIFFLE_TYPE_SHIFT_ 42
 #define RIFFLE_BYTES_HEADER_ (UINT64_C(1) << RIFFLE_TYPE_SHIFT_)
@@ -57,13 +63,14 @@ typedef struct riffle_context {
 #define RIFFLE_MAX_INLINE_LENGTH_ 8192U
 
 #pragma GCC visibility push(default)
-extern __thread riffle_context riffle_context_layout_1 __attribute__((tls_model("initial-exec")));
-riffle_context *riffle_current_context(void); /* ahead of riffle.h, for RIFFLE_CONTEXT */
+extern __thread riffle_context riffle_context_layout_2 __attribute__((tls_model("initial-exec")));
+riffle_context *riffle_inline_context_(void);
 void *riffle_new_slow_(riffle_type *type);
 void *riffle_new_array_slow_(uint64_t header, size_t n);
 void riffle_poll_slow_(void);
 void *riffle_load_slow_(const void *slot, unsigned kind);
-void riffle_store_slow_(void *slot, unsigned kind);
+void riffle_store_slow_(void *slot, unsigned kind); /* for the code that a JIT emits */
+void riffle_store_marking_(void *slot, unsigned kind, const void *value);
 uint32_t riffle_narrow_slow_(const void *value);
 bool riffle_cas_(void *slot, unsigned kind, const void *expected, const void *desired);
 void *riffle_exchange_(void *slot, unsigned kind, const void *value);
@@ -71,8 +78,16 @@ void riffle_check_(const void *slot, unsigned kind, const void *value, const cha
 #pragma GCC visibility pop
 
 #ifndef RIFFLE_CONTEXT
-#define RIFFLE_CONTEXT (&riffle_context_layout_1)
+#define RIFFLE_CONTEXT (&riffle_context_layout_2)
 #endif
+
+/* A thread that calls riffle_current_context may run a JIT's code, and is never interrupted. A host
+ * that only names it in RIFFLE_CONTEXT runs none, so in these headers it stands for a twin that
+ * has no such effect. riffle.h undefines this at its end. */
+#define riffle_current_context riffle_inline_context_
+
+/* Keeps the compiler from moving a read or a write across it. It emits no instruction. */
+#define RIFFLE_IN_ORDER_() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 #define RIFFLE_INLINE_ static inline __attribute__((always_inline))
 #define RIFFLE_RARELY_(condition) __builtin_expect((condition), 0)
@@ -88,27 +103,44 @@ RIFFLE_INLINE_ void *riffle_opaque_(uintptr_t address) {
     return pointer;
 }
 
+/* Takes `size` bytes at `*start`, if the limit allows. The top moves before the limit is read, and
+ * the caller writes the header last. So a signal that comes earlier zeroes the limit in time, and
+ * one that comes later finds a top with no object below it, and leaves the thread alone. */
+RIFFLE_INLINE_ bool riffle_bump_(size_t size, uintptr_t *start) {
+    *start = RIFFLE_CONTEXT->top;
+    RIFFLE_CONTEXT->top = *start + size;
+    RIFFLE_IN_ORDER_();
+    if (RIFFLE_RARELY_(*start + size > __atomic_load_n(&RIFFLE_CONTEXT->limit, __ATOMIC_RELAXED))) {
+        RIFFLE_CONTEXT->top = *start;
+        return false;
+    }
+    return true;
+}
+
+/* Release: another thread may be walking this buffer, to find the object that a word points into.
+ */
+RIFFLE_INLINE_ void riffle_begin_object_(uintptr_t place, uint64_t word) {
+    __atomic_store_n(RIFFLE_CAST_(riffle_word_ *, place), word, __ATOMIC_RELEASE);
+}
+
 RIFFLE_INLINE_ void *riffle_new_(riffle_type *type) {
-    uintptr_t start = RIFFLE_CONTEXT->top;
-    uintptr_t end = start + __atomic_load_n(&type->bump, __ATOMIC_ACQUIRE);
-    if (RIFFLE_RARELY_(end > __atomic_load_n(&RIFFLE_CONTEXT->limit, __ATOMIC_RELAXED))) {
+    uintptr_t start = 0;
+    if (!riffle_bump_(__atomic_load_n(&type->bump, __ATOMIC_ACQUIRE), &start)) {
         return riffle_new_slow_(type);
     }
-    RIFFLE_CONTEXT->top = end;
-    *RIFFLE_CAST_(riffle_word_ *, start) = type->header;
+    riffle_begin_object_(start, type->header);
     return riffle_opaque_(start + 8);
 }
 
 RIFFLE_INLINE_ void *riffle_new_array_(uint64_t header, size_t n, size_t element_size) {
-    uintptr_t start = RIFFLE_CONTEXT->top;
-    uintptr_t end = start + ((n * element_size + 23) & ~UINT64_C(7));
-    if (RIFFLE_RARELY_(n > RIFFLE_MAX_INLINE_LENGTH_ ||
-                       end > __atomic_load_n(&RIFFLE_CONTEXT->limit, __ATOMIC_RELAXED))) {
+    uintptr_t start = 0;
+    if (RIFFLE_RARELY_(n > RIFFLE_MAX_INLINE_LENGTH_) ||
+        !riffle_bump_((n * element_size + 23) & ~UINT64_C(7), &start)) {
         return riffle_new_array_slow_(header, n);
     }
-    RIFFLE_CONTEXT->top = end;
-    RIFFLE_CAST_(riffle_word_ *, start)[0] = n << 2 | RIFFLE_LENGTH_TAG_;
-    RIFFLE_CAST_(riffle_word_ *, start)[1] = header;
+    __atomic_store_n(RIFFLE_CAST_(riffle_word_ *, start), n << 2 | RIFFLE_LENGTH_TAG_,
+                     __ATOMIC_RELAXED);
+    riffle_begin_object_(start + 8, header);
     return riffle_opaque_(start + 16);
 }
 
@@ -123,7 +155,11 @@ RIFFLE_INLINE_ void riffle_poll_(void) {
     }
 }
 
-/* `kind` is a constant, so only one branch on it is compiled. */
+/* `kind` is a constant, so only one branch on it is compiled.
+ *
+ * `forwarding` is read last, when the value is an address in a register. A signal that comes before
+ * that sends the load to the slow path, and one that comes after it finds the value and keeps it.
+ */
 RIFFLE_INLINE_ void *riffle_load_(const void *slot, unsigned kind) {
     uintptr_t value = 0;
     if (kind == RIFFLE_WIDE_) {
@@ -136,17 +172,21 @@ RIFFLE_INLINE_ void *riffle_load_(const void *slot, unsigned kind) {
         if (RIFFLE_RARELY_(value * 8 > RIFFLE_CONTEXT->narrow_size)) {
             return riffle_load_slow_(slot, kind);
         }
-        /* Or the compiler may keep only the code, which no scan knows, across the next poll. */
-        value = RIFFLE_CAST_(uintptr_t, riffle_opaque_(RIFFLE_CONTEXT->base + value * 8));
+        value = RIFFLE_CONTEXT->base + value * 8;
+        /* Otherwise the compiler may keep only the code, which no scan takes for a reference. */
+        __asm__ volatile("" : "+r"(value) : : "memory");
     } else {
         return riffle_load_slow_(slot, kind);
     }
     if (RIFFLE_RARELY_(RIFFLE_CONTEXT->forwarding != 0)) {
         uintptr_t offset = value - 8 - RIFFLE_CONTEXT->base;
-        if (offset < RIFFLE_CONTEXT->movable_size &&
+        bool moving =
+            offset < RIFFLE_CONTEXT->movable_size &&
             __atomic_load_n(
                 &RIFFLE_CONTEXT->in_collection_set[offset >> RIFFLE_CONTEXT->region_shift],
-                __ATOMIC_RELAXED) != 0) {
+                __ATOMIC_RELAXED) != 0;
+        RIFFLE_IN_ORDER_();
+        if (moving || RIFFLE_CONTEXT->forwarding == RIFFLE_EVERY_LOAD_) {
             return riffle_load_slow_(slot, kind);
         }
     }
@@ -168,11 +208,15 @@ RIFFLE_INLINE_ void riffle_dirty_card_(const void *slot) {
     }
 }
 
+/* A store must land in the state of the collector that it has read, so a signal that finds
+ * `storing` set leaves the thread alone. */
 RIFFLE_INLINE_ void riffle_store_(void *slot, unsigned kind, const void *value) {
+    __atomic_store_n(&RIFFLE_CONTEXT->storing, 1, __ATOMIC_RELAXED);
+    RIFFLE_IN_ORDER_();
     uintptr_t into_fresh = RIFFLE_CAST_(uintptr_t, slot) - RIFFLE_CONTEXT->fresh_start;
     if (RIFFLE_RARELY_(into_fresh >= RIFFLE_CONTEXT->fresh_size)) {
         if (RIFFLE_RARELY_(RIFFLE_CONTEXT->marking != 0)) {
-            riffle_store_slow_(slot, kind);
+            riffle_store_marking_(slot, kind, value);
         }
         riffle_dirty_card_(slot);
     }
@@ -183,6 +227,8 @@ RIFFLE_INLINE_ void riffle_store_(void *slot, unsigned kind, const void *value) 
         __atomic_store_n(RIFFLE_CAST_(riffle_word_ *, slot), RIFFLE_CAST_(uintptr_t, value),
                          __ATOMIC_RELEASE);
     }
+    RIFFLE_IN_ORDER_();
+    __atomic_store_n(&RIFFLE_CONTEXT->storing, 0, __ATOMIC_RELAXED);
 }
 
 #ifdef __cplusplus

@@ -217,7 +217,7 @@ static void updating_waits_for_a_barrier_that_has_copied(void **state) {
     riffle_detach();
     hold_arm(&stage->collector_hold, BEFORE(PHASE_UPDATE_REFS));
     hold_release(&stage->collector_hold);
-    struct thread *held = stage->collector->world.records;
+    struct thread *held = LIST_FIRST(&stage->collector->world.threads);
     AWAIT(LOAD(&held->state, RELAXED) == THREAD_ASKED);
     assert_int_equal(LOAD(&stage->ended[PHASE_EVACUATE], RELAXED), 0);
     hold_release(&stage->barrier_hold);

@@ -3,7 +3,6 @@
 
 #include "tests/support/framed.h"
 #include "tests/support/stage.h"
-#include "threads/scan.h"
 
 static struct stage *stage_precise(void **state, const char *options) {
     struct stage *stage = stage_new(*state, options);
@@ -64,7 +63,7 @@ static void a_resuming_thread_catches_up_on_its_own_frames(void **state) {
     struct node *before = frames[0].nodes[1];
     riffle_blocking_begin();
     stage_run_attached_to(stage, BEFORE(PHASE_MARK));
-    assert_true(marker_wants(marker, (ref_t)before)); /* the pause did not read them */
+    assert_true(marker_wants(marker, (ref_t)before)); /* no handshake has read them */
     riffle_blocking_end();
     assert_false(marker_wants(marker, (ref_t)before));
     riffle_blocking_begin();
@@ -159,19 +158,33 @@ static void a_nested_plain_attach_has_its_locals_scanned(void **state) {
     stage_free(stage);
 }
 
-/* The capture is written by hand, so that no stack switch is needed. */
+/* A parked fiber whose capture and frames are written by hand, so that no stack is switched. */
+static struct stack *fiber_holding(const void *word, riffle_frame *frames) {
+    static uintptr_t unused[8];
+    struct stack *fiber = (struct stack *)riffle_fiber_new(unused, sizeof unused);
+    capture_add(&fiber->capture, (uintptr_t)word);
+    fiber->frames = frames;
+    return fiber;
+}
+
+static const struct place fiber_places[] = {
+    {AT_END, PHASE_INIT_MARK}, {AT_END, PHASE_FINAL_MARK}, {AT_END, PHASE_PIN}};
+
 static void a_result_taken_from_a_fiber_outlives_it(void **state) {
-    const struct place places[] = {AFTER(PHASE_INIT_MARK), AFTER(PHASE_FINAL_MARK)};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        static uintptr_t stack[8];
+    for (size_t i = 0; i < 2 * COUNT_OF(fiber_places); i++) {
+        bool from_frame = i % 2;
         struct stage *stage = stage_new(*state, "verify=off");
-        struct thread *fiber = (struct thread *)riffle_fiber_new(stack, sizeof stack);
+        struct framed *framed = calloc(1, sizeof *framed);
+        framed_push(framed);
         garbage_make(KB);
-        fiber->captures[0].words[fiber->captures[0].count++] = (uintptr_t)list_new(10);
-        scan_park_fiber(fiber->world, fiber, &fiber->captures[0], NULL);
-        stage_run_to(stage, places[i]);
-        struct node *result = (struct node *)fiber->captures[0].words[0];
+        framed_list(&framed->nodes[0], 10);
+        riffle_frame_pop(&framed->frame);
+        struct stack *fiber = from_frame ? fiber_holding(NULL, &framed->frame)
+                                         : fiber_holding(framed->nodes[0], NULL);
+        stage_run_to(stage, fiber_places[i / 2]);
+        struct node *result = framed->nodes[0];
         riffle_fiber_free((riffle_fiber *)fiber);
+        free(framed);
         stage_finish_attached(stage);
         stage_scribble(stage);
         assert_true(list_is_whole(result, 10));
@@ -181,19 +194,16 @@ static void a_result_taken_from_a_fiber_outlives_it(void **state) {
 }
 
 static void a_resuming_fiber_catches_up_on_its_frames(void **state) {
-    const struct place places[] = {AFTER(PHASE_INIT_MARK), AFTER(PHASE_PIN)};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
+    for (size_t i = 0; i < COUNT_OF(fiber_places); i++) {
         struct stage *stage = stage_new(*state, "verify=off");
-        struct thread *fiber = (struct thread *)riffle_fiber_new(stage, sizeof *stage);
         struct framed framed;
         framed_push(&framed);
         garbage_make(KB);
         framed_list(&framed.nodes[0], 10);
         riffle_frame_pop(&framed.frame);
-        scan_park_fiber(fiber->world, fiber, &fiber->captures[0], &framed.frame);
-        stage_run_to(stage, places[i]);
-        assert_ptr_equal(scan_resume_fiber(fiber->world, fiber, thread_current()), &framed.frame);
-        scan_park_fiber(fiber->world, fiber, &fiber->captures[0], &framed.frame);
+        struct stack *fiber = fiber_holding(NULL, &framed.frame);
+        stage_run_to(stage, fiber_places[i]);
+        thread_catch_up(thread_current(), fiber);
         stage_finish(stage);
         stage_scribble(stage);
         assert_true(list_is_whole(framed.nodes[0], 10));
@@ -204,14 +214,40 @@ static void a_resuming_fiber_catches_up_on_its_frames(void **state) {
 
 static void a_pointer_just_past_the_end_keeps_an_object_in_place(void **state) {
     struct stage *stage = stage_new(*state, "");
-    struct thread *holder = (struct thread *)riffle_fiber_new(stage, sizeof *stage);
     const char *end = (char *)memset(riffle_new_bytes(48), 7, 48) + 48;
-    holder->captures[0].words[holder->captures[0].count++] = (uintptr_t)end;
-    scan_park_fiber(holder->world, holder, &holder->captures[0], NULL);
+    fiber_holding(end, NULL);
     stage_finish(stage);
     assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 64);
     stage_scribble(stage);
     assert_true(riffle_length(end - 48) == 48 && end[-48] == 7 && end[-1] == 7);
+    stage_free(stage);
+}
+
+static void young_cycles_skip_fibers_that_have_long_been_parked(void **state) {
+    enum { FIBERS = 1000 };
+    struct stage *stage = stage_new(*state, "");
+    struct stack **fibers = calloc(FIBERS, sizeof(struct stack *));
+    for (long i = 0; i < FIBERS; i++) {
+        fibers[i] = fiber_holding(node_new(i, NULL), NULL);
+    }
+    for (int cycle = 0; cycle < 4; cycle++) {
+        stage_finish(stage);
+    }
+    size_t read = world_stack_bytes(&stage->collector->world) / sizeof(struct stack);
+    assert_true(stage->order.young ? read == 0 : read >= FIBERS);
+
+    thread_catch_up(thread_current(), fibers[7]); /* it runs, and comes to hold a young object */
+    fibers[7]->capture.words[0] = (uintptr_t)node_new(7, NULL);
+    stage_finish(stage);
+    stage->order.young = false;
+    stage_finish(stage);
+    stage_scribble(stage);
+    for (long i = 0; i < FIBERS; i++) {
+        assert_int_equal(((struct node *)fibers[i]->capture.words[0])->value, i);
+    }
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), FIBERS * 32);
+    assert_collections(stage->heap, 6, 0, 0);
+    free(fibers);
     stage_free(stage);
 }
 
@@ -224,6 +260,7 @@ int main(void) {
         cmocka_unit_test(a_nested_plain_attach_has_its_locals_scanned),
         cmocka_unit_test(a_result_taken_from_a_fiber_outlives_it),
         cmocka_unit_test(a_resuming_fiber_catches_up_on_its_frames),
+        cmocka_unit_test(young_cycles_skip_fibers_that_have_long_been_parked),
         cmocka_unit_test(a_pointer_just_past_the_end_keeps_an_object_in_place),
     };
     return variants_run(tests, COUNT_OF(tests));

@@ -166,7 +166,7 @@ static void the_verifier_names_the_damage(void **state) {
          "which is regular), which is young, and no dirty card"},
         {store_interior_pointer, "offset 8 of the \"struct node\"", "not the start of a live"},
         {store_past_the_end, "verifier", "damaged header"},
-        {drop_without_barrier, "after Pause Final Mark", "reachable and was not marked"},
+        {drop_without_barrier, "after Concurrent final mark", "reachable and was not marked"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct outcome outcome = in_child(cases[i].mistake);

@@ -77,7 +77,7 @@ static void a_capture_outlasts_the_thread_that_made_it(void **state) {
     stage_free(stage);
 }
 
-static void final_mark_gives_way_when_much_is_left(void **state) {
+static void final_mark_traces_what_the_buffers_still_hold(void **state) {
     struct stage *stage = stage_new(*state, "verify=off");
     struct node *list = list_new(400000);
     volatile uintptr_t hidden = ~(uintptr_t)list;
@@ -86,7 +86,7 @@ static void final_mark_gives_way_when_much_is_left(void **state) {
     marker_keep(&stage->collector->marker, thread_current(), ~hidden);
     riffle_store(&stage->roots[0], (void *)~hidden);
     stage_finish(stage);
-    assert_true(stage->ended[PHASE_FINAL_MARK] >= 2);
+    stage_scribble(stage);
     assert_true(list_is_whole(stage_node(stage, 0), 400000));
     assert_collections(stage->heap, 1, 0, 0);
     stage_free(stage);
@@ -220,7 +220,7 @@ int main(void) {
         cmocka_unit_test(an_overwritten_reference_stays_in_the_snapshot),
         cmocka_unit_test(letting_go_keeps_the_object_for_the_cycle),
         cmocka_unit_test(a_capture_outlasts_the_thread_that_made_it),
-        cmocka_unit_test(final_mark_gives_way_when_much_is_left),
+        cmocka_unit_test(final_mark_traces_what_the_buffers_still_hold),
         cmocka_unit_test(interior_and_end_pointers_keep_and_pin),
         cmocka_unit_test(a_stack_word_revives_nothing),
         cmocka_unit_test(a_stale_word_in_a_slot_that_is_no_root_is_not_followed),

@@ -108,7 +108,7 @@ static void the_weak_phase_waits_for_a_load_that_has_read_a_dead_object(void **s
     hold_arm(&stage->barrier_hold, AT(BREAK_WEAK_LOADED));
     pthread_t loader = thread_start(weak_load, stage);
     hold_await(&stage->barrier_hold);
-    struct thread *held = stage->collector->world.records;
+    struct thread *held = LIST_FIRST(&stage->collector->world.threads);
     riffle_detach();
     hold_arm(&stage->collector_hold, AFTER(PHASE_WEAK));
     hold_release(&stage->collector_hold);

@@ -172,7 +172,9 @@ static void threads_that_run_out_together_are_all_served(void **state) {
             thread_join(threads[t]);
         }
         assert_int_equal(riffle_length(ballast), HEAP - 5 * MB);
-        assert_true(riffle_stat(heap, RIFFLE_STAT_PAUSES) >= 8);
+        assert_true(riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) +
+                        riffle_stat(heap, RIFFLE_STAT_PAUSES) >=
+                    6); /* they took 30 MB of the 5 */
         riffle_heap_destroy(heap);
     }
 }

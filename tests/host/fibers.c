@@ -96,8 +96,8 @@ static void parked_fibers_keep_their_objects_and_resume_anywhere(void **state) {
     collect_detached(heap, RIFFLE_COLLECT_CONCURRENT);
     assert_in_range(riffle_stat(heap, RIFFLE_STAT_LIVE_BYTES), FIBERS * 8 * 32, 16 * MB);
     assert_true(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES) > 0);
-    /* A pause visits the records on this list only. */
-    assert_null(LIST_NEXT(LIST_FIRST(&heap->collector.world.awake), awake));
+    /* A handshake visits the records on this list only. */
+    assert_null(LIST_NEXT(LIST_FIRST(&heap->collector.world.awake), peers));
     for (int i = 0; i < FIBERS; i++) {
         riffle_fiber_free(fibers[i].registration);
     }

@@ -90,7 +90,10 @@ static void runtime_use(riffle_heap *heap) {
     int status = riffle_add_finalizer(node_new(1, NULL), call_count, &finalized);
     riffle_handle *weak = riffle_weak_handle_new(node_new(2, NULL));
     REQUIRE((status == 0 || status == ENOMEM) && (weak || errno == ENOMEM));
-    collect_detached(heap, RIFFLE_COLLECT_FULL);
+    riffle_detach();
+    riffle_collect(heap, RIFFLE_COLLECT_FULL);
+    int attached = riffle_attach(heap);
+    REQUIRE(attached == 0 || (attached == ENOMEM && riffle_attach(heap) == 0));
     REQUIRE(riffle_run_finalizers(0) == (status == 0) && finalized == (status == 0));
     REQUIRE(!weak || !riffle_handle_get(weak));
 

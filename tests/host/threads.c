@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tests/support/fixture.h"
+#include "threads/handshake.h"
 
 static void heap_churn(riffle_heap *heap) {
     riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
@@ -128,8 +129,8 @@ static void two_thousand_idle_threads_fit_a_small_heap(void **state) {
     riffle_collect(crowd.heap, RIFFLE_COLLECT_CONCURRENT);
     assert_in_range(riffle_stat(crowd.heap, RIFFLE_STAT_USED_BYTES), 0, 4 * MB);
     assert_int_equal(riffle_stat(crowd.heap, RIFFLE_STAT_FULL_CYCLES), 0);
-    /* A pause visits the threads on this list only. */
-    assert_null(LIST_NEXT(LIST_FIRST(&crowd.heap->collector.world.awake), awake));
+    /* A handshake visits the threads on this list only. */
+    assert_null(LIST_NEXT(LIST_FIRST(&crowd.heap->collector.world.awake), peers));
     riffle_mutex_lock(&crowd.mutex);
     crowd.going = true;
     pthread_cond_broadcast(&crowd.go);
@@ -200,55 +201,6 @@ static void misuse_ends_with_a_message_that_says_what_to_do(void **state) {
     assert_contains(outcome.errors, "call riffle_blocking_end");
 }
 
-static void *collect_fully(void *heap) {
-    riffle_collect(heap, RIFFLE_COLLECT_FULL);
-    return NULL;
-}
-
-static bool stragglers_named;
-
-static void *straggler_run(void *heap) {
-    REQUIRE(riffle_attach(heap) == 0);
-    pthread_setname_np(pthread_self(), "spinner");
-    sem_post(&attached);
-    while (!LOAD(&stragglers_named, RELAXED)) {
-    }
-    return NULL;
-}
-
-static void *release_once_named(void *unused) {
-    char text[1024] = "";
-    AWAIT(pread(STDERR_FILENO, text, sizeof text - 1, 0) > 0 && strstr(text, "spinner") &&
-          strstr(text, "sleeper"));
-    STORE(&stragglers_named, true, RELAXED);
-    return unused;
-}
-
-static void keep_a_pause_waiting(void) {
-    riffle_heap *heap = heap_new("max_heap=8m");
-    sem_init(&attached, 0, 0);
-    pthread_t spinner = thread_start(straggler_run, heap);
-    sem_wait(&attached);
-    pthread_t collector = thread_start(collect_fully, heap);
-    pthread_t releaser = thread_start(release_once_named, NULL);
-    pthread_setname_np(pthread_self(), "sleeper) R (");
-    pthread_join(releaser, NULL);
-    thread_join(spinner);
-    thread_join(collector);
-    REQUIRE(riffle_stat(heap, RIFFLE_STAT_MAX_SAFEPOINT_NS) >= SECOND);
-    REQUIRE(riffle_stat(heap, RIFFLE_STAT_MAX_PAUSE_NS) >= SECOND);
-}
-
-static void the_watchdog_names_the_thread_and_the_rule(void **state) {
-    (void)state;
-    struct outcome outcome = in_child(keep_a_pause_waiting);
-    assert_contains(outcome.errors, "\"spinner\" has kept the collector waiting for over a second. "
-                                    "It is running, and so breaks rule 4");
-    assert_contains(outcome.errors, "\"sleeper) R (\" has kept the collector waiting for over a "
-                                    "second. It is waiting, and so breaks rule 3");
-    assert_int_equal(outcome.status, 0);
-}
-
 #define COPIED ((SANITIZED ? 16 : 256) * MB / WORD)
 
 struct copying {
@@ -269,7 +221,9 @@ static void *pause_repeatedly(void *argument) {
     struct copying *copying = argument;
     lock_acquire(&copying->heap->control.collecting);
     for (uint64_t end = clock_now() + HANG; !copying->paused_midway && clock_now() < end;) {
-        world_pause(&copying->heap->collector.world, copy_inspect, copying);
+        world_stop(&copying->heap->collector.world);
+        copy_inspect(copying);
+        world_release(&copying->heap->collector.world);
         nap(MILLISECOND);
     }
     STORE(&copying->done, true, RELAXED);
@@ -302,7 +256,6 @@ int main(void) {
         cmocka_unit_test(two_thousand_idle_threads_fit_a_small_heap),
         cmocka_unit_test(a_thread_that_returns_exits_or_is_cancelled_is_detached),
         cmocka_unit_test(misuse_ends_with_a_message_that_says_what_to_do),
-        cmocka_unit_test(the_watchdog_names_the_thread_and_the_rule),
         cmocka_unit_test(a_pause_does_not_wait_for_a_huge_copy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -63,7 +63,7 @@ check_installed() {
     "$cc" "$here/plugin_host.c" -o plugin-host
     ./plugin-host "$libdir/libriffle.so"
 
-    sed -i 's/riffle_context_layout_1/riffle_context_layout_0/g' prefix/include/riffle/fast_paths.h
+    sed -i 's/riffle_context_layout_2/riffle_context_layout_0/g' prefix/include/riffle/fast_paths.h
     if "$cc" "$here/consumer/main.c" "${flags[@]}" -o stale 2>errors; then
         fail "a program with other inline layouts links"
     fi

@@ -167,7 +167,7 @@ def check_killed_trace() -> None:
     scene("killed", -signal.SIGKILL, trace="trace.json")
     events = json.loads(Path("trace.json").read_text() + "]", parse_float=Decimal)
     slices_by_track(events)
-    assert {"Pause Init Mark", "Concurrent marking", "Heap"} <= {e["name"] for e in events}
+    assert {"Concurrent init mark", "Concurrent marking", "Heap"} <= {e["name"] for e in events}
 
 
 def memlab_or_skip() -> None:

@@ -16,9 +16,10 @@
 #define MAX_THREADS 64
 #define ROUND_STEPS 40000
 #define SETTLING_ROUNDS 10
-#define RSS_SLACK (64 * MB) /* tcmalloc's own tables and libc's cached stacks settle within this   \
-                             */
-#define MALLOC_SLACK MB     /* for the records that libc keeps with its cached stacks */
+#define RSS_SLACK                                                                                  \
+    (64 * MB)           /* tcmalloc's own tables and libc's cached stacks settle within this       \
+                         */
+#define MALLOC_SLACK MB /* for the records that libc keeps with its cached stacks */
 
 static char replay[96];
 
@@ -27,7 +28,7 @@ static void failure_report(int signal) {
     _exit(128 + signal);
 }
 
-struct round {
+struct soaking {
     riffle_heap *heap;
     struct model *model;
     uint64_t draws; /* atomic */
@@ -35,12 +36,12 @@ struct round {
     unsigned steps, running; /* the second is atomic */
 };
 
-static uint64_t round_draw(struct round *round, uint64_t bound) {
+static uint64_t round_draw(struct soaking *round, uint64_t bound) {
     return bits_mix(FETCH_ADD(&round->draws, 1, RELAXED)) % bound;
 }
 
 /* Not in a blocking scope: the point is to be slow inside a barrier. */
-static void delay_maybe(struct round *round, uint64_t one_in) {
+static void delay_maybe(struct soaking *round, uint64_t one_in) {
     if (one_in && round_draw(round, one_in) == 0) {
         usleep((unsigned)round_draw(round, 300));
     }
@@ -48,17 +49,17 @@ static void delay_maybe(struct round *round, uint64_t one_in) {
 
 static void notice_delay(void *round, const struct notice *notice) {
     delay_maybe(round,
-                notice->kind == NOTICE_STALL ? 0 : ((struct round *)round)->delay_one_in / 16);
+                notice->kind == NOTICE_STALL ? 0 : ((struct soaking *)round)->delay_one_in / 16);
 }
 
 static void breakpoint_delay(void *round, enum breakpoint point, uintptr_t object) {
     (void)object;
     delay_maybe(round,
-                ((struct round *)round)->delay_one_in * (point == BREAK_WORKER_COPIED ? 64 : 1));
+                ((struct soaking *)round)->delay_one_in * (point == BREAK_WORKER_COPIED ? 64 : 1));
 }
 
 static void *mutator_run(void *argument) {
-    struct round *round = argument;
+    struct soaking *round = argument;
     for (int i = 0; i < 4; i++) {
         model_mutate(round->model, round_draw(round, UINT64_MAX), round->steps / 4);
     }
@@ -66,7 +67,7 @@ static void *mutator_run(void *argument) {
     return NULL;
 }
 
-static void round_disturb(struct round *round) {
+static void round_disturb(struct soaking *round) {
     nap(round_draw(round, 30 * MILLISECOND));
     uint64_t kind = round_draw(round, 8);
     if (kind < 3) {
@@ -82,7 +83,7 @@ static void round_play(uint64_t seed, uint64_t totals[3]) {
     static const char *const modes[] = {"generational", "generational", "satb", "passive"};
     static const char *const heuristics[] = {"adaptive", "static", "compact", "aggressive",
                                              "aggressive"};
-    struct round round = {.draws = bits_mix(seed)};
+    struct soaking round = {.draws = bits_mix(seed)};
     const char *mode = modes[round_draw(&round, COUNT_OF(modes))];
     const char *heuristic = heuristics[round_draw(&round, COUNT_OF(heuristics))];
     int numbers[6];

@@ -167,6 +167,14 @@ static void the_sweep_reuses_the_gaps_around_survivors(void **state) {
     }
 }
 
+static void choice_undo(struct collection_set *chosen) {
+    while (chosen->count) {
+        struct region *region = collection_set_region(chosen, --chosen->count);
+        space.in_collection_set[region_index(&space, region)] = 0;
+        region_set_state(&space, region, REGION_REGULAR);
+    }
+}
+
 static void the_collection_set_takes_the_emptiest_regions_within_its_budget(void **state) {
     (void)state;
     struct collection_set chosen;
@@ -181,10 +189,10 @@ static void the_collection_set_takes_the_emptiest_regions_within_its_budget(void
     collection_set_choose(&chosen, condemned, (struct selection){25, 100, 100, 0, SIZE_MAX});
     assert_int_equal(chosen.count, 15); /* 1 + ... + 15 KB fit the two free regions */
     assert_true(space.in_collection_set[47] && !space.in_collection_set[46]);
-    collection_set_abandon(&chosen);
+    choice_undo(&chosen);
     collection_set_choose(&chosen, condemned, (struct selection){25, 100, 100, 0, 7 * KB});
     assert_int_equal(chosen.count, 3);
-    collection_set_abandon(&chosen);
+    choice_undo(&chosen);
     for (size_t i = 0; i < 56; i++) {
         space.regions[i].marked_bytes = 0;
     }

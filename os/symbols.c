@@ -1,7 +1,9 @@
-#include "inspect/symbols.h"
+#include "os/symbols.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,6 +14,7 @@ struct module {
     uintptr_t address; /* that is sought */
     uintptr_t bias;
     int fd;
+    struct symbol *symbol;
 };
 
 static int module_open(struct dl_phdr_info *info, size_t size, void *argument) {
@@ -21,7 +24,10 @@ static int module_open(struct dl_phdr_info *info, size_t size, void *argument) {
         const Elf64_Phdr *segment = &info->dlpi_phdr[i];
         if (segment->p_type == PT_LOAD &&
             module->address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
-            module->bias = info->dlpi_addr;
+            module->symbol->bias = module->bias = info->dlpi_addr;
+            (void)snprintf(module->symbol->file, sizeof module->symbol->file, "%s",
+                           *info->dlpi_name ? basename(info->dlpi_name)
+                                            : program_invocation_short_name);
             module->fd =
                 open(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
             return 1;
@@ -48,7 +54,8 @@ static bool table_search(const struct module *module, const Elf64_Shdr *table, E
             return false;
         }
         for (size_t i = 0; i < size / sizeof *entries; i++) {
-            if (ELF64_ST_TYPE(entries[i].st_info) == STT_OBJECT &&
+            int type = ELF64_ST_TYPE(entries[i].st_info);
+            if ((type == STT_OBJECT || type == STT_FUNC) &&
                 module->address - module->bias - entries[i].st_value < entries[i].st_size) {
                 *found = entries[i];
                 return true;
@@ -70,7 +77,7 @@ static bool module_search(const struct module *module, struct symbol *symbol) {
         if ((table.sh_type == SHT_SYMTAB || table.sh_type == SHT_DYNSYM) &&
             table_search(module, &table, &entry) &&
             section_read(module, &file, table.sh_link, &strings)) {
-            *symbol = (struct symbol){.start = module->bias + entry.st_value};
+            symbol->start = module->bias + entry.st_value;
             return pread(module->fd, symbol->name, sizeof symbol->name - 1,
                          (off_t)(strings.sh_offset + entry.st_name)) > 0;
         }
@@ -79,7 +86,8 @@ static bool module_search(const struct module *module, struct symbol *symbol) {
 }
 
 bool symbol_find(uintptr_t address, struct symbol *symbol) {
-    struct module module = {.address = address, .fd = -1};
+    struct module module = {.address = address, .fd = -1, .symbol = symbol};
+    *symbol = (struct symbol){0};
     dl_iterate_phdr(module_open, &module);
     if (module.fd < 0) {
         return false;

@@ -1,0 +1,103 @@
+#include "collect/pinning.h"
+
+#include "threads/frames.h"
+
+/* What a program's thread may do for pinning_try: each stack costs the second figure, and each of
+ * its words one. More lets more cycles begin copying at once, and holds that thread for longer. */
+#define TRY_BUDGET 512
+#define STACK_COST 16
+
+struct pinning {
+    struct collector *collector;
+    bool full;
+    bool fibers; /* whether the frames of parked fibers are pinned */
+    size_t budget;
+};
+
+/* The program is allocating and the sweep is yet to come, so a cycle looks in its set only. */
+static void byte_pin(const struct pinning *pinning, uintptr_t address) {
+    const struct space *space = &pinning->collector->space;
+    size_t offset = address - space->base;
+    if (offset < space->movable_size &&
+        (pinning->full || space->in_collection_set[offset >> space->region_shift])) {
+        struct records records = pinning->full ? (struct records){BITMAP_LIVE, EPOCH_ANY}
+                                               : (struct records){BITMAP_MARK, EPOCH_OLD};
+        ref_t object = locate_object(space, address, records);
+        if (object) {
+            pins_hold(space, object);
+        }
+    }
+}
+
+static void capture_pin(const struct pinning *pinning, const struct capture *capture) {
+    if (capture->computing) {
+        STORE(&pinning->collector->in_place, true, RELAXED);
+    }
+    for (size_t i = 0; i < capture->count; i++) {
+        byte_pin(pinning, capture->words[i] - 1);
+        byte_pin(pinning, capture->words[i]);
+    }
+}
+
+static void slot_pin(void *argument, void *slot, enum slot_kind kind) {
+    const struct pinning *pinning = argument;
+    ref_t ref = slot_read(pinning->collector->space.base, slot, kind);
+    if (space_holds(&pinning->collector->space, ref)) {
+        byte_pin(pinning, ref - WORD);
+    }
+}
+
+static void stack_pin(void *argument, struct stack *stack) {
+    const struct pinning *pinning = argument;
+    if (!stack_claim(stack)) {
+        return;
+    }
+    capture_pin(pinning, &stack->capture);
+    if (pinning->fibers && !stack->thread_id) {
+        frames_visit(stack->frames, slot_pin, argument);
+    } else {
+        stack->unhealed = !pinning->full && stack->frames;
+    }
+}
+
+static void stack_pin_if_small(void *argument, struct stack *stack) {
+    struct pinning *pinning = argument;
+    size_t words = !stack_behind(stack)                 ? 0
+                   : stack->frames && !stack->thread_id ? TRY_BUDGET
+                                                        : stack->capture.count;
+    pinning->budget = size_less(pinning->budget, STACK_COST + words);
+    if (pinning->budget) {
+        stack_pin(pinning, stack);
+    }
+}
+
+static bool pinning_step(void *argument, unsigned worker) {
+    struct pinning *pinning = argument;
+    (void)worker;
+    return stacks_step(&pinning->collector->world.stacks, stack_pin, pinning);
+}
+
+void pinning_begin(struct collector *collector) {
+    STORE(&collector->in_place, false, RELAXED);
+    stacks_begin_pass(&collector->world.stacks, PASS_PINS | (collector->young ? PASS_YOUNG : 0));
+}
+
+void pinning_read_capture(struct collector *collector, const struct capture *capture) {
+    capture_pin(&(struct pinning){.collector = collector}, capture);
+}
+
+bool pinning_try(struct collector *collector) {
+    struct pinning pinning = {.collector = collector, .fibers = true, .budget = TRY_BUDGET};
+    stacks_rewind(&collector->world.stacks);
+    while (pinning.budget && stacks_step(&collector->world.stacks, stack_pin_if_small, &pinning)) {
+    }
+    return pinning.budget > 0;
+}
+
+void pinning_finish(struct collector *collector, bool full) {
+    struct pinning pinning = {.collector = collector,
+                              .full = full,
+                              .fibers = !full || world_has_armed(&collector->world)};
+    stacks_rewind(&collector->world.stacks);
+    collector_run(collector, (struct job){pinning_step, NULL, &pinning}, NULL);
+}
