@@ -94,5 +94,6 @@ if(TARGET riffle-scheme)
         $<TARGET_FILE:riffle-scheme> ${RIFFLE_SANITIZE})
 endif()
 
+add_subdirectory(stepping)
 add_subdirectory(readers)
 add_subdirectory(released)

@@ -79,22 +79,24 @@ static void round_disturb(struct soaking *round) {
     }
 }
 
-static void round_play(uint64_t seed, uint64_t totals[3]) {
+static void round_play(uint64_t seed, uint64_t totals[4]) {
     static const char *const modes[] = {"generational", "generational", "satb", "passive"};
     static const char *const heuristics[] = {"adaptive", "static", "compact", "aggressive",
                                              "aggressive"};
     struct soaking round = {.draws = bits_mix(seed)};
     const char *mode = modes[round_draw(&round, COUNT_OF(modes))];
     const char *heuristic = heuristics[round_draw(&round, COUNT_OF(heuristics))];
-    int numbers[6];
-    static const int bounds[] = {3, 5, 7, 3, 4, 2};
+    int numbers[7];
+    static const int bounds[] = {3, 5, 7, 3, 4, 2, 3};
+    static const char *const delays[] = {"0", "200us", "8ms"};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         numbers[i] = (int)round_draw(&round, (uint64_t)bounds[i]);
     }
-    round.heap = heap_new("mode=%s,heuristics=%s,max_heap=%dm,region_size=%dk,workers=%d,"
-                          "concurrent_workers=%d,verify=%d,uncommit_delay=%s",
-                          mode, heuristic, 24 << numbers[0], 64 << numbers[1], numbers[2] + 1,
-                          numbers[3] + 1, numbers[4] == 0, numbers[5] ? "0" : "3s");
+    round.heap =
+        heap_new("mode=%s,heuristics=%s,max_heap=%dm,region_size=%dk,workers=%d,"
+                 "concurrent_workers=%d,verify=%d,uncommit_delay=%s,interrupt_delay=%s",
+                 mode, heuristic, 24 << numbers[0], 64 << numbers[1], numbers[2] + 1,
+                 numbers[3] + 1, numbers[4] == 0, numbers[5] ? "0" : "3s", delays[numbers[6]]);
     round.delay_one_in = round_draw(&round, 2) * 64;
     listeners_add(&round.heap->collector.listeners,
                   (struct listener){notice_delay, breakpoint_delay, &round});
@@ -123,6 +125,7 @@ static void round_play(uint64_t seed, uint64_t totals[3]) {
     for (riffle_stat_id id = RIFFLE_STAT_CONCURRENT_CYCLES; id <= RIFFLE_STAT_FULL_CYCLES; id++) {
         totals[id] += riffle_stat(round.heap, id);
     }
+    totals[3] += riffle_stat(round.heap, RIFFLE_STAT_STRAGGLERS);
     model_free(round.model);
     riffle_heap_destroy(round.heap);
 }
@@ -155,7 +158,7 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         (void)signal(signals[i], failure_report);
     }
-    uint64_t totals[3] = {0};
+    uint64_t totals[4] = {0};
     uint64_t rounds = 0;
     struct holdings settled = {0};
     struct holdings now = {0};
@@ -171,8 +174,9 @@ int main(int argc, char **argv) {
         REQUIRE(now.from_malloc < settled.from_malloc + MALLOC_SLACK);
     }
     printf("%" PRIu64 " rounds, with %" PRIu64 " concurrent, %" PRIu64 " degenerated and %" PRIu64
-           " full collections; RSS %zu MB at first, and %zu MB now; from malloc %zu and %zu KB\n",
-           rounds, totals[0], totals[1], totals[2], settled.resident / MB, now.resident / MB,
-           settled.from_malloc / KB, now.from_malloc / KB);
+           " full collections, and %" PRIu64
+           " stragglers; RSS %zu MB at first, and %zu MB now; from malloc %zu and %zu KB\n",
+           rounds, totals[0], totals[1], totals[2], totals[3], settled.resident / MB,
+           now.resident / MB, settled.from_malloc / KB, now.from_malloc / KB);
     return 0;
 }

@@ -100,11 +100,37 @@ static void *inspector_run(void *argument) {
     return NULL;
 }
 
+static void *careless_run(void *argument) {
+    struct company *company = argument;
+    uint64_t state = test_seed();
+    REQUIRE(riffle_attach(company->heap) == 0);
+    struct node *holder = node_new(0, list_new(30));
+    while (!LOAD(&company->done, RELAXED)) {
+        struct node *list = list_new(20);
+        uint64_t duration = random_below(&state, 15 * REST);
+        if (random_below(&state, 4)) {
+            nanosleep(&(struct timespec){.tv_nsec = (long)duration}, NULL);
+        } else { /* barriers, but no safepoint */
+            for (uint64_t end = clock_now() + duration; clock_now() < end;) {
+                struct node *first = riffle_load(&holder->next);
+                riffle_store(&holder->next, NULL);
+                REQUIRE(first->value == 29 && riffle_load(&first->next)->value == 28);
+                riffle_store(&holder->next, first);
+            }
+        }
+        REQUIRE(list_is_whole(list, 20) && list_is_whole(riffle_load(&holder->next), 30));
+        riffle_store(&holder->next, list_new(30));
+    }
+    return NULL;
+}
+
 void company_start(struct company *company, riffle_heap *heap) {
     *company = (struct company){.heap = heap};
+    (void)test_seed(); /* drawn here, before a second thread can ask for it */
     company->threads[0] = thread_start(precise_run, company);
     company->threads[1] = thread_start(fibers_run, company);
     company->threads[2] = thread_start(inspector_run, company);
+    company->threads[3] = thread_start(careless_run, company);
 }
 
 void company_stop(struct company *company) {

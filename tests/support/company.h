@@ -1,5 +1,6 @@
-/* The threads of a language runtime, to run beside the model: a precise one, one that switches
- * among fibers, and an inspector. Each checks its own objects. */
+/* Threads to run beside the model: a precise one, one that switches among fibers, an inspector, and
+ * one that sleeps and computes with no blocking scope and no safepoint. Each checks its own
+ * objects. */
 #ifndef TESTS_COMPANY_H
 #define TESTS_COMPANY_H
 
@@ -8,7 +9,7 @@
 struct company {
     riffle_heap *heap;
     bool done; /* atomic */
-    pthread_t threads[3];
+    pthread_t threads[4];
 };
 
 void company_start(struct company *company, riffle_heap *heap);

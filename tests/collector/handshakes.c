@@ -1,0 +1,209 @@
+/* The moments at which threads disagree about the barriers, because some have answered and some
+ * have not. Each test has a late thread, which is never interrupted. */
+#include <sched.h>
+
+#include "tests/support/stage.h"
+
+#define PATIENT "verify=off,interrupt=off,late_warning=0"
+
+struct holder {
+    RIFFLE_REF(struct node) strong;
+    RIFFLE_WEAK_REF(struct node) weak;
+};
+static RIFFLE_TYPE(holder_type, struct holder, strong, weak);
+
+/* Lets the collector go on, and returns with its next request unanswered. */
+static void request_await(struct stage *stage) {
+    hold_release(&stage->collector_hold);
+    while (LOAD(&thread_current()->state, ACQUIRE) != THREAD_ASKED) {
+        sched_yield();
+    }
+}
+
+/* Runs `body` on a thread of its own, with no safepoint for the caller. */
+static void *beside(void *(*body)(void *), struct stage *stage) {
+    void *result = NULL;
+    REQUIRE(pthread_join(thread_start(body, stage), &result) == 0);
+    return result;
+}
+
+/* Leaves with the request unanswered and its stack unread, and lets the cycle end. */
+static void leave_and_finish(struct stage *stage) {
+    riffle_detach();
+    thread_join(stage->driver);
+    stage->driving = false;
+}
+
+static void *holder_publish(void *argument) {
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0 && RIFFLE_CONTEXT->marking == MARKING_ON);
+    riffle_store(&stage->roots[0], RIFFLE_NEW(holder_type));
+    riffle_detach();
+    return NULL;
+}
+
+enum way {
+    BY_STORE,
+    BY_CAS,
+    BY_EXCHANGE,
+    BY_WEAK_STORE,
+    JIT_HELD,
+    JIT_LOADED,
+    JIT_NEW,
+    JIT_LATE,
+    WAYS
+};
+
+struct entering {
+    struct stage *stage;
+    enum way way;
+};
+
+static void jit_store(void *slot, void *value) {
+    riffle_store_slow_(slot, RIFFLE_JIT_WIDE);
+    riffle_dirty_card_(slot);
+    STORE((slot_t *)slot, (ref_t)value, RELEASE);
+}
+
+static void *entering_run(void *argument) {
+    struct stage *stage = ((struct entering *)argument)->stage;
+    enum way way = ((struct entering *)argument)->way;
+    REQUIRE(riffle_attach(stage->heap) == 0);
+    if (way >= JIT_HELD && way != JIT_LATE) {
+        (void)riffle_current_context();
+    }
+    struct node *list = way == JIT_LOADED || way == JIT_NEW ? NULL : list_new(1);
+    stage_run_attached_to(stage, AT(BREAK_BARRIERS_ON));
+    if (way == JIT_NEW) {
+        list = list_new(1);
+    } else if (way == JIT_LOADED) { /* from a slot that marking will not read */
+        list = riffle_load_slow_(&stage->roots[1], RIFFLE_JIT_WIDE);
+        STORE((slot_t *)&stage->roots[1], 0, RELAXED);
+    } else if (way == JIT_LATE) {
+        (void)riffle_current_context();
+    }
+    request_await(stage);
+    beside(holder_publish, stage);
+    struct holder *holder = riffle_load(&stage->roots[0]);
+    if (way == BY_STORE) {
+        riffle_store(&holder->strong, list);
+    } else if (way == BY_CAS) {
+        REQUIRE(riffle_cas(&holder->strong, NULL, list));
+    } else if (way == BY_EXCHANGE) {
+        REQUIRE(!riffle_exchange(&holder->strong, list));
+    } else if (way == BY_WEAK_STORE) {
+        riffle_store(&holder->weak, list);
+    } else {
+        jit_store(&holder->strong, list);
+    }
+    leave_and_finish(stage);
+    return NULL;
+}
+
+static void what_leaves_an_unmarked_stack_for_a_new_object_is_marked(void **state) {
+    for (enum way way = 0; way < WAYS; way++) {
+        struct stage *stage = stage_new(*state, PATIENT);
+        riffle_store(&stage->roots[1], way == JIT_LOADED ? list_new(1) : NULL);
+        riffle_detach();
+        thread_join(thread_start(entering_run, &(struct entering){stage, way}));
+        assert_int_equal(riffle_attach(stage->heap), 0);
+        assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 32);
+        stage_scribble(stage);
+        struct holder *holder = riffle_load(&stage->roots[0]);
+        assert_true(list_is_whole(
+            way == BY_WEAK_STORE ? riffle_load(&holder->weak) : riffle_load(&holder->strong), 1));
+        assert_collections(stage->heap, 1, 0, 0);
+        assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_PAUSES), 0);
+        stage_free(stage);
+    }
+}
+
+static void *weak_take(void *argument) {
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0);
+    struct holder *holder = riffle_load(&stage->roots[0]);
+    riffle_store(&stage->roots[1], node_new(0, riffle_load(&holder->weak)));
+    riffle_detach();
+    return NULL;
+}
+
+static void marking_does_not_close_while_a_barrier_hands_over_an_object(void **state) {
+    struct stage *stage = stage_new(*state, PATIENT);
+    struct holder *holder = RIFFLE_NEW(holder_type);
+    riffle_store(&stage->roots[0], holder);
+    riffle_store(&holder->weak, list_new(1000));
+    stage_run_to(stage, AT(BREAK_MARK_CLOSING));
+    hold_arm(&stage->barrier_hold, AT(BREAK_HANDING_OVER));
+    pthread_t loader = thread_start(weak_take, stage);
+    hold_await(&stage->barrier_hold);
+    hold_arm(&stage->collector_hold, AT(BREAK_MARK_CLOSING));
+    hold_release(&stage->collector_hold);
+    AWAIT(!LOAD(&stage->collector_hold.armed, RELAXED) ||
+          marker_is_closed(&stage->collector->marker));
+    assert_false(marker_is_closed(&stage->collector->marker));
+    hold_await(&stage->collector_hold);
+    hold_release(&stage->barrier_hold);
+    thread_join(loader);
+    stage_finish(stage);
+    stage_scribble(stage);
+    assert_true(list_is_whole(riffle_load(&stage_node(stage, 1)->next), 1000));
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
+static void *root_load(void *argument) {
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0 && RIFFLE_CONTEXT->forwarding);
+    struct node *node = stage_node(stage, 0);
+    node->value++;
+    riffle_detach();
+    return node;
+}
+
+static void nothing_is_copied_until_the_last_load_barrier_is_on(void **state) {
+    struct stage *stage = stage_new(*state, PATIENT);
+    riffle_store(&stage->roots[0], node_new(0, NULL));
+    riffle_store(&stage->roots[1], list_new(100));
+    stage_run_to(stage, BEFORE(PHASE_PIN));
+    request_await(stage);
+    struct node *unguarded = stage_node(stage, 0);
+    assert_ptr_equal(beside(root_load, stage), unguarded);
+    unguarded->value++;
+    leave_and_finish(stage);
+    assert_int_equal(riffle_attach(stage->heap), 0);
+    stage_scribble(stage);
+    assert_int_equal(stage_node(stage, 0)->value, 2);
+    assert_true(list_is_whole(stage_node(stage, 1), 100));
+    assert_in_range(riffle_stat(stage->heap, RIFFLE_STAT_EVACUATED_BYTES), 90 * 32, 100 * 32);
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
+/* The late thread has no load barrier yet, so it puts a from-space pointer in a new object. */
+static void an_object_made_before_the_load_barrier_came_on_is_updated(void **state) {
+    struct stage *stage = stage_new(*state, PATIENT);
+    riffle_store(&stage->roots[0], list_new(100));
+    stage_run_to(stage, BEFORE(PHASE_PIN));
+    struct node *late = node_new(0, NULL);
+    request_await(stage);
+    riffle_store(&late->next, stage_node(stage, 0));
+    riffle_store(&stage->roots[0], late);
+    ref_t before = slot_peek(&late->next);
+    leave_and_finish(stage);
+    assert_int_equal(riffle_attach(stage->heap), 0);
+    stage_scribble(stage);
+    assert_int_not_equal(slot_peek(&stage_node(stage, 0)->next), before);
+    assert_true(list_is_whole(riffle_load(&stage_node(stage, 0)->next), 100));
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_leaves_an_unmarked_stack_for_a_new_object_is_marked),
+        cmocka_unit_test(marking_does_not_close_while_a_barrier_hands_over_an_object),
+        cmocka_unit_test(nothing_is_copied_until_the_last_load_barrier_is_on),
+        cmocka_unit_test(an_object_made_before_the_load_barrier_came_on_is_updated),
+    };
+    return variants_run(tests, COUNT_OF(tests));
+}
