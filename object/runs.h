@@ -2,7 +2,14 @@
 #ifndef OBJECT_RUNS_H
 #define OBJECT_RUNS_H
 
-#include "object/types.h"
+#include "object/slot.h"
+
+/* `count` adjacent slots of one kind. */
+struct ref_run {
+    uint32_t offset, count;
+    enum slot_kind kind;
+    const char *name; /* of the field, or NULL */
+};
 
 /* Zeroed, it is empty. After a failure to grow, additions are dropped and runs_finish says so. */
 struct runs {

@@ -5,7 +5,6 @@
 
 #include "base/native.h"
 #include "base/report.h"
-#include "object/runs.h"
 
 struct type type_table[MAX_TYPES];
 struct lock types_lock = LOCK_INITIALIZER(LOCK_TYPES);

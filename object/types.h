@@ -4,6 +4,7 @@
 #define OBJECT_TYPES_H
 
 #include "base/lock.h"
+#include "object/runs.h"
 #include "object/slot.h"
 
 /* The header has room for 2^22. The table costs 32 bytes of address space for each. */
@@ -24,13 +25,6 @@ enum shape {
     SHAPE_LEAF, /* no references */
     SHAPE_MASK, /* only the wide ones in `ref_mask` */
     SHAPE_RUNS  /* those in the detail's runs */
-};
-
-/* `count` adjacent slots of one kind. */
-struct ref_run {
-    uint32_t offset, count;
-    enum slot_kind kind;
-    const char *name; /* of the field, or NULL */
 };
 
 struct type_detail {
