@@ -6,6 +6,7 @@
 
 #include "api/process.h"
 #include "base/native.h"
+#include "base/option_reader.h"
 #include "base/option_table.h"
 #include "base/quantity.h"
 #include "base/report.h"

@@ -1,4 +1,4 @@
-/* A heap's settings: the defaults, then the program's string, then the environment. */
+/* A heap's settings. option_table.h describes each one, and option_reader.h fills them in. */
 #ifndef BASE_OPTIONS_H
 #define BASE_OPTIONS_H
 
@@ -39,12 +39,5 @@ struct options {
     bool max_heap_given;
     struct machine machine;
 };
-
-/* `text` may be NULL. On success every option has a value, and they agree with each other. */
-bool options_read(struct options *options, const char *text, struct machine machine,
-                  riffle_error *error);
-
-/* Halves max_heap. Gives false, and changes nothing, if the other options leave no room for it. */
-bool options_halve_heap(struct options *options);
 
 #endif

@@ -1,6 +1,7 @@
 /* Any option string either is refused with a message, or gives values that print and parse back. */
 #include <stdlib.h>
 
+#include "base/option_reader.h"
 #include "base/option_table.h"
 #include "tests/support/fixture.h"
 

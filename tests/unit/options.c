@@ -1,6 +1,7 @@
 /* Options as people type them, in the program's string and in the environment. */
 #include <stdlib.h>
 
+#include "base/option_reader.h"
 #include "base/option_table.h"
 #include "tests/support/fixture.h"
 

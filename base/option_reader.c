@@ -1,4 +1,4 @@
-#include "base/options.h"
+#include "base/option_reader.h"
 
 #include <stdio.h>
 #include <stdlib.h>
