@@ -9,12 +9,14 @@ each other. A module is x.c with x.h, and no modules may include each other in a
 import graphlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 ROOT = Path(__file__).resolve().parent.parent
+
+Edge = tuple[Path, Path]  # a module, and one that it includes
 
 
 class Include(NamedTuple):
@@ -44,9 +46,7 @@ def layer_faults(includes: list[Include], levels: dict[str, int]) -> Iterator[st
             yield f"{include}, but {other}/ is not in a layer below {own}/"
 
 
-def cycle_faults(includes: list[Include]) -> Iterator[str]:
-    """The includes that make up one cycle, if there is any."""
-    edges = {(each.source.with_suffix(""), each.target.with_suffix("")): each for each in includes}
+def find_cycle(edges: Iterable[Edge]) -> list[Edge]:
     graph: graphlib.TopologicalSorter[Path] = graphlib.TopologicalSorter()
     for module, included in edges:
         if module != included:
@@ -54,9 +54,15 @@ def cycle_faults(includes: list[Include]) -> Iterator[str]:
     try:
         graph.prepare()
     except graphlib.CycleError as error:
-        modules = error.args[1]
-        for edge in zip(modules, modules[1:]):
-            yield f"{edges[edge]}, in a cycle of {len(modules) - 1} modules"
+        return list(zip(error.args[1], error.args[1][1:]))
+    return []
+
+
+def cycle_faults(includes: list[Include]) -> Iterator[str]:
+    edges = {(each.source.with_suffix(""), each.target.with_suffix("")): each for each in includes}
+    while cycle := find_cycle(edges):
+        for edge in cycle:
+            yield f"{edges.pop(edge)}, in a cycle of {len(cycle)} modules"
 
 
 def main() -> int:
