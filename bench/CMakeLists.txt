@@ -1,42 +1,78 @@
-# The same workloads on Riffle, tcmalloc and Boehm, and the probes that measure Riffle alone.
+# The same workloads on Riffle, three mallocs and Boehm, and the probes that measure Riffle alone.
 # scripts/bench builds the target `benchmarks` and runs them.
 
+set(BENCH_MIMALLOC_PREFIX ${PROJECT_SOURCE_DIR}/build/mimalloc CACHE PATH
+    "Where mimalloc 3 is installed, as by scripts/need-mimalloc")
+set(BENCH_BASELINE_PREFIX "" CACHE PATH "Where another version of Riffle is installed, if any")
+
 include(${PROJECT_SOURCE_DIR}/cmake/tcmalloc.cmake)
+riffle_require(BENCH_ZLIB z zlib.h zlib1g-dev)
+riffle_require(BENCH_SQLITE sqlite3 sqlite3.h libsqlite3-dev)
 find_library(BENCH_BOEHM_LIBRARY gc)
+find_library(BENCH_JEMALLOC_LIBRARY jemalloc)
 
 set(harness
     harness/latency.c harness/main.c harness/report.c harness/system.c harness/threads.c
     workloads/table.c)
 set(workloads
-    workloads/cache.c workloads/fragment.c workloads/handoff.c workloads/humongous.c
-    workloads/larson.c workloads/list.c workloads/serve.c workloads/sessions.c workloads/trees.c
-    workloads/window.c)
+    workloads/cache.c workloads/crowd.c workloads/foreign.c workloads/fragment.c
+    workloads/handoff.c workloads/humongous.c workloads/larson.c workloads/list.c workloads/serve.c
+    workloads/sessions.c workloads/trees.c workloads/window.c)
 set(probes
     probes/fast_paths.c probes/footprint.c probes/full.c probes/list.c probes/narrow_trees.c
-    probes/overload.c
-    probes/pauses.c)
+    probes/overload.c probes/pauses.c)
 
 add_custom_target(benchmarks)
 
-# add_benchmark(<name> <manager> <library> <sources>...)
-function(add_benchmark name manager library)
-    if(NOT library)
-        message(WARNING "Skipping ${name}: the library of ${manager} is not installed")
-        return()
-    endif()
-    string(TOUPPER ${manager} manager_macro)
-    add_executable(${name} ${harness} memory/on_${manager}.c ${ARGN})
+# add_benchmark(<name> <macro that picks the manager> <sources>...)
+function(add_benchmark name macro)
+    add_executable(${name} ${harness} ${ARGN})
     set_target_properties(${name} PROPERTIES
         C_STANDARD 11 C_EXTENSIONS ON RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     target_include_directories(${name} BEFORE PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-    target_compile_definitions(${name} PRIVATE BENCH_${manager_macro})
+    target_compile_definitions(${name} PRIVATE ${macro})
     # The peers are a call into a shared library at every allocation; spare them the PLT's jump.
     target_compile_options(${name} PRIVATE -Wall -Wextra -fno-plt)
-    target_link_libraries(${name} PRIVATE ${library} riffle_tcmalloc Threads::Threads m)
+    target_link_libraries(${name} PRIVATE Threads::Threads m)
     add_dependencies(benchmarks ${name})
 endfunction()
 
-add_benchmark(bench-riffle riffle riffle::riffle ${workloads})
-add_benchmark(bench-probes riffle riffle::riffle ${probes})
-add_benchmark(bench-tcmalloc tcmalloc riffle_tcmalloc ${workloads})
-add_benchmark(bench-boehm boehm ${BENCH_BOEHM_LIBRARY} ${workloads})
+# add_workloads(<name> <macro that picks the manager> <its file in memory/> <libraries>...)
+function(add_workloads name macro file)
+    add_benchmark(${name} ${macro} memory/${file} ${workloads})
+    target_include_directories(${name} SYSTEM PRIVATE
+        ${BENCH_ZLIB_INCLUDE_DIR} ${BENCH_SQLITE_INCLUDE_DIR})
+    target_link_libraries(${name} PRIVATE ${ARGN} ${BENCH_ZLIB_LIBRARY} ${BENCH_SQLITE_LIBRARY})
+endfunction()
+
+add_benchmark(bench-probes BENCH_RIFFLE memory/on_riffle.c ${probes})
+target_link_libraries(bench-probes PRIVATE riffle::riffle riffle_tcmalloc)
+add_workloads(bench-riffle BENCH_RIFFLE on_riffle.c riffle::riffle riffle_tcmalloc)
+add_workloads(bench-tcmalloc BENCH_TCMALLOC on_malloc.c riffle_tcmalloc)
+
+if(BENCH_BOEHM_LIBRARY)
+    add_workloads(bench-boehm BENCH_BOEHM on_boehm.c ${BENCH_BOEHM_LIBRARY} riffle_tcmalloc)
+else()
+    message(STATUS "Skipping bench-boehm: it needs libgc-dev")
+endif()
+
+if(BENCH_JEMALLOC_LIBRARY)
+    add_workloads(bench-jemalloc BENCH_JEMALLOC on_malloc.c ${BENCH_JEMALLOC_LIBRARY})
+else()
+    message(STATUS "Skipping bench-jemalloc: it needs libjemalloc-dev")
+endif()
+
+if(EXISTS ${BENCH_MIMALLOC_PREFIX}/lib/libmimalloc.so.3)
+    add_workloads(bench-mimalloc BENCH_MIMALLOC on_malloc.c
+        ${BENCH_MIMALLOC_PREFIX}/lib/libmimalloc.so.3)
+    target_include_directories(bench-mimalloc SYSTEM PRIVATE ${BENCH_MIMALLOC_PREFIX}/include)
+else()
+    message(STATUS "Skipping bench-mimalloc: it needs scripts/need-mimalloc")
+endif()
+
+# Today's workloads, compiled with the other version's own headers and run on its library.
+if(BENCH_BASELINE_PREFIX)
+    add_workloads(bench-baseline BENCH_RIFFLE on_riffle.c
+        ${BENCH_BASELINE_PREFIX}/lib/libriffle.so riffle_tcmalloc)
+    target_include_directories(bench-baseline PRIVATE ${BENCH_BASELINE_PREFIX}/include)
+endif()

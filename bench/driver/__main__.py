@@ -2,13 +2,20 @@
 
 suites:
   standard  trees, cache, window, sessions, serve and fragment, on every collector
-  stress    larson, handoff and humongous, on the collectors for C
+  stress    larson, handoff, humongous, foreign and crowd, on the collectors for C
+  cold      trees, cache and window on memory that has lain idle, beside warmed runs
+  threads   trees, cache, sessions and larson with 1, 2, 4, ... threads, up to the machine's cores
   probes    Riffle alone: pauses, full collections, tight and large heaps, footprint
   heaps     cache at five heap sizes
 
-The HotSpot collectors run if JDK 25 or later is on the PATH, and Go if it is. RIFFLE_* flags in
-the environment apply. The exit status is 1 after a wrong checksum, a crash or any failure of
-Riffle; a missed target does not change it.
+The collector `riffle` has each workload's budget as its max_heap, and `no-options` is Riffle with
+no options. mimalloc runs if micromamba is on the PATH, the HotSpot collectors if JDK 25 or later
+is, and Go if it is. RIFFLE_* flags in the environment apply. The exit status is 1 after a wrong
+checksum, a crash or any failure of Riffle; a missed target does not change it.
+
+examples:
+  scripts/bench --baseline a7cd2e4 --suites standard --workloads trees,cache --collectors riffle
+  scripts/bench --workloads foreign --collectors riffle,no-options,tcmalloc,mimalloc,jemalloc
 """
 
 import argparse
@@ -56,29 +63,47 @@ def parse_options() -> argparse.Namespace:
         help="only these, of those in the suites")
     add("--collectors", type=names_from(cases.EVERYONE), metavar="A,B",
         help=f"default: {','.join(cases.EVERYONE)}")
+    add("--baseline", metavar="COMMIT",
+        help="also run Riffle's workloads on the library of this commit")
     add("--rounds", type=positive, metavar="N", help=f"default: {DEFAULT_ROUNDS}")
     add("--quick", action="store_true",
-        help="a smoke test: one round of a tenth of the work, in C only")
+        help="a smoke test: one round of a tenth of the work, in C only,\n"
+             "without the crowd of 1,000 threads")
     add("--plots", type=Path, metavar="DIR", help="draw two SVG plots; adds the suite heaps")
     add("--json", type=Path, metavar="FILE", help="also write every run's figures")
     add("--build-dir", type=Path, metavar="DIR", help="use this finished CMake build as it is")
     options = parser.parse_args()
 
+    if options.baseline and options.build_dir:
+        parser.error("--baseline has to build, so it does not go with --build-dir")
     shrinkable = ["standard", "stress"]
     if options.quick and (options.plots or set(options.suites or []) - set(shrinkable)):
         parser.error("--quick goes with the suites standard and stress only, and draws no plots")
-    options.suites = options.suites or shrinkable + ([] if options.quick else ["probes"])
+    usual = shrinkable if options.quick else [name for name in cases.SUITES if name != "heaps"]
+    options.suites = options.suites or usual
     options.suites += ["heaps"] if options.plots else []
     options.collectors = options.collectors or list(cases.IN_C if options.quick else cases.EVERYONE)
+    if options.baseline:
+        baselines = [old for new, old in cases.BASELINE_OF.items() if new in options.collectors]
+        if not baselines:
+            parser.error("--baseline needs riffle or no-options among the collectors")
+        options.collectors += baselines
     options.rounds = options.rounds or (1 if options.quick else DEFAULT_ROUNDS)
     return options
 
 
-def introduction(rounds: int, chosen: list[cases.Case], skipped: dict[str, str]) -> str:
+def introduction(
+    options: argparse.Namespace, chosen: list[cases.Case], skipped: dict[str, str]
+) -> str:
+    rounds = options.rounds
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    machine = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else os.uname().machine}"
+    machine = f"{cases.CORES} cores of {model[1] if model else os.uname().machine}"
     method = f"Medians of {rounds} interleaved rounds" if rounds > 1 else "One round"
-    lines = [f"{method} on {machine}.", "In brackets: Riffle's figure over the peer's."]
+    lines = [f"{method} on {machine}.", "In brackets after a figure: Riffle's over that peer's."]
+    if rounds > 1:
+        lines.append("In brackets after a ratio: its lowest and highest within a round.")
+    if options.baseline:
+        lines.append(f"The baseline is {options.baseline}.")
     if rounds > 1 and (single := [case.name for case in chosen if case.once]):
         lines.append(f"Run only once: {'; '.join(single)}.")
     if flags := [f"{key}={value}" for key, value in os.environ.items() if key[:7] == "RIFFLE_"]:
@@ -91,7 +116,7 @@ def main() -> int:
     options = parse_options()
     chosen = cases.select(options.suites, options.workloads)
     if options.quick:
-        chosen = [cases.shrink(case) for case in chosen]
+        chosen = [cases.shrink(case) for case in chosen if case != cases.CROWD_1000]
     # Whatever could fail at the end should fail before the runs.
     if options.json:
         options.json.touch()
@@ -100,11 +125,11 @@ def main() -> int:
         if not shutil.which("gnuplot"):
             collectors.need_packages(["gnuplot-nox"])
 
-    build = options.build_dir.resolve() if options.build_dir else collectors.build_release()
-    ready = collectors.prepare(options.collectors, build)
+    build = options.build_dir or collectors.build_release(options.collectors, options.baseline)
+    ready = collectors.prepare(options.collectors, build.resolve())
     for name, reason in ready.skipped.items():
         print(f"Skipping {collectors.LABELS[name]}: {reason}", file=sys.stderr)
-    if not any(name in case.collectors for case in chosen for name in ready.launchers):
+    if not any(case.runs_on(name) for case in chosen for name in ready.launchers):
         sys.exit("bench: this selection leaves nothing to run")
 
     results = Results()
@@ -115,10 +140,10 @@ def main() -> int:
         print("interrupted; these are the results so far", file=sys.stderr)
         status = EXIT_INTERRUPTED
 
-    print(introduction(options.rounds, chosen, ready.skipped))
+    print(introduction(options, chosen, ready.skipped))
     print(tables.render(results, chosen), end="")
     if not options.quick:
-        print(targets.render(results), end="")
+        print(targets.render(results, bool(options.baseline)), end="")
     if options.json:
         results.save(options.json)
     if options.plots:

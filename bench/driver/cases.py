@@ -1,11 +1,22 @@
 """What is run: each case is a workload with its arguments and the checksum that it must give."""
 
+import os
 from dataclasses import dataclass, replace
 
+CORES = len(os.sched_getaffinity(0))
+
+# Riffle with the case's budget as max_heap, and with no options.
 RIFFLE = ("riffle",)
-IN_C = (*RIFFLE, "tcmalloc", "boehm")
+BOTH_RIFFLES = (*RIFFLE, "no-options")
+# The same two on the library of another commit. Each runs wherever its counterpart does.
+BASELINE_OF = {"riffle": "baseline", "no-options": "baseline-no-options"}
+ANY_RIFFLE = (*BOTH_RIFFLES, *BASELINE_OF.values())
+
+MALLOCS = ("tcmalloc", "mimalloc", "jemalloc")
+IN_C = (*BOTH_RIFFLES, *MALLOCS, "boehm")
 ON_HOTSPOT = ("zgc", "shenandoah", "genshen", "g1")
 EVERYONE = (*IN_C, *ON_HOTSPOT, "go")
+WITHOUT_BUDGET = ("no-options", "baseline-no-options", *MALLOCS)
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,11 @@ class Case:
     once: bool = False
     is_probe: bool = False
     workers: int = 0  # Riffle's threads in a pause; 0 for its default
+    cold: bool = False  # whether it starts on memory that the machine has left idle
+
+    def runs_on(self, collector: str) -> bool:
+        baselines = [BASELINE_OF[name] for name in BASELINE_OF if name in self.collectors]
+        return collector in self.collectors or (collector in baselines and not self.is_probe)
 
     def arguments(self) -> list[str]:
         return [
@@ -51,15 +67,49 @@ FRAGMENT = Case("fragment", "fragment", 1024, 16382358, once=True)
 
 STANDARD = [TREES, TREES_2, CACHE, CACHE_2, WINDOW, SESSIONS, SESSIONS_2, SERVE, FRAGMENT]
 
+LARSON = Case("larson", "larson", 256, 1270153987, collectors=IN_C)
+LARSON_2 = Case("larson, 2 threads", "larson", 256, 1270247034, threads=2, collectors=IN_C)
+FOREIGN = Case("foreign", "foreign", 1024, 1943105468, collectors=IN_C)
+# Three times the 354 MB that stay live.
+CROWD_64 = Case("crowd, 64 threads", "crowd", 1063, 13713954452, threads=64, collectors=IN_C)
+CROWD_1000 = replace(CROWD_64, name="crowd, 1,000 threads", checksum=13717426079, threads=1000)
+
 STRESS = [
-    Case("larson, 2 threads", "larson", 256, 1270247034, threads=2, collectors=IN_C),
+    *(LARSON, LARSON_2),
     Case("handoff, 2 pairs", "handoff", 256, 2080777149, threads=2, collectors=IN_C),
     Case("humongous", "humongous", 1024, 17347, collectors=IN_C),
+    *(FOREIGN, CROWD_64, CROWD_1000),
+]
+
+
+def cold(case: Case) -> Case:
+    return replace(case, name=f"{case.name}, cold", collectors=IN_C, cold=True)
+
+
+# Each beside its warmed twin. These runs are short, so the cost of fresh memory shows in them.
+COLD = [twin for case in (TREES, TREES_2, CACHE, CACHE_2, WINDOW) for twin in (case, cold(case))]
+
+
+def thread_counts(cores: int) -> list[int]:
+    """The powers of two, and last the number of cores itself."""
+    return [1 << power for power in range((cores - 1).bit_length())] + [cores]
+
+
+def with_threads(case: Case, threads: int) -> Case:
+    """The case from an earlier suite if there is one, since its checksum is known."""
+    name = f"{case.name}, {threads} threads" if threads > 1 else case.name
+    new = replace(case, name=name, checksum=None, threads=threads, collectors=IN_C)
+    return next((known for known in STANDARD + STRESS if known.name == name), new)
+
+
+THREADS = [
+    with_threads(case, threads)
+    for case in (TREES, CACHE, SESSIONS, LARSON)
+    for threads in thread_counts(CORES)
 ]
 
 LIVE = probe("live", 1024, once=True)
 CACHE_TIGHT = replace(CACHE, name="cache, tight heap", collectors=RIFFLE, heap_over_live=1.5)
-CACHE_UNBOUNDED = replace(CACHE, name="cache, no max_heap", collectors=RIFFLE, heap_mb=0, once=True)
 CACHE_16 = Case("cache, 16 threads", "cache", 1024, 6857676019, threads=16, collectors=RIFFLE)
 # Three times the requests, so that they allocate more than twice what the larger heap holds.
 CACHE_LARGE = Case(
@@ -80,26 +130,34 @@ SMALL = probe("small", 0, once=True)
 IDLE = probe("idle", 0, once=True)
 
 PROBES = [
-    *(replace(baseline, collectors=RIFFLE) for baseline in (TREES, CACHE, CACHE_2)),
-    *(LIVE, CACHE_TIGHT, CACHE_UNBOUNDED, CACHE_16, CACHE_LARGE),
+    replace(CACHE, collectors=BOTH_RIFFLES),
+    *(replace(control, collectors=RIFFLE) for control in (TREES, CACHE_2)),
+    *(LIVE, CACHE_TIGHT, CACHE_16, CACHE_LARGE),
     *(PAUSES, PAUSES_LARGE, PARKED, FIBERS, BESIDE_SPIN, BESIDE_BULK, TREES_NARROW),
     *(FULL_1, FULL_2, OVERHEAD, OVERLOAD, SMALL, IDLE),
 ]
 
-# tcmalloc has no budget, so its one figure from CACHE holds for every size.
+# For a collector without a budget, the one figure from CACHE holds for every size.
 HEAPS = [CACHE] + [
     replace(
         CACHE,
         name=f"cache, {heap_mb} MB",
         heap_mb=heap_mb,
-        collectors=tuple(name for name in EVERYONE if name != "tcmalloc"),
+        collectors=tuple(name for name in EVERYONE if name not in WITHOUT_BUDGET),
         once=True,
     )
     for heap_mb in (576, 768, 1536, 2048)
 ]
 
 # Where two suites have a case of the same name, the earlier one runs it on more collectors.
-SUITES = {"standard": STANDARD, "stress": STRESS, "heaps": HEAPS, "probes": PROBES}
+SUITES = {
+    "standard": STANDARD,
+    "stress": STRESS,
+    "cold": COLD,
+    "threads": THREADS,
+    "heaps": HEAPS,
+    "probes": PROBES,
+}
 
 
 def shrink(case: Case) -> Case:
@@ -122,4 +180,6 @@ def select(suites: list[str], workloads: list[str]) -> list[Case]:
             if case.heap_over_live:
                 chosen.setdefault(LIVE.name, LIVE)
             chosen.setdefault(case.name, case)
-    return list(chosen.values())
+    # By workload, so that the variants of one stand side by side.
+    order = list(dict.fromkeys(case.workload for case in chosen.values()))
+    return sorted(chosen.values(), key=lambda case: (case != LIVE, order.index(case.workload)))

@@ -4,19 +4,25 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from .cases import IN_C, ON_HOTSPOT, Case
+from .cases import ANY_RIFFLE, CORES, IN_C, ON_HOTSPOT, Case
 
 SOURCES = Path(__file__).resolve().parent.parent
 ROOT = SOURCES.parent
 
 LABELS = {
     "riffle": "Riffle",
+    "no-options": "Riffle, no options",
+    "baseline": "Baseline",
+    "baseline-no-options": "Baseline, no options",
     "tcmalloc": "tcmalloc",
+    "mimalloc": "mimalloc",
+    "jemalloc": "jemalloc",
     "boehm": "Boehm",
     "zgc": "ZGC",
     "shenandoah": "Shenandoah",
@@ -25,7 +31,25 @@ LABELS = {
     "go": "Go",
 }
 
-PACKAGES = ["build-essential", "cmake", "libck-dev", "libgc-dev", "libgoogle-perftools-dev"]
+PACKAGES = [
+    *("build-essential", "cmake", "libck-dev", "libgc-dev", "libgoogle-perftools-dev"),
+    *("libjemalloc-dev", "libsqlite3-dev", "zlib1g-dev"),
+]
+
+# Where a collector's program is not named after it.
+PROGRAMS = {"no-options": "riffle", "baseline-no-options": "baseline"}
+
+# tcmalloc 2.10 has no setting for transparent huge pages.
+HUGE_PAGES = {
+    "mimalloc": "MIMALLOC_ALLOW_LARGE_OS_PAGES=1",
+    "jemalloc": "MALLOC_CONF=thp:always,metadata_thp:always",
+}
+
+# The build type is that of the preset `release`.
+BASELINE_OPTIONS = [
+    *("-DCMAKE_BUILD_TYPE=RelWithDebInfo", "-DCMAKE_INSTALL_LIBDIR=lib"),
+    *("-DBUILD_TESTING=OFF", "-DRIFFLE_EXAMPLES=OFF"),
+]
 
 # The first JDK in which generational Shenandoah is a product feature.
 OLDEST_JDK = 25
@@ -76,13 +100,36 @@ def need_packages(packages: list[str]) -> None:
         sys.exit(status)
 
 
-def build_release() -> Path:
+def install_baseline(revision: str) -> Path:
+    """Builds the library of a commit, once, and gives the prefix under which it is installed."""
+    commit = run_tool("git", "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    commit = commit.split()[-1]
+    prefix = ROOT / "build/baselines" / commit
+    if not prefix.exists():
+        print(f"Building the library of {revision}", file=sys.stderr)
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=prefix.parent) as folder:
+            work = Path(folder)
+            run_tool("git", "archive", "--prefix=source/", "-o", work / "source.tar", commit)
+            run_tool("tar", "-xf", "source.tar", directory=work)
+            run_tool("cmake", "-S", work / "source", "-B", work / "build", *BASELINE_OPTIONS)
+            run_tool("cmake", "--build", work / "build", "--parallel", str(CORES))
+            run_tool("cmake", "--install", work / "build", "--prefix", work / "prefix")
+            (work / "prefix").rename(prefix)
+    return prefix
+
+
+def build_release(names: list[str], baseline: str | None) -> Path:
     """Builds the library and the C programs, and gives the build directory."""
     need_packages(PACKAGES)
+    if "mimalloc" in names:
+        # If this fails it says why, and mimalloc is skipped.
+        subprocess.call([ROOT / "scripts/need-mimalloc"], stdout=sys.stderr)
+    baseline_prefix = install_baseline(baseline) if baseline else ""
     print("Building", file=sys.stderr)
     build = ROOT / "build/release"
-    run_tool("cmake", "--preset", "release", "-DRIFFLE_BENCH=ON")
-    run_tool("cmake", "--build", build, "--parallel", "--target", "benchmarks")
+    run_tool("cmake", "--preset", "release", f"-DBENCH_BASELINE_PREFIX={baseline_prefix}")
+    run_tool("cmake", "--build", build, "--parallel", str(CORES), "--target", "benchmarks")
     return build
 
 
@@ -97,10 +144,12 @@ def version_of(tool: str, flag: str, pattern: str) -> int:
 
 
 def prepare_c(name: str, programs: Path) -> Launcher:
-    program = programs / f"bench-{name}"
+    program = programs / f"bench-{PROGRAMS.get(name, name)}"
     if not program.exists():
-        raise Unavailable(f"{program.name} has not been built")
-    return lambda case: [str(programs / "bench-probes" if case.is_probe else program)]
+        cause = "; it needs scripts/need-mimalloc" if name == "mimalloc" else ""
+        raise Unavailable(f"{program.name} has not been built{cause}")
+    settings = ["env", HUGE_PAGES[name]] if name in HUGE_PAGES else []
+    return lambda case: [*settings, str(programs / "bench-probes" if case.is_probe else program)]
 
 
 def hotspot_command(name: str, classes: Path, case: Case) -> list[str]:
@@ -141,7 +190,7 @@ def prepare(names: list[str], build: Path) -> Collectors:
     collectors = Collectors()
     for name in names:
         try:
-            if name in IN_C:
+            if name in IN_C + ANY_RIFFLE:
                 collectors.launchers[name] = prepare_c(name, programs)
             elif name in ON_HOTSPOT:
                 collectors.launchers[name] = prepare_hotspot(name, programs)

@@ -11,10 +11,13 @@ from .results import Results
 
 Curves = dict[str, list[tuple[float, float]]]
 
-# Okabe and Ito's palette, which stays distinct under colour blindness.
+# From Okabe and Ito's palette and Paul Tol's, which were made for colour-blind readers.
 COLOURS = {
     "riffle": "#D55E00",
+    "no-options": "#882255",
     "tcmalloc": "#000000",
+    "mimalloc": "#332288",
+    "jemalloc": "#999933",
     "boehm": "#999999",
     "zgc": "#0072B2",
     "shenandoah": "#56B4E9",
@@ -80,7 +83,7 @@ def draw(path: Path, settings: str, style: str, curves: Curves) -> None:
         script += f"${name} << END\n" + "".join(f"{x} {y}\n" for x, y in points) + "END\n"
     script += "plot " + ", ".join(
         f'${name} with {style} linecolor "{COLOURS[name]}" '
-        f'linewidth {3.5 if name == "riffle" else 1.5} title "{LABELS[name]}"'
+        f'linewidth {3.5 if name in cases.BOTH_RIFFLES else 1.5} title "{LABELS[name]}"'
         for name in curves
     )
     svg = subprocess.run(["gnuplot"], input=script.encode(), stdout=subprocess.PIPE, check=True)

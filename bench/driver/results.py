@@ -1,15 +1,20 @@
 """Every run's figures, and their medians."""
 
 import json
+import math
 import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from .cases import Case
+from .cases import MALLOCS, Case
 
 
 class NotMeasured(Exception):
     """The figure is from a case or a collector that did not run, or did not finish."""
+
+
+def divide(numerator: float, denominator: float) -> float:
+    return numerator / denominator if denominator else math.inf
 
 
 @dataclass
@@ -46,6 +51,11 @@ class Results:
     def has(self, case: Case, figure: str, collector: str = "riffle") -> bool:
         runs = self.of(case, collector)
         return any(figure in run.figures for run in runs) and not self.failure(case, collector)
+
+    def best_malloc(self, case: Case, figure: str) -> str | None:
+        """The one with the lowest median, of those that finished."""
+        finished = [name for name in MALLOCS if self.has(case, figure, name)]
+        return min(finished, key=lambda name: self.median(case, figure, name)) if finished else None
 
     def save(self, path: Path) -> None:
         """Writes one line of JSON for each run."""

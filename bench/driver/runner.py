@@ -15,13 +15,15 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from .cases import LIVE, Case
+from .cases import BOTH_RIFFLES, LIVE, WITHOUT_BUDGET, Case
 from .collectors import LABELS, Launcher
 from .results import Results, Run
 
 TIMEOUT_S = 300
 EXIT_OUT_OF_MEMORY = 3
 MOST_WARMED_MB = 1536
+# Linux tells a hypervisor of free memory two seconds after it was freed.
+COOLING_S = 5
 
 OUT_OF_MEMORY = "out of memory"
 TIMED_OUT = "timed out"
@@ -31,7 +33,7 @@ CRASHED = "crashed"
 
 def is_error(run: Run) -> bool:
     """For a peer, a budget that is too small is a result like any other."""
-    excused = run.collector != "riffle" and run.failure in (OUT_OF_MEMORY, TIMED_OUT)
+    excused = run.collector not in BOTH_RIFFLES and run.failure in (OUT_OF_MEMORY, TIMED_OUT)
     return bool(run.failure) and not excused
 
 
@@ -42,7 +44,7 @@ def schedule(cases: list[Case], collectors: list[str], rounds: int) -> list[tupl
         order = collectors[first:] + collectors[:first]
         for case in cases:
             if number == 0 or not case.once:
-                steps += [(case, name) for name in order if name in case.collectors]
+                steps += [(case, name) for name in order if case.runs_on(name)]
     return steps
 
 
@@ -75,6 +77,8 @@ def parse(line: str, run: Run) -> Run:
 
 
 def run_once(case: Case, collector: str, launcher: Launcher) -> Run:
+    if collector in WITHOUT_BUDGET:
+        case = replace(case, heap_mb=0)
     command = launcher(case) + case.arguments()
     environment = os.environ | ({"RIFFLE_WORKERS": str(case.workers)} if case.workers else {})
     try:
@@ -120,7 +124,7 @@ def run_all(cases: list[Case], launchers: dict[str, Launcher], rounds: int, out:
     for number, (case, collector) in enumerate(steps, 1):
         minutes, seconds = divmod(int(time.monotonic() - start), 60)
         progress = f"[{number:3}/{len(steps)} {minutes:2}:{seconds:02}]"
-        print(f"{progress} {case.name:28}{LABELS[collector]:16}", end="", file=sys.stderr)
+        print(f"{progress} {case.name:30}{LABELS[collector]:22}", end="", file=sys.stderr)
         sys.stderr.flush()
         if reason := reason_to_skip(case, collector, out):
             print(f"skipped: {reason}", file=sys.stderr)
@@ -128,7 +132,10 @@ def run_all(cases: list[Case], launchers: dict[str, Launcher], rounds: int, out:
         if case.heap_over_live:
             live_mb = out.median(LIVE, "live_mb")
             case = replace(case, heap_mb=math.ceil(case.heap_over_live * live_mb))
-        warm_memory(case)
+        if case.cold:
+            time.sleep(COOLING_S)
+        else:
+            warm_memory(case)
         run = run_once(case, collector, launchers[collector])
         check_checksum(run, case, out)
         out.runs.append(run)

@@ -2,9 +2,14 @@
 
 import math
 
-from .cases import EVERYONE, Case
+from .cases import ANY_RIFFLE, BASELINE_OF, BOTH_RIFFLES, THREADS, Case
 from .collectors import LABELS
-from .results import Results
+from .results import Results, divide
+
+Row = tuple[str, Case, str]  # a label, a case and a figure
+
+RATIOS = ["Best malloc", "Riffle / best malloc", "No options / best malloc", "Riffle / baseline",
+          "No options / baseline's"]
 
 LATENCIES = {"p50": "p50_us", "p99": "p99_us", "p99.9": "p99.9_us", "p99.99": "p99.99_us",
              "max": "max_us"}
@@ -14,7 +19,9 @@ STATISTICS = {
     "of which young": "young_cycles",
     "Degenerated": "degenerated_cycles",
     "Full": "full_cycles",
+    "While timed": "timed_collections",
     "Pauses": "pauses",
+    "Paused, ms": "pause_ms",
     "Mean pause, µs": "mean_pause_us",
     "Max pause, µs": "max_pause_us",
     "Stalled, ms": "stall_ms",
@@ -42,52 +49,100 @@ def markdown(title: str, header: list[str], rows: list[list[str]]) -> str:
     return f"## {title}\n\n" + "".join(f"| {line} |\n" for line in padded) + "\n"
 
 
+def without_empty_columns(title: str, header: list[str], rows: list[list[str]]) -> str:
+    """Also leaves out the rows that have nothing but a label."""
+    rows = [row for row in rows if any(row[1:])]
+    columns = [column for column in zip(header, *rows) if any(column[1:])]
+    lines = [list(line) for line in zip(*columns)]
+    return markdown(title, lines[0], lines[1:]) if lines else ""
+
+
 def cell(results: Results, case: Case, figure: str, collector: str) -> str:
     if not results.has(case, figure, collector):
         return results.failure(case, collector)
     value = results.median(case, figure, collector)
-    if collector == "riffle" or not results.has(case, figure) or value == 0:
+    if collector in ANY_RIFFLE or not results.has(case, figure) or value == 0:
         return number(value)
     return f"{number(value)} ({results.median(case, figure) / value:.2f})"
 
 
-def comparison(title: str, results: Results, rows: list[tuple[str, Case, str]]) -> str:
-    """Each row is a label, a case and a figure. The collectors that ran are the columns."""
-    rows = [row for row in rows if any(results.of(row[1], name) for name in EVERYONE)]
-    names = [name for name in EVERYONE if any(results.of(case, name) for _, case, _ in rows)]
-    return markdown(
-        title,
-        ["", *(LABELS[name] for name in names)],
-        [[label, *(cell(results, case, figure, name) for name in names)]
-         for label, case, figure in rows],
+def ratio(results: Results, case: Case, figure: str, own: str, other: str | None) -> str:
+    """Of the medians. The lowest and the highest ratio within a round show how noisy it is."""
+    if not other or not all(results.has(case, figure, name) for name in (own, other)):
+        return ""
+    rounds = zip(results.values(case, figure, own), results.values(case, figure, other))
+    ratios = [divide(*pair) for pair in rounds]
+    spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if len(ratios) > 1 else ""
+    medians = results.median(case, figure, own), results.median(case, figure, other)
+    return f"{divide(*medians):.2f}{spread}"
+
+
+def ratio_row(results: Results, case: Case, figure: str) -> list[str]:
+    best = results.best_malloc(case, figure)
+    to_malloc = [ratio(results, case, figure, own, best) for own in BOTH_RIFFLES]
+    to_baseline = [ratio(results, case, figure, own, BASELINE_OF[own]) for own in BOTH_RIFFLES]
+    return [LABELS[best] if best and any(to_malloc) else "", *to_malloc, *to_baseline]
+
+
+def comparison(title: str, results: Results, rows: list[Row]) -> str:
+    """The figures of the collectors that ran, and then Riffle's ratios."""
+    figures = [
+        [label, *(cell(results, case, figure, name) for name in LABELS)]
+        for label, case, figure in rows
+    ]
+    ratios = [[label, *ratio_row(results, case, figure)] for label, case, figure in rows]
+    return without_empty_columns(title, ["", *LABELS.values()], figures) + without_empty_columns(
+        f"{title}: ratios", ["", *RATIOS], ratios
     )
 
 
-def statistics(results: Results, cases: list[Case]) -> str:
+def speed_ups(results: Results, cases: list[Case]) -> str:
+    """For each case of the thread sweep, the time of one thread over its own."""
+
+    def speed_up(case: Case, single: Case, name: str) -> str:
+        if not all(results.has(each, "wall_s", name) for each in (case, single)):
+            return ""
+        times = results.median(single, "wall_s", name), results.median(case, "wall_s", name)
+        return f"{divide(*times):.2f}"
+
+    swept = [case for case in cases if case.name in {each.name for each in THREADS}]
     rows = [
-        [case.name, *(cell(results, case, figure, "riffle") for figure in STATISTICS.values())]
-        for case in cases
-        if results.has(case, "pauses")
+        [case.name, *(speed_up(case, single, name) for name in LABELS)]
+        for single in swept if single.threads == 1
+        for case in swept if case.threads > 1 and case.workload == single.workload
     ]
-    return markdown("Riffle's collections", ["", *STATISTICS], rows)
+    return without_empty_columns("Speed against one thread", ["", *LABELS.values()], rows)
+
+
+def statistics(results: Results, cases: list[Case], collector: str) -> str:
+    rows = [
+        [case.name, *(cell(results, case, figure, collector) for figure in STATISTICS.values())]
+        for case in cases
+        if results.has(case, "pauses", collector)
+    ]
+    return without_empty_columns(f"Collections: {LABELS[collector]}", ["", *STATISTICS], rows)
 
 
 def render(results: Results, cases: list[Case]) -> str:
     compared = [case for case in cases if not case.is_probe]
-    serve = [case for case in compared if case.workload == "serve"]
+    paced = [case for case in compared if case.workload in ("serve", "foreign")]
     fragment = [case for case in compared if case.workload == "fragment"]
-    # The length of `serve` is set by its clock, and HotSpot's `fragment` includes a wait.
-    timed = [case for case in compared if case not in serve + fragment]
+    # The length of a paced case is set by its clock, and HotSpot's `fragment` includes a wait.
+    timed = [case for case in compared if case not in paced + fragment]
 
-    def rows(chosen: list[Case], figure: str) -> list[tuple[str, Case, str]]:
+    def rows(chosen: list[Case], figure: str) -> list[Row]:
         return [(case.name, case, figure) for case in chosen]
 
-    latencies = [(label, case, figure) for case in serve for label, figure in LATENCIES.items()]
+    def latencies(case: Case) -> str:
+        percentiles = [(label, case, figure) for label, figure in LATENCIES.items()]
+        return comparison(f"Latency of {case.name}, µs", results, percentiles)
+
     return (
         comparison("Wall time, s", results, rows(timed, "wall_s"))
+        + speed_ups(results, timed)
         + comparison("CPU time, s", results, rows(timed, "cpu_s"))
         + comparison("Peak RSS, MB", results, rows(compared, "peak_rss_mb"))
         + comparison("RSS after a trim, MB", results, rows(fragment, "trimmed_rss_mb"))
-        + comparison("Latency of serve, µs", results, latencies)
-        + statistics(results, cases)
+        + "".join(map(latencies, paced))
+        + "".join(statistics(results, cases, name) for name in ANY_RIFFLE)
     )

@@ -1,13 +1,12 @@
 """Riffle's targets for speed and memory, each judged from the results of this run alone."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from . import cases, instructions
 from .cases import Case
 from .collectors import LABELS
-from .results import NotMeasured, Results
+from .results import NotMeasured, Results, divide
 from .tables import markdown, number
 
 CONCURRENT_PEERS = ("zgc", "shenandoah", "genshen", "go", "boehm")
@@ -30,10 +29,6 @@ class Target:
         return value >= self.limit if self.at_least else value <= self.limit
 
 
-def divide(numerator: float, denominator: float) -> float:
-    return numerator / denominator if denominator else math.inf
-
-
 def median(case: Case, figure: str) -> Measure:
     return lambda results: results.median(case, figure)
 
@@ -42,11 +37,11 @@ def over_case(case: Case, base: Case, figure: str) -> Measure:
     return lambda results: divide(results.median(case, figure), results.median(base, figure))
 
 
-def over_peers(case: Case, figure: str, *peers: str) -> Measure:
+def over_peers(case: Case, figure: str, *peers: str, of: str = "riffle") -> Measure:
     """Riffle's figure over the best of the peers'. Each of them must have run."""
 
     def measure(results: Results) -> float:
-        own = results.median(case, figure)
+        own = results.median(case, figure, of)
         finished = [peer for peer in peers if results.has(case, figure, peer)]
         if not finished or not all(results.of(case, peer) for peer in peers):
             raise NotMeasured
@@ -67,13 +62,19 @@ def against(case: Case, what: str, figure: str, peer: str, limit: float) -> Targ
     return Target(name, over_peers(case, figure, peer), limit)
 
 
+def against_best_malloc(case: Case, what: str, figure: str, of: str, limit: float) -> Target:
+    name = f"{case.name}{', no options' if of == 'no-options' else ''}: {what}"
+    measure = over_peers(case, figure, *cases.MALLOCS, of=of)
+    return Target(f"{name} against the best malloc", measure, limit)
+
+
 def own_memory_percent(results: Results) -> float:
     own_mb = results.median(cases.OVERHEAD, "own_mb") - FIXED_OVERHEAD_MB
     return 100 * divide(own_mb, results.median(cases.OVERHEAD, "peak_committed_mb"))
 
 
 def unbounded_peak_over_live(results: Results) -> float:
-    peak_mb = results.median(cases.CACHE_UNBOUNDED, "peak_rss_mb")
+    peak_mb = results.median(cases.CACHE, "peak_rss_mb", "no-options")
     return divide(peak_mb - 32, results.median(cases.LIVE, "live_mb"))
 
 
@@ -85,6 +86,10 @@ def throughput() -> Iterator[Target]:
         yield against(case, "time", "wall_s", "tcmalloc", 1)
     for case in (cases.TREES_2, cases.CACHE_2, cases.WINDOW):
         yield against(case, "time", "wall_s", "tcmalloc", 1.2)
+    for case in (*four, cases.WINDOW, cases.LARSON, cases.LARSON_2):
+        yield against_best_malloc(case, "time", "wall_s", "no-options", 1.1)
+    for case in (cases.SESSIONS, cases.SESSIONS_2):
+        yield against_best_malloc(case, "time", "wall_s", "no-options", 1.25)
     for case in four:
         name = f"{case.name}: time against the best of ZGC, Shenandoahs, Go, Boehm"
         yield Target(name, over_peers(case, "wall_s", *CONCURRENT_PEERS), 0.8)
@@ -105,6 +110,9 @@ def latency() -> Iterator[Target]:
     yield against(cases.SERVE, "p99.9", "p99.9_us", "boehm", 1 / 20)
     yield against(cases.SERVE, "p99.9", "p99.9_us", "zgc", 1)
     yield against(cases.SERVE, "maximum", "max_us", "zgc", 1)
+    yield against_best_malloc(cases.SERVE, "p99.9", "p99.9_us", "riffle", 1.5)
+    for name in cases.BOTH_RIFFLES:
+        yield against_best_malloc(cases.FOREIGN, "p99.9", "p99.9_us", name, 2)
     yield Target("serve: degenerated or full collections",
                  total([cases.SERVE], "degenerated_cycles", "full_cycles"), 0, "")
     yield Target("serve: p99.9 back to normal after 5 s of overload",
@@ -132,6 +140,10 @@ def scaling() -> Iterator[Target]:
                      over_case(cases.CACHE_LARGE, cases.CACHE, figure), 1.5)
     yield Target("cache: time with 16 threads against 2",
                  over_case(cases.CACHE_16, cases.CACHE_2, "wall_s"), 1.25)
+    for case in (cases.CROWD_64, cases.CROWD_1000):
+        yield Target(f"{case.name}: global pauses", total([case], "pauses"), 0, "")
+        yield Target(f"{case.name}: degenerated or full collections",
+                     total([case], "degenerated_cycles", "full_cycles"), 0, "")
 
 
 def memory() -> Iterator[Target]:
@@ -141,12 +153,21 @@ def memory() -> Iterator[Target]:
                  median(cases.OVERHEAD, "committed_gap_percent"), 10, "%")
     yield Target("cache with no max_heap: peak RSS beyond 32 MB against live data",
                  unbounded_peak_over_live, 2.5)
+    for case in (cases.CACHE, cases.WINDOW):
+        yield against_best_malloc(case, "peak RSS", "peak_rss_mb", "no-options", 2)
     yield Target("A small program: peak RSS", median(cases.SMALL, "peak_rss_mb"), 16, " MB")
     yield Target("fragment: RSS after a trim", median(cases.FRAGMENT, "trimmed_rss_mb"), 80, " MB")
     yield Target("Idle after a 1 GB spike: back within twice the live data",
                  median(cases.IDLE, "shrink_s"), 20, " s")
     # "None that can be measured": a thousandth is below what top shows.
     yield Target("Idle from then on: CPU", median(cases.IDLE, "idle_cpu_percent"), 0.1, "%")
+
+
+def regressions() -> Iterator[Target]:
+    for case in (cases.TREES, cases.TREES_2, cases.CACHE, cases.CACHE_2):
+        yield against(case, "time", "wall_s", "baseline", 1.05)
+    for case in (cases.CROWD_64, cases.CROWD_1000):
+        yield against(case, "time", "wall_s", "baseline", 1)
 
 
 def judge(target: Target, results: Results) -> list[str]:
@@ -159,8 +180,10 @@ def judge(target: Target, results: Results) -> list[str]:
     return [target.name, goal, number(value) + target.unit, verdict]
 
 
-def render(results: Results) -> str:
-    rows = [judge(target, results) for target in (*throughput(), *latency(), *scaling(), *memory())]
+def render(results: Results, has_baseline: bool) -> str:
+    chosen = [*throughput(), *latency(), *scaling(), *memory()]
+    chosen += regressions() if has_baseline else []
+    rows = [judge(target, results) for target in chosen]
     measured = [row for row in rows if row[-1] != "not measured"]
     met = sum(row[-1] == "met" for row in rows)
     table = markdown("Targets", ["Measure", "Target", "Measured", "Verdict"], measured)

@@ -1,5 +1,6 @@
 #include "harness/system.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,12 @@ uint64_t system_now_ns(void) {
 
 double system_seconds_since(uint64_t start_ns) {
     return (double)(system_now_ns() - start_ns) / 1e9;
+}
+
+void system_sleep_until(uint64_t due_ns) {
+    struct timespec due = {(time_t)(due_ns / 1000000000U), (long)(due_ns % 1000000000U)};
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL) == EINTR) {
+    }
 }
 
 double system_cpu_seconds(void) {

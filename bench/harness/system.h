@@ -10,6 +10,9 @@
 uint64_t system_now_ns(void);
 double system_seconds_since(uint64_t start_ns);
 
+/* Sleeps on after a signal. It opens no blocking scope. */
+void system_sleep_until(uint64_t due_ns);
+
 /* User and system time of all threads so far. */
 double system_cpu_seconds(void);
 

@@ -26,6 +26,12 @@ uint64_t thread_join(struct thread *thread) {
     return thread->result;
 }
 
+void threads_meet(pthread_barrier_t *barrier) {
+    mem_blocking_begin();
+    pthread_barrier_wait(barrier);
+    mem_blocking_end();
+}
+
 uint64_t threads_sum(unsigned count, thread_fn *run, const void *argument) {
     struct thread *threads = mem_checked(calloc(count, sizeof *threads));
     for (unsigned i = 1; i < count; i++) {

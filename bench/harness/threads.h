@@ -19,6 +19,9 @@ struct thread {
 void thread_start(struct thread *thread, thread_fn *run, const void *argument, unsigned index);
 uint64_t thread_join(struct thread *thread);
 
+/* pthread_barrier_wait, in a blocking scope. */
+void threads_meet(pthread_barrier_t *barrier);
+
 /* Runs `count` threads, of which the caller is number 0, and adds up their results. */
 uint64_t threads_sum(unsigned count, thread_fn *run, const void *argument);
 

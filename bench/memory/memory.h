@@ -1,7 +1,7 @@
-/* The one interface over which every C workload is written. BENCH_RIFFLE, BENCH_TCMALLOC or
- * BENCH_BOEHM picks the memory manager behind it.
+/* The one interface over which every C workload is written. A macro such as BENCH_RIFFLE picks the
+ * memory manager behind it.
  *
- * A workload keeps the rules of all three at once: it uses barriers, polls and blocking scopes as
+ * A workload keeps the rules of all of them at once: it uses barriers, polls and blocking scopes as
  * Riffle asks, and frees what it drops as malloc asks. What a manager does not need compiles to
  * nothing. Data that is still live when a workload ends is left to the end of the process, so
  * that malloc does not pay for a teardown that the collectors skip.
@@ -31,12 +31,12 @@ static inline void *mem_checked(void *object) {
 
 #if defined(BENCH_RIFFLE)
 #include "memory/on_riffle.h"
-#elif defined(BENCH_TCMALLOC)
-#include "memory/on_tcmalloc.h"
+#elif defined(BENCH_TCMALLOC) || defined(BENCH_MIMALLOC) || defined(BENCH_JEMALLOC)
+#include "memory/on_malloc.h"
 #elif defined(BENCH_BOEHM)
 #include "memory/on_boehm.h"
 #else
-#error "define BENCH_RIFFLE, BENCH_TCMALLOC or BENCH_BOEHM"
+#error "define BENCH_RIFFLE, BENCH_TCMALLOC, BENCH_MIMALLOC, BENCH_JEMALLOC or BENCH_BOEHM"
 #endif
 
 typedef MEM_REF(unsigned char) bytes_ref;
@@ -54,6 +54,9 @@ void mem_detach(void);
 
 /* Gives back to the system all that the manager can. */
 void mem_trim(void);
+
+/* How many collections have finished. */
+uint64_t mem_collections(void);
 
 /* Adds the manager's own statistics to the report. */
 void mem_report(void);

@@ -33,8 +33,12 @@ void mem_trim(void) {
     GC_gcollect_and_unmap();
 }
 
+uint64_t mem_collections(void) {
+    return GC_get_gc_no();
+}
+
 void mem_report(void) {
-    report_add("collections", (double)GC_get_gc_no());
+    report_add("collections", (double)mem_collections());
 }
 
 struct mem_handle {

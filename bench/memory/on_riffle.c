@@ -33,6 +33,12 @@ void mem_trim(void) {
     riffle_trim(heap);
 }
 
+uint64_t mem_collections(void) {
+    return riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) +
+           riffle_stat(heap, RIFFLE_STAT_DEGENERATED_CYCLES) +
+           riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES);
+}
+
 void mem_report(void) {
     static const struct {
         const char *name;
@@ -44,6 +50,7 @@ void mem_report(void) {
         {"degenerated_cycles", RIFFLE_STAT_DEGENERATED_CYCLES, 1},
         {"full_cycles", RIFFLE_STAT_FULL_CYCLES, 1},
         {"pauses", RIFFLE_STAT_PAUSES, 1},
+        {"pause_ms", RIFFLE_STAT_PAUSE_NS, 1e6},
         {"max_pause_us", RIFFLE_STAT_MAX_PAUSE_NS, 1e3},
         {"max_safepoint_us", RIFFLE_STAT_MAX_SAFEPOINT_NS, 1e3},
         {"stalls", RIFFLE_STAT_STALLS, 1},

@@ -37,11 +37,11 @@ static uint64_t overload_run(const struct config *config) {
     struct table table = table_fill(config_objects(config, TABLE_SLOTS), 0);
     table_serve(&table, 600000);
 
-    table_serve_paced(&table, before);
+    table_serve_paced(&table, SERVE_PACE, before);
     for (uint64_t start = system_now_ns(); system_seconds_since(start) < BURST_SECONDS;) {
         table_serve(&table, 1000);
     }
-    table_serve_paced(&table, after);
+    table_serve_paced(&table, SERVE_PACE, after);
 
     riffle_blocking_begin();
     double worst_us = 0;
@@ -52,7 +52,7 @@ static uint64_t overload_run(const struct config *config) {
     riffle_blocking_end();
 
     report_add("normal_p99.9_us", 2 * worst_us);
-    report_add("recovery_s", (double)windows * WINDOW_REQUESTS * TABLE_REQUEST_INTERVAL_NS / 1e9);
+    report_add("recovery_s", (double)windows * WINDOW_REQUESTS * SERVE_PACE.interval_ns / 1e9);
     return 0;
 }
 

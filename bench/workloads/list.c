@@ -2,12 +2,11 @@
 #include "harness/workload.h"
 
 extern const struct workload trees_workload, cache_workload, serve_workload, window_workload,
-    fragment_workload, sessions_workload, larson_workload, handoff_workload, humongous_workload;
+    fragment_workload, sessions_workload, larson_workload, handoff_workload, humongous_workload,
+    foreign_workload, crowd_workload;
 
 const struct workload *const workloads[] = {
-    &trees_workload,     &cache_workload,
-    &serve_workload,     &window_workload,
-    &fragment_workload,  &sessions_workload,
-    &larson_workload,    &handoff_workload,
-    &humongous_workload, NULL,
+    &trees_workload,     &cache_workload,    &serve_workload,  &window_workload,
+    &fragment_workload,  &sessions_workload, &larson_workload, &handoff_workload,
+    &humongous_workload, &foreign_workload,  &crowd_workload,  NULL,
 };

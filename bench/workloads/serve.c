@@ -9,7 +9,7 @@ static uint64_t serve_run(const struct config *config) {
     struct latencies latencies = latencies_create(config_operations(config, 1500000));
     struct table table = table_fill(config_objects(config, TABLE_SLOTS), 0);
     uint64_t sum = table_serve(&table, config_operations(config, 600000));
-    sum += table_serve_paced(&table, latencies);
+    sum += table_serve_paced(&table, SERVE_PACE, latencies);
     report_add_latencies(latencies);
     return sum;
 }

@@ -85,11 +85,16 @@ uint64_t table_serve(struct table *table, uint32_t count) {
     return sum;
 }
 
-uint64_t table_serve_paced(struct table *table, struct latencies latencies) {
+uint64_t table_serve_paced(struct table *table, struct pace pace, struct latencies latencies) {
     uint64_t sum = 0;
     uint64_t due = system_now_ns();
     for (size_t i = 0; i < latencies.count; i++) {
-        due += TABLE_REQUEST_INTERVAL_NS;
+        due += pace.interval_ns;
+        if (pace.sleeps && system_now_ns() < due) {
+            mem_blocking_begin();
+            system_sleep_until(due);
+            mem_blocking_end();
+        }
         while (system_now_ns() < due) {
             mem_poll();
         }

@@ -3,6 +3,8 @@
 #ifndef BENCH_TABLE_H
 #define BENCH_TABLE_H
 
+#include <stdbool.h>
+
 #include "harness/latency.h"
 #include "harness/random.h"
 #include "memory/memory.h"
@@ -26,10 +28,16 @@ void table_replace(struct table *table);
 /* Serves `count` requests back to back, and gives their checksum. */
 uint64_t table_serve(struct table *table, uint32_t count);
 
-enum { TABLE_REQUEST_INTERVAL_NS = 10000 };
+/* How often a request is due, and how the thread passes the time until then. */
+struct pace {
+    uint64_t interval_ns;
+    bool sleeps; /* in a blocking scope; otherwise it spins, and polls */
+};
+
+#define SERVE_PACE ((struct pace){.interval_ns = 10000})
 
 /* Serves one request per sample, at a fixed rate. Each is timed from when it was due, so that a
  * stop counts against every request that it held up and not just the one that it hit. */
-uint64_t table_serve_paced(struct table *table, struct latencies latencies);
+uint64_t table_serve_paced(struct table *table, struct pace pace, struct latencies latencies);
 
 #endif
