@@ -147,7 +147,11 @@ void *riffle_new_slow_(riffle_type *type) {
     }
     struct thread *thread = thread_required("allocate");
     header_t header = header_for(type);
-    return header ? (void *)heap_allocate(thread, header, 0, true) : NULL;
+    ref_t object = header ? heap_allocate(thread, header, 0, true) : 0;
+    if (object) {
+        types_allow_inline(type);
+    }
+    return (void *)object;
 }
 
 /* Whether it takes no more than a bump. */

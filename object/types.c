@@ -168,10 +168,6 @@ static bool draft_enter(struct draft *draft) {
     *type = type_compile(detail);
     STORE(&type_count, type_count + 1, RELEASE); /* before an object can have this type */
     STORE(&descriptor->header, (header_t)(type - type_table) << RIFFLE_TYPE_SHIFT_, RELEASE);
-    if (!type->element_size && !type->aligned_16 &&
-        !(type->has_narrow && LOAD(&narrow_distrusted, RELAXED))) {
-        STORE(&descriptor->bump, type->fixed_size, RELEASE);
-    }
     return true;
 }
 
@@ -212,6 +208,14 @@ void types_register_arrays(void) {
         details[i].descriptor = &built_in[i];
         details[i].name = built_in[i].name;
         type_table[header_type(built_in[i].header)] = type_compile(&details[i]);
+    }
+}
+
+void types_allow_inline(riffle_type *descriptor) {
+    const struct type *type = type_of(descriptor->header);
+    if (LOAD(&descriptor->bump, RELAXED) == RIFFLE_NO_BUMP_ && !type->element_size &&
+        !type->aligned_16 && !(type->has_narrow && LOAD(&narrow_distrusted, RELAXED))) {
+        STORE(&descriptor->bump, type->fixed_size, RELEASE);
     }
 }
 

@@ -56,8 +56,13 @@ header_t types_register(riffle_type *descriptor, riffle_error *error);
 /* Enters the built-in types. Call it before any heap has objects. */
 void types_register_arrays(void);
 
-/* A heap too large for narrow references exists: from now on, types that have them are allocated
- * through the slow path, which can refuse. */
+/* Lets inline code allocate this type from now on, if it can. Call it once an allocation has
+ * succeeded: a type may be registered before there is any heap that could refuse it. */
+void types_allow_inline(riffle_type *descriptor);
+
+/* A heap too large for narrow references exists: types that have them are no longer allowed inline,
+ * so that the slow path can refuse them. Those allowed already stay so, because a JIT may have
+ * compiled their size in, and their descriptors may have been unloaded. */
 void types_distrust_narrow(void);
 
 /* Whether a header carries the index of a registered type. */

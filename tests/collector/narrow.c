@@ -115,9 +115,17 @@ static void a_heap_of_thirty_two_gigabytes_can_name_its_large_objects(void **sta
 
 static void use_narrow_in_a_larger_heap(void) {
     static RIFFLE_TYPE(late_type, struct pair, left);
+    riffle_map *map = riffle_map_new();
+    REQUIRE(map && riffle_map_set(map, 0, RIFFLE_MAP_NARROW, 2, NULL));
+    riffle_type *early_type =
+        riffle_type_create(&(riffle_layout){.name = "early", .size = 8, .map = map}, NULL);
+    riffle_map_free(map);
+    REQUIRE(early_type);
     heap_new("max_heap=33g");
     for (int i = 0; i < 3; i++) {
         REQUIRE(node_new(1, NULL) && !RIFFLE_NEW(late_type) && errno == EOVERFLOW);
+        errno = 0;
+        REQUIRE(node_new(1, NULL) && !riffle_new(early_type) && errno == EOVERFLOW);
         REQUIRE(!riffle_new_refs32(1) && errno == EOVERFLOW);
     }
 }
