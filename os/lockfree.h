@@ -32,7 +32,6 @@
 #pragma GCC diagnostic ignored "-Wconversion"
 #include <ck_ec.h>
 #pragma GCC diagnostic pop
-#include <ck_hs.h>
 #include <ck_ring.h>
 #include <ck_stack.h>
 
