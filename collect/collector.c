@@ -147,7 +147,8 @@ static bool stripe_step(void *argument, unsigned worker) {
 
 void collector_each_stripe(struct collector *collector,
                            void (*visit)(struct collector *, struct stripe)) {
-    struct stripe_job job = {collector, visit, stripes_begin(&collector->space)};
+    unsigned wanted = collector->young ? LARGE_YOUNG | LARGE_REFS : LARGE_ANY;
+    struct stripe_job job = {collector, visit, stripes_begin(&collector->space, wanted)};
     collector_run(collector, (struct job){stripe_step, NULL, &job}, NULL);
 }
 
@@ -163,11 +164,8 @@ void collector_clear_marks(struct collector *collector, struct stripe stripe) {
         }
         region->marked_bytes = 0;
         STORE(&region->walk_limit, 0, RELAXED);
-        return;
-    }
-    struct range part;
-    for (ref_t object; (object = large_next(space, &stripe.range, &part)) != 0;) {
-        STORE(&large_page_of(space, object)->marked, false, RELAXED);
+    } else {
+        large_clear_marks(space, stripe.range);
     }
 }
 
@@ -178,4 +176,23 @@ void collector_count_live(struct collector *collector, size_t large_bytes) {
         bytes += space->regions[i].old_bytes;
     }
     STORE(&collector->live_bytes, bytes, RELAXED);
+}
+
+void collector_age_roots(struct collector *collector) {
+    for (size_t set = 0; set < ROOT_SETS; set++) {
+        roots_age(&collector->roots[set], &collector->space, &collector->listeners);
+    }
+    finalizers_age(&collector->finalizers, &collector->space);
+}
+
+size_t collector_root_bytes(const struct collector *collector) {
+    return LOAD(&collector->roots[ROOTS_STRONG].range_bytes, RELAXED);
+}
+
+size_t collector_record_bytes(const struct collector *collector) {
+    size_t bytes = LOAD(&collector->finalizers.count, RELAXED) * sizeof(struct finalizer);
+    for (size_t set = 0; set < ROOT_SETS; set++) {
+        bytes += LOAD(&collector->roots[set].block_bytes, RELAXED);
+    }
+    return bytes;
 }

@@ -67,7 +67,8 @@ void collector_stop_marking(struct collector *collector);
 /* Marks to the end, where the program can add no work. */
 void collector_finish_marking(struct collector *collector);
 
-/* Runs `visit` once on every stripe. */
+/* Runs `visit` once on every stripe that has objects. A young cycle leaves out those with nothing
+ * but old large objects that hold no references. */
 void collector_each_stripe(struct collector *collector,
                            void (*visit)(struct collector *, struct stripe));
 
@@ -76,5 +77,12 @@ void collector_clear_marks(struct collector *collector, struct stripe stripe);
 
 /* Adds up `live_bytes`, given those of the large objects. */
 void collector_count_live(struct collector *collector, size_t large_bytes);
+
+/* Once the survivors are old: notes which handles and finalizers young cycles may pass over. */
+void collector_age_roots(struct collector *collector);
+
+/* The bytes outside the heap that every cycle reads, and those that only whole-heap cycles do. */
+size_t collector_root_bytes(const struct collector *collector);
+size_t collector_record_bytes(const struct collector *collector);
 
 #endif

@@ -286,7 +286,7 @@ static bool cards_trace(struct marker *marker, struct tracer *tracer) {
 
 static bool sources_trace(struct marker *marker, struct tracer *tracer) {
     return stacks_step(&marker->world->stacks, stack_trace, tracer) ||
-           roots_scan_next(marker->roots, root_trace, tracer) || cards_trace(marker, tracer);
+           roots_scan_next(marker->roots, slot_trace, tracer) || cards_trace(marker, tracer);
 }
 
 static bool marker_step(void *argument, unsigned worker) {
@@ -342,9 +342,9 @@ void marker_open(struct marker *marker, struct condemned condemned, bool clears_
 }
 
 void marker_begin(struct marker *marker) {
-    marker->cards = stripes_begin(marker->space);
+    marker->cards = stripes_begin(marker->space, LARGE_REFS);
     stacks_rewind(&marker->world->stacks);
-    roots_begin_scan(marker->roots);
+    roots_begin_scan(marker->roots, !marker->condemned.old);
 }
 
 void marker_begin_closing(struct marker *marker) {

@@ -12,6 +12,7 @@
 #ifndef COLLECT_MARKER_H
 #define COLLECT_MARKER_H
 
+#include "base/gang.h"
 #include "base/listener.h"
 #include "base/work_queue.h"
 #include "collect/ephemerons.h"

@@ -1,9 +1,10 @@
 #include "collect/weak.h"
 
-bool weak_is_needed(const struct collector *collector) {
+bool weak_is_needed(struct collector *collector) {
+    bool young = !collector->marker.condemned.old;
     return LOAD(&collector->marker.found_weak, RELAXED) || collector->marker.ephemerons.waiting ||
-           LOAD(&collector->roots[ROOTS_WEAK].handles, RELAXED) ||
-           LOAD(&collector->roots[ROOTS_FINALIZABLE].handles, RELAXED);
+           roots_any(&collector->roots[ROOTS_WEAK], young) ||
+           roots_any(&collector->roots[ROOTS_FINALIZABLE], young);
 }
 
 /* By CAS, since the program may have stored a live object there since. */
@@ -77,14 +78,14 @@ void weak_keep_ready(struct collector *collector) {
 void weak_process(struct collector *collector) {
     struct marker *marker = &collector->marker;
     discovered_clear(collector);
-    roots_begin_scan(&collector->roots[ROOTS_WEAK]);
+    roots_begin_scan(&collector->roots[ROOTS_WEAK], !marker->condemned.old);
     collector_run(collector, (struct job){handles_step, NULL, collector}, NULL);
     breakpoint(&collector->listeners, BREAK_WEAK_CLEARED, 0);
     collector_stop_marking(collector);
 
     marker->reviving = true;
-    struct finalizer *dead =
-        finalizers_take_dead(&collector->finalizers, handle_is_dead, handle_revive, marker);
+    struct finalizer *dead = finalizers_take_dead(&collector->finalizers, marker->condemned.old,
+                                                  handle_is_dead, handle_revive, marker);
     collector_finish_marking(collector);
     discovered_clear(collector); /* the weak slots of what was revived */
     finalizers_queue(&collector->finalizers, dead);

@@ -12,7 +12,7 @@
 void weak_keep_ready(struct collector *collector);
 
 /* When marking is closed: whether weak_process has anything to do. */
-bool weak_is_needed(const struct collector *collector);
+bool weak_is_needed(struct collector *collector);
 
 void weak_process(struct collector *collector);
 

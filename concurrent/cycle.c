@@ -259,6 +259,7 @@ static void concurrent_cleanup(struct cycle *cycle, size_t used_before) {
     free_set_close(&collector->free_set, FOR_COLLECTOR);
     work_pool_reset(&collector->marker.pool);
     collector_count_live(collector, cycle->large_bytes);
+    collector_age_roots(collector);
     notice.used_before = used_before;
     phase_end(collector, &notice);
 }

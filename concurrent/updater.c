@@ -5,7 +5,7 @@
 #include "regions/slot_queue.h"
 
 /* A failed swap means that the program has stored or healed, and either leaves to-space there. */
-static void slot_heal(void *argument, void *slot, enum slot_kind kind) {
+static inline void slot_heal(void *argument, void *slot, enum slot_kind kind) {
     const struct space *space = argument;
     ref_t stale = slot_read(space->base, slot, kind);
     if (space_is_collected(space, stale)) {
@@ -124,9 +124,9 @@ static bool updater_step(void *argument, unsigned worker) {
 }
 
 struct job updater_begin(struct updater *updater) {
-    updater->stripes = stripes_begin(updater->space);
+    updater->stripes = stripes_begin(updater->space, LARGE_REFS);
     for (size_t set = 0; set < ROOT_SETS; set++) {
-        roots_begin_scan(&updater->roots[set]);
+        roots_begin_scan(&updater->roots[set], updater->young);
     }
     return (struct job){updater_step, NULL, updater};
 }

@@ -7,6 +7,7 @@
 #ifndef CONCURRENT_UPDATER_H
 #define CONCURRENT_UPDATER_H
 
+#include "base/gang.h"
 #include "base/listener.h"
 #include "regions/stripes.h"
 #include "roots/roots.h"

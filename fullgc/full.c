@@ -111,7 +111,7 @@ static void stripe_adjust(struct collector *collector, struct stripe stripe) {
 static void full_adjust(struct full *full) {
     struct collector *collector = full->collector;
     for (size_t set = 0; set < ROOT_SETS; set++) {
-        roots_begin_scan(&collector->roots[set]);
+        roots_begin_scan(&collector->roots[set], false);
     }
     stacks_rewind(&collector->world.stacks);
     collector_run(collector, (struct job){roots_adjust_step, NULL, collector}, NULL);
@@ -149,6 +149,7 @@ static void full_epilogue(struct full *full) {
     each_slice(full, slice_restore);
     collector_each_stripe(collector, stripe_rebuild);
     collector_count_live(collector, full->large_bytes);
+    collector_age_roots(collector);
     while (free_set_committed(free_set) > free_set->max_heap && uncommit_any(free_set)) {
     }
 }

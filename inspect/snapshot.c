@@ -160,15 +160,15 @@ static void stack_walk(struct snapshot *snapshot, const struct stack *stack) {
 }
 
 /* How many slots a range of the program's has; 0 for a block of handles. */
-static size_t root_length(struct roots *roots, const struct root_range *range) {
-    return roots_hold(roots, range->slots.start) ? range_size(range->slots) / WORD : 0;
+static size_t root_length(const struct root_range *range) {
+    return range->is_block ? 0 : range_size(range->slots) / WORD;
 }
 
 static void roots_walk(struct snapshot *snapshot, size_t next_node) {
     struct roots *roots = &snapshot->collector->roots[ROOTS_STRONG];
     const struct root_range *range = NULL;
     LIST_FOREACH (range, &roots->ranges, link) {
-        size_t length = root_length(roots, range);
+        size_t length = root_length(range);
         struct name name = name_of(NAME_ROOT, range->slots.start);
         if (length == 1) {
             reference_add(snapshot, EDGE_PROPERTY, names_index(&snapshot->names, name),
@@ -184,7 +184,7 @@ static void root_arrays_walk(struct snapshot *snapshot) {
     struct roots *roots = &snapshot->collector->roots[ROOTS_STRONG];
     const struct root_range *range = NULL;
     LIST_FOREACH (range, &roots->ranges, link) {
-        size_t length = root_length(roots, range);
+        size_t length = root_length(range);
         if (length > 1) {
             for (size_t i = 0; i < length; i++) {
                 reference_add(snapshot, EDGE_ELEMENT, i, ((slot_t *)range->slots.start)[i]);
@@ -206,7 +206,7 @@ static void handles_walk(struct snapshot *snapshot, bool of_pins) {
     struct collector *collector = snapshot->collector;
     const struct root_range *range = NULL;
     LIST_FOREACH (range, &collector->roots[ROOTS_STRONG].ranges, link) {
-        if (root_length(&collector->roots[ROOTS_STRONG], range)) {
+        if (!range->is_block) {
             continue;
         }
         for (const slot_t *slot = (slot_t *)range->slots.start; (uintptr_t)slot < range->slots.end;

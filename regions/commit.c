@@ -75,12 +75,12 @@ static size_t release_large_pages(struct free_set *set) {
     /* Four huge pages, because their cards and page table take that many to fill a page. */
     size_t floor = align_down(end - 1, 4 * HUGE_PAGE >> space->page_shift);
     size_t start = end - 1;
-    while (start > floor && !bits_get(set->large_taken, start - 1)) {
+    while (start > floor && !bits_get(set->holes.taken, start - 1)) {
         start--;
     }
     size_t bytes = bits_count(set->large_spare, start, end) << space->page_shift;
     bits_fill(set->large_spare, start, end, false);
-    bits_fill(set->large_taken, start, end, true);
+    holes_set(&set->holes, start, end, true);
     free_set_take_spare(set, bytes);
 
     lock_release(&set->lock);
@@ -88,8 +88,7 @@ static size_t release_large_pages(struct free_set *set) {
                   (struct range){large_page_address(space, start), large_page_address(space, end)});
     lock_acquire(&set->lock);
 
-    bits_fill(set->large_taken, start, end, false);
-    set->large_first_free = size_min(set->large_first_free, start);
+    holes_set(&set->holes, start, end, false);
     books_release(set, bytes);
     return bytes;
 }
@@ -183,6 +182,7 @@ static size_t uncommit_first_of(struct free_set *set, size_t count) {
     for (size_t i = 0; !bytes && i < count; i++) {
         bytes = releases[i](set);
     }
+    free_set_shrink(set);
     lock_release(&set->lock);
     lock_release(&set->release_lock);
     return bytes;

@@ -10,7 +10,8 @@ bool free_set_init(struct free_set *set, struct space *space, size_t max_heap) {
                              .max_heap = max_heap,
                              .goal = max_heap,
                              .cycle = 1,
-                             .tables_size = (SOURCES * region_words + 2 * page_words) * 8};
+                             .tables_size = (SOURCES * region_words + page_words) * 8 +
+                                            holes_table_size(space->large_page_count)};
     lock_init(&set->lock, LOCK_FREE_SET);
     lock_init(&set->release_lock, LOCK_RELEASE);
     uint64_t *tables = pages_reserve(set->tables_size);
@@ -20,8 +21,8 @@ bool free_set_init(struct free_set *set, struct space *space, size_t max_heap) {
     for (size_t source = 0; source < SOURCES; source++) {
         set->sources[source] = tables + source * region_words;
     }
-    set->large_taken = tables + SOURCES * region_words;
-    set->large_spare = set->large_taken + page_words;
+    set->large_spare = tables + SOURCES * region_words;
+    holes_init(&set->holes, space->large_page_count, set->large_spare + page_words);
     bits_fill(set->sources[SOURCE_UNCOMMITTED], 0, space->region_count, true);
     return true;
 }
@@ -92,6 +93,21 @@ size_t free_set_scattered(struct free_set *set) {
     }
     lock_release(&set->lock);
     return bytes;
+}
+
+void free_set_shrink(struct free_set *set) {
+    struct space *space = set->space;
+    size_t regions = space->regions_touched;
+    while (regions && bits_get(set->sources[SOURCE_UNCOMMITTED], regions - 1)) {
+        regions--;
+    }
+    STORE(&space->regions_touched, regions, RELAXED);
+
+    size_t words = bits_bytes(space->large_pages_touched) / WORD;
+    while (words && !(set->holes.taken[words - 1] | set->large_spare[words - 1])) {
+        words--;
+    }
+    STORE(&space->large_pages_touched, size_min(space->large_pages_touched, words * 64), RELAXED);
 }
 
 static void taker_close(struct free_set *set, enum taker taker) {

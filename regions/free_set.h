@@ -7,6 +7,7 @@
 #define REGIONS_FREE_SET_H
 
 #include "base/lock.h"
+#include "regions/holes.h"
 #include "regions/space.h"
 
 /* The two never fill the same region at once. */
@@ -43,8 +44,9 @@ struct free_set {
     struct region *open[2][OPEN_KINDS];
     uint64_t *sources[SOURCES];
 
-    uint64_t *large_taken, *large_spare; /* by page */
-    size_t large_first_free;
+    struct holes holes;     /* of the large range */
+    uint64_t *large_spare;  /* by page */
+    size_t large_old_bytes; /* the sweep's, with no lock */
     size_t tables_size;
 };
 
@@ -108,6 +110,9 @@ void free_set_charge(struct free_set *set, enum taker taker, size_t bytes);
 void free_set_take_spare(struct free_set *set, size_t bytes);
 void free_set_list(struct free_set *set, const struct region *region);
 void free_set_unlist(struct free_set *set, const struct region *region);
+
+/* After pages have been given back: lowers the space's two extents, which bound every pass. */
+void free_set_shrink(struct free_set *set);
 
 /* The region's remaining gaps count as used until it is next swept. */
 void free_set_drop_gaps(struct free_set *set, struct region *region);

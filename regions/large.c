@@ -5,26 +5,15 @@
 #include "base/bits.h"
 
 /* First fit keeps to low addresses, where pages are most often still committed. */
-static size_t pages_find(struct free_set *set, size_t count) {
-    size_t limit = set->space->large_page_count;
-    set->large_first_free = bits_find(set->large_taken, set->large_first_free, limit, false);
-    size_t start = set->large_first_free;
-    while (start + count <= limit) {
-        size_t taken = bits_find(set->large_taken, start, start + count, true);
-        if (taken == start + count) {
-            return start;
-        }
-        start = bits_find(set->large_taken, taken, limit, false);
-    }
-    return SIZE_MAX;
-}
-
 static enum large_status pages_take(struct free_set *set, size_t count, struct large_claim *claim) {
     struct space *space = set->space;
     size_t bytes = count << space->page_shift;
-    size_t first = bytes <= free_set_room(set) ? pages_find(set, count) : SIZE_MAX;
-    if (first == SIZE_MAX) {
+    if (bytes > free_set_room(set)) {
         return LARGE_NO_ROOM;
+    }
+    size_t first = holes_find(&set->holes, count);
+    if (first == SIZE_MAX) {
+        return LARGE_NO_HOLE;
     }
     size_t end = first + count;
     size_t reused = bits_count(set->large_spare, first, end) << space->page_shift;
@@ -38,7 +27,7 @@ static enum large_status pages_take(struct free_set *set, size_t count, struct l
             large_page_address(space, bits_find(set->large_spare, first, end, true));
         claim->stale.end = large_page_address(space, bits_end(set->large_spare, end));
     }
-    bits_fill(set->large_taken, first, end, true);
+    holes_set(&set->holes, first, end, true);
     bits_fill(set->large_spare, first, end, false);
     free_set_take_spare(set, reused);
     free_set_charge(set, FOR_PROGRAM, bytes);
@@ -64,6 +53,15 @@ void large_prepare(const struct space *space, const struct large_claim *claim, b
     }
 }
 
+static size_t stripe_index(const struct space *space, uintptr_t address) {
+    return (address - large_base(space)) >> space->region_shift;
+}
+
+static uint8_t page_content(const struct large_page *first) {
+    return (uint8_t)(LARGE_ANY | (LOAD(&first->epoch, RELAXED) != EPOCH_OLD ? LARGE_YOUNG : 0) |
+                     (LOAD(&first->has_refs, RELAXED) ? LARGE_REFS : 0));
+}
+
 ref_t large_publish(const struct space *space, const struct large_claim *claim, header_t header,
                     size_t length) {
     const struct type *type = type_of(header);
@@ -72,7 +70,26 @@ ref_t large_publish(const struct space *space, const struct large_claim *claim, 
     STORE(&first->epoch, LOAD(&space->epoch, RELAXED), RELAXED);
     STORE(&first->has_refs, type->shape != SHAPE_LEAF, RELAXED);
     STORE(&first->pages, (uint32_t)(range_size(claim->pages) >> space->page_shift), RELEASE);
+    size_t last = stripe_index(space, claim->pages.end - 1);
+    for (size_t i = stripe_index(space, object); i <= last; i++) {
+        FETCH_OR(&space->large_stripes[i], page_content(first), RELEASE);
+    }
     return object;
+}
+
+/* The summary is cleared before the objects are read. One that is published meanwhile is therefore
+ * either seen here, or adds its own bits afterwards. */
+void large_clear_marks(const struct space *space, struct range stripe) {
+    uint8_t *summary = &space->large_stripes[stripe_index(space, stripe.start)];
+    uint8_t content = 0;
+    (void)EXCHANGE(summary, 0, ACQUIRE);
+    struct range part;
+    for (ref_t object; (object = large_next(space, &stripe, &part)) != 0;) {
+        struct large_page *first = large_page_of(space, object);
+        STORE(&first->marked, false, RELAXED);
+        content |= page_content(first);
+    }
+    FETCH_OR(summary, content, RELAXED);
 }
 
 static void pages_free(struct free_set *set, size_t first, size_t end) {
@@ -82,9 +99,8 @@ static void pages_free(struct free_set *set, size_t first, size_t end) {
     }
     size_t bytes = (end - first) << space->page_shift;
     lock_acquire(&set->lock);
-    bits_fill(set->large_taken, first, end, false);
+    holes_set(&set->holes, first, end, false);
     bits_fill(set->large_spare, first, end, true);
-    set->large_first_free = size_min(set->large_first_free, first);
     set->spare += bytes;
     STORE(&set->used, set->used - bytes, RELAXED);
     lock_release(&set->lock);
@@ -97,7 +113,7 @@ void large_free(struct free_set *set, ref_t object) {
 
 void large_drop_claims(struct free_set *set) {
     size_t end = set->space->large_pages_touched;
-    for (size_t page = 0; (page = bits_find(set->large_taken, page, end, true)) < end;) {
+    for (size_t page = 0; (page = bits_find(set->holes.taken, page, end, true)) < end;) {
         size_t published = set->space->large_pages[page].pages;
         if (!published) {
             pages_free(set, page, page + 1);

@@ -73,3 +73,10 @@ size_t locate_word(const struct space *space, uintptr_t word, struct records rec
     }
     return count;
 }
+
+bool locate_is_young(const struct space *space, ref_t ref) {
+    if (space_is_movable(space, ref)) {
+        return !bitmap_test(space, BITMAP_LIVE, ref);
+    }
+    return space_holds(space, ref) && LOAD(&large_page_of(space, ref)->epoch, RELAXED) != EPOCH_OLD;
+}

@@ -20,4 +20,8 @@ ref_t locate_object(const struct space *space, uintptr_t address, struct records
 size_t locate_word(const struct space *space, uintptr_t word, struct records records,
                    ref_t found[2]);
 
+/* Whether a reference leads to an object that has not yet survived a collection. Takes any word
+ * that a slot may hold. The answer can only change from true to false while the object lives. */
+bool locate_is_young(const struct space *space, ref_t ref);
+
 #endif

@@ -24,6 +24,7 @@ static size_t tables_lay_out(struct space *space) {
     space->regions = table_carve(tables, &end, regions * sizeof(struct region));
     space->epochs = table_carve(tables, &end, regions);
     space->in_collection_set = table_carve(tables, &end, regions);
+    space->large_stripes = table_carve(tables, &end, space->size >> space->region_shift);
     space->bitmaps =
         table_carve(tables, &end, space->movable_size / CARD_SIZE * sizeof(struct bitmap_words));
     space->free_lines = table_carve(tables, &end, bits_bytes(space->movable_size / LINE_SIZE));

@@ -102,10 +102,11 @@ struct space {
     uint64_t *free_lines; /* a bit for each line that is part of a gap */
     uint8_t *anchors;     /* 0, or 1 + the word in this cell at which a buffer can be walked */
     struct large_page *large_pages;
-    uint64_t *weak_slots;  /* a bit for each word: a weak slot that marking has met; atomic */
-    uint8_t *weak_stripes; /* for each region's worth of those: it has a bit; atomic */
+    uint8_t *large_stripes; /* for each region's worth of those: what it holds (large.h); atomic */
+    uint64_t *weak_slots;   /* a bit for each word: a weak slot that marking has met; atomic */
+    uint8_t *weak_stripes;  /* for each region's worth of those: it has a bit; atomic */
 
-    /* Atomic: nothing beyond these has ever been used. */
+    /* Atomic: nothing beyond these is in use or committed. */
     size_t regions_touched, large_pages_touched;
 
     void *tables;

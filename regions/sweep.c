@@ -5,6 +5,7 @@
 #include "base/bits.h"
 #include "regions/anchors.h"
 #include "regions/bitmap.h"
+#include "regions/cards.h"
 #include "regions/large.h"
 #include "regions/poison.h"
 
@@ -105,6 +106,10 @@ static void region_recycle(struct free_set *set, struct region *region, size_t w
     if (held_back) {
         return;
     }
+    if (!region->old_bytes) { /* no job visits an empty region, so none would clean its cards */
+        cards_clear(space, space->cards[0], region_range(space, region));
+        cards_clear(space, space->cards[1], region_range(space, region));
+    }
     /* A hollow region's released pages must stay gaps, or they would be counted as used. */
     if (region->old_bytes &&
         (space->region_size - region->old_bytes >= worthwhile || region->released)) {
@@ -144,24 +149,39 @@ void sweep_region(struct free_set *set, struct region *region, struct condemned 
     }
 }
 
+static void large_sweep(struct free_set *set, ref_t object, struct condemned condemned) {
+    const struct space *space = set->space;
+    struct large_page *page = large_page_of(space, object);
+    uint8_t epoch = LOAD(&page->epoch, RELAXED);
+    size_t bytes = (size_t)LOAD(&page->pages, RELAXED) << space->page_shift;
+    if (epoch == EPOCH_OLD ? !condemned.old : !(epoch & condemned.epochs)) {
+        return;
+    }
+    set->large_old_bytes -= epoch == EPOCH_OLD ? bytes : 0;
+    if (LOAD(&page->marked, RELAXED)) {
+        STORE(&page->epoch, EPOCH_OLD, RELAXED);
+        set->large_old_bytes += bytes;
+        return;
+    }
+    if (space->poisons) {
+        poison_range(object_extent(object), false);
+    }
+    large_free(set, object);
+}
+
 size_t sweep_large(struct free_set *set, struct condemned condemned) {
     const struct space *space = set->space;
-    size_t old_bytes = 0;
-    struct range rest = large_range(space);
-    struct range pages;
-    for (ref_t object; (object = large_next(space, &rest, &pages)) != 0;) {
-        struct large_page *page = large_page_of(space, object);
-        uint8_t epoch = LOAD(&page->epoch, RELAXED);
-        bool judged = epoch == EPOCH_OLD ? condemned.old : (epoch & condemned.epochs) != 0;
-        if (judged && !LOAD(&page->marked, RELAXED)) {
-            if (space->poisons) {
-                poison_range(object_extent(object), false);
+    for (size_t i = 0, end = large_stripe_count(space); i < end; i++) {
+        if (!large_stripe_has(space, i, condemned.old ? LARGE_ANY : LARGE_YOUNG)) {
+            continue;
+        }
+        struct range rest = large_stripe_range(space, i);
+        struct range part;
+        for (ref_t object; (object = large_next(space, &rest, &part)) != 0;) {
+            if (range_holds(part, object)) { /* or else it began in an earlier stripe */
+                large_sweep(set, object, condemned);
             }
-            large_free(set, object);
-        } else if (judged || epoch == EPOCH_OLD) {
-            STORE(&page->epoch, EPOCH_OLD, RELAXED);
-            old_bytes += range_size(pages);
         }
     }
-    return old_bytes;
+    return set->large_old_bytes;
 }

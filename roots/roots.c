@@ -5,19 +5,39 @@
 
 #include "base/native.h"
 #include "os/clock.h"
-
-#define HANDLES_PER_BLOCK 504 /* makes a block 4 KB */
+#include "regions/locate.h"
 
 /* A step's share. More takes the lock less often, and makes a removal wait longer. */
-#define PIECE_BYTES (8 * KB)
-#define PIECE_RANGES 32
+#define PIECE_BYTES (32 * KB)
+
+/* Makes a block 2 KB. More lines take fewer blocks, and give a young cycle more old handles to read
+ * beside each new one. */
+#define BLOCK_LINES 30
+#define HANDLES_PER_LINE (CACHE_LINE / WORD - 1)
 
 /* A free handle holds the next one's address as an immediate, which the collector ignores. */
 #define FREE_HANDLE_TAG 1
 
+/* A handle finds its block through the first word of its cache line. A scan reads that word too,
+ * and ignores it like any address outside the heap. */
+struct handle_line {
+    _Alignas(CACHE_LINE) slot_t block;
+    slot_t handles[HANDLES_PER_LINE];
+};
+
+struct handle_block {
+    struct root_range range;
+    TAILQ_ENTRY(handle_block) roomy_link;
+    slot_t *free_handles;
+    size_t used;
+    struct handle_line lines[BLOCK_LINES];
+};
+
 void roots_init(struct roots *roots) {
     *roots = (struct roots){0};
     lock_init(&roots->lock, LOCK_ROOTS);
+    TAILQ_INIT(&roots->young);
+    TAILQ_INIT(&roots->roomy);
 }
 
 static void key_keep(void *key) {
@@ -42,12 +62,33 @@ static int range_compare(const void *left, const void *right) {
     return a.start > b.start && a.start >= b.end;
 }
 
+static void scan_move_on(struct roots *roots) {
+    const struct root_range *range = roots->scan_range;
+    STORE(&roots->scan_range,
+          roots->scan_is_young ? TAILQ_NEXT(range, young_link) : LIST_NEXT(range, link), RELAXED);
+    roots->scan_offset = 0;
+}
+
+static void range_unlist(struct roots *roots, struct root_range *range) {
+    if (roots->scan_range == range) {
+        scan_move_on(roots);
+    }
+    LIST_REMOVE(range, link);
+    if (range->is_young) {
+        TAILQ_REMOVE(&roots->young, range, young_link);
+    }
+}
+
+static size_t range_bytes(const struct root_range *range) {
+    return sizeof *range + range_size(range->slots);
+}
+
 int roots_add(struct roots *roots, struct range slots) {
     struct root_range *range = native_alloc(sizeof *range);
     if (!range) {
         return ENOMEM;
     }
-    range->slots = slots;
+    *range = (struct root_range){.slots = slots, .is_young = true};
     lock_acquire(&roots->lock);
     struct root_range **node = tsearch(range, &roots->tree, range_compare);
     int status = node ? 0 : ENOMEM;
@@ -55,17 +96,14 @@ int roots_add(struct roots *roots, struct range slots) {
         status = EEXIST;
     } else if (node) {
         LIST_INSERT_HEAD(&roots->ranges, range, link);
+        TAILQ_INSERT_TAIL(&roots->young, range, young_link);
+        FETCH_ADD(&roots->range_bytes, range_bytes(range), RELAXED);
     }
     lock_release(&roots->lock);
     if (status != 0) {
         native_free(range);
     }
     return status;
-}
-
-static void scan_move_on(struct roots *roots) {
-    STORE(&roots->scan_range, LIST_NEXT(roots->scan_range, link), RELAXED);
-    roots->scan_offset = 0;
 }
 
 struct range roots_remove(struct roots *roots, uintptr_t start) {
@@ -75,10 +113,8 @@ struct range roots_remove(struct roots *roots, uintptr_t start) {
     struct root_range *range = node && (*node)->slots.start == start ? *node : NULL;
     if (range) {
         tdelete(range, &roots->tree, range_compare);
-        if (roots->scan_range == range) {
-            scan_move_on(roots);
-        }
-        LIST_REMOVE(range, link);
+        range_unlist(roots, range);
+        FETCH_SUB(&roots->range_bytes, range_bytes(range), RELAXED);
     }
     while (range && range->readers) {
         uint32_t seen = event_value(&roots->read);
@@ -108,82 +144,171 @@ void roots_visit_all(const struct roots *roots, slot_visitor *visit, void *argum
     }
 }
 
-static void handle_push(struct roots *roots, slot_t *handle) {
-    STORE(handle, (uintptr_t)roots->free_handles | FREE_HANDLE_TAG, RELAXED);
-    roots->free_handles = handle;
+static void handle_push(struct handle_block *block, slot_t *handle) {
+    STORE(handle, (uintptr_t)block->free_handles | FREE_HANDLE_TAG, RELAXED);
+    block->free_handles = handle;
 }
 
-static void handles_grow(struct roots *roots) {
-    struct root_range *block = native_alloc(sizeof *block + HANDLES_PER_BLOCK * WORD);
-    if (block) {
-        slot_t *slots = (slot_t *)(block + 1);
-        block->slots = (struct range){(uintptr_t)slots, (uintptr_t)(slots + HANDLES_PER_BLOCK)};
-        for (size_t i = HANDLES_PER_BLOCK; i-- > 0;) {
-            handle_push(roots, &slots[i]);
+static struct handle_block *block_new(struct roots *roots) {
+    struct handle_block *block = native_alloc(sizeof *block);
+    if (!block) {
+        return NULL;
+    }
+    block->range.slots = (struct range){(uintptr_t)block->lines, (uintptr_t)(block + 1)};
+    block->range.is_block = true;
+    for (size_t line = BLOCK_LINES; line-- > 0;) {
+        block->lines[line].block = (uintptr_t)block;
+        for (size_t i = HANDLES_PER_LINE; i-- > 0;) {
+            handle_push(block, &block->lines[line].handles[i]);
         }
-        LIST_INSERT_HEAD(&roots->ranges, block, link);
+    }
+    LIST_INSERT_HEAD(&roots->ranges, &block->range, link);
+    TAILQ_INSERT_TAIL(&roots->roomy, block, roomy_link);
+    FETCH_ADD(&roots->block_bytes, sizeof *block, RELAXED);
+    return block;
+}
+
+/* The only block with room stays, or one handle that comes and goes would make a block each time.
+ * A block that is being read is left to its last reader. */
+static void block_free_if_idle(struct roots *roots, struct handle_block *block) {
+    if (!block->used && !block->range.readers &&
+        (TAILQ_FIRST(&roots->roomy) != block || TAILQ_NEXT(block, roomy_link))) {
+        range_unlist(roots, &block->range);
+        TAILQ_REMOVE(&roots->roomy, block, roomy_link);
+        FETCH_SUB(&roots->block_bytes, sizeof *block, RELAXED);
+        native_free(block);
     }
 }
 
+static void block_set_young(struct roots *roots, struct root_range *block, bool young) {
+    if (young && !block->is_young) {
+        TAILQ_INSERT_HEAD(&roots->young, block, young_link);
+    } else if (!young && block->is_young) {
+        TAILQ_REMOVE(&roots->young, block, young_link);
+    }
+    block->is_young = young;
+}
+
+/* Fills one block before it turns to the next, so that new handles make few blocks young. */
 slot_t *roots_new_handle(struct roots *roots, ref_t value) {
     lock_acquire(&roots->lock);
-    if (!roots->free_handles) {
-        handles_grow(roots);
-    }
-    slot_t *handle = roots->free_handles;
+    struct handle_block *block =
+        TAILQ_EMPTY(&roots->roomy) ? block_new(roots) : TAILQ_FIRST(&roots->roomy);
+    slot_t *handle = block ? block->free_handles : NULL;
     if (handle) {
-        FETCH_ADD(&roots->handles, 1, RELAXED);
-        roots->free_handles = (slot_t *)(LOAD(handle, RELAXED) - FREE_HANDLE_TAG);
+        block->used++;
+        block->free_handles = (slot_t *)(LOAD(handle, RELAXED) - FREE_HANDLE_TAG);
+        if (!block->free_handles) {
+            TAILQ_REMOVE(&roots->roomy, block, roomy_link);
+        }
         STORE(handle, value, RELEASE);
+        block_set_young(roots, &block->range, true);
     }
     lock_release(&roots->lock);
     return handle;
 }
 
 void roots_free_handle(struct roots *roots, slot_t *handle) {
+    const struct handle_line *line = (void *)align_down((uintptr_t)handle, CACHE_LINE);
+    struct handle_block *block = (struct handle_block *)line->block;
     lock_acquire(&roots->lock);
-    FETCH_SUB(&roots->handles, 1, RELAXED);
-    handle_push(roots, handle);
+    if (!block->free_handles) {
+        TAILQ_INSERT_TAIL(&roots->roomy, block, roomy_link);
+    }
+    handle_push(block, handle);
+    block->used--;
+    block_free_if_idle(roots, block);
     lock_release(&roots->lock);
 }
 
-void roots_begin_scan(struct roots *roots) {
+static struct root_range *scan_first(const struct roots *roots, bool young) {
+    return young ? TAILQ_FIRST(&roots->young) : LIST_FIRST(&roots->ranges);
+}
+
+bool roots_any(struct roots *roots, bool young) {
     lock_acquire(&roots->lock);
-    STORE(&roots->scan_range, LIST_FIRST(&roots->ranges), RELAXED);
+    const struct root_range *first = scan_first(roots, young);
+    /* At most one block is empty, apart from those that are being read. */
+    bool any = first && (!first->is_block || ((const struct handle_block *)first)->used ||
+                         roots->block_bytes > sizeof(struct handle_block) || roots->range_bytes);
+    lock_release(&roots->lock);
+    return any;
+}
+
+void roots_begin_scan(struct roots *roots, bool young) {
+    lock_acquire(&roots->lock);
+    STORE(&roots->scan_range, scan_first(roots, young), RELAXED);
     roots->scan_offset = 0;
+    roots->scan_is_young = young;
     lock_release(&roots->lock);
 }
 
-bool roots_scan_next(struct roots *roots, slot_visitor *visit, void *argument) {
-    struct root_range *ranges[PIECE_RANGES];
-    struct range pieces[PIECE_RANGES];
-    size_t count = 0;
+bool roots_take_piece(struct roots *roots, struct root_piece *piece) {
     if (!LOAD(&roots->scan_range, RELAXED)) {
         return false;
     }
+    size_t room = PIECE_BYTES;
     lock_acquire(&roots->lock);
-    for (size_t room = PIECE_BYTES; room && count < PIECE_RANGES && roots->scan_range; count++) {
-        struct root_range *range = ranges[count] = roots->scan_range;
+    for (piece->count = 0; room && piece->count < PIECE_RANGES && roots->scan_range;) {
+        struct root_range *range = roots->scan_range;
         uintptr_t start = range->slots.start + roots->scan_offset;
-        pieces[count] = (struct range){start, size_min(start + room, range->slots.end)};
+        struct range slots = {start, start + size_min(room, range->slots.end - start)};
+        piece->ranges[piece->count] = range;
+        piece->slots[piece->count++] = slots;
         range->readers++;
-        room -= range_size(pieces[count]);
-        roots->scan_offset += range_size(pieces[count]);
-        if (pieces[count].end == range->slots.end) {
+        room -= range_size(slots);
+        roots->scan_offset += range_size(slots);
+        if (slots.end == range->slots.end) {
             scan_move_on(roots);
         }
     }
+    STORE(&roots->scanned_bytes, roots->scanned_bytes + PIECE_BYTES - room, RELAXED);
     lock_release(&roots->lock);
+    return piece->count > 0;
+}
 
-    for (size_t i = 0; i < count; i++) {
-        slots_visit(pieces[i], SLOT_WIDE, visit, argument);
+static void range_end_reading(struct roots *roots, struct root_range *range) {
+    range->readers--;
+    if (range->is_block) {
+        block_free_if_idle(roots, (struct handle_block *)range);
     }
+}
 
+void roots_return_piece(struct roots *roots, const struct root_piece *piece) {
     lock_acquire(&roots->lock);
-    for (size_t i = 0; i < count; i++) {
-        ranges[i]->readers--;
+    for (size_t i = 0; i < piece->count; i++) {
+        range_end_reading(roots, piece->ranges[i]);
     }
     lock_release(&roots->lock);
     event_signal(&roots->read);
-    return count > 0;
+}
+
+static bool slots_hold_young(const struct space *space, struct range slots) {
+    for (; slots.start < slots.end; slots.start += WORD) {
+        if (locate_is_young(space, LOAD((const slot_t *)slots.start, ACQUIRE))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A block that goes back on the list does so at its head, which the scan has passed. */
+void roots_age(struct roots *roots, const struct space *space, const struct listeners *listeners) {
+    roots_begin_scan(roots, true);
+    lock_acquire(&roots->lock);
+    for (struct root_range *block; (block = roots->scan_range) != NULL && block->is_block;) {
+        scan_move_on(roots);
+        block_set_young(roots, block, false);
+        block->readers++;
+        lock_release(&roots->lock);
+
+        bool found = slots_hold_young(space, block->slots);
+        breakpoint(listeners, BREAK_BLOCK_READ, 0);
+
+        lock_acquire(&roots->lock);
+        block_set_young(roots, block, found || block->is_young);
+        range_end_reading(roots, block);
+    }
+    STORE(&roots->scan_range, NULL, RELAXED);
+    lock_release(&roots->lock);
 }

@@ -1,35 +1,58 @@
-/* Roots: ranges of slots outside the heap, and handles, which are slots in ranges of our own.
+/* Roots: the program's ranges of slots outside the heap, and handles, which are slots in blocks of
+ * our own.
  *
  * Workers scan them beside the program, a piece at a time, with the lock dropped. Removing a range
- * waits only for those who are reading that range. A range added during a scan is missed, which is
- * right: its values came from a thread, and so are in the snapshot and in to-space. */
+ * waits only for those who are reading that range. A range added during a scan may be missed, which
+ * is right: its values came from a thread, and so are in the snapshot and in to-space.
+ *
+ * A young cycle scans only what is on the young list. The program's ranges are always on it, since
+ * a store to them leaves no trace. A block is on it whenever one of its handles may hold an object
+ * that is not old:
+ *
+ *   - Making a handle puts its block on the list, after the store.
+ *   - After a collection, roots_age takes each block off the list, then reads it, and puts it back
+ *     if it finds such an object. In the other order it could read a free slot, a thread could make
+ *     a handle there, and the block would then leave the list with a young object in it.
+ *
+ * So a block's age follows from what it holds, and never from when it was written. */
 #ifndef ROOTS_ROOTS_H
 #define ROOTS_ROOTS_H
 
 #include <sys/queue.h>
 
+#include "base/listener.h"
 #include "base/lock.h"
-#include "object/object.h"
 #include "os/event.h"
+#include "regions/space.h"
 
 /* A heap has one `struct roots` for each. Marking reads the first; every one is updated. */
 enum root_set { ROOTS_STRONG, ROOTS_WEAK, ROOTS_FINALIZABLE, ROOT_SETS };
 
+/* One of the program's ranges, or the start of a block of handles. */
 struct root_range {
     struct range slots;
     unsigned readers;
+    bool is_block;
+    bool is_young; /* it is on the young list */
     LIST_ENTRY(root_range) link;
+    TAILQ_ENTRY(root_range) young_link;
 };
 
 struct roots {
-    struct event read; /* a worker has finished a piece */
-    struct lock lock;  /* guards the rest, and the ranges */
-    LIST_HEAD(root_list, root_range) ranges;
-    void *tree; /* the program's ranges by address, for tsearch */
-    slot_t *free_handles;
-    size_t handles;                /* atomic: how many are in use */
-    struct root_range *scan_range; /* atomic, so that it can be peeked at */
+    struct event read;                          /* a worker has finished a piece */
+    struct lock lock;                           /* guards the rest, and the ranges */
+    LIST_HEAD(root_list, root_range) ranges;    /* with the blocks */
+    TAILQ_HEAD(young_list, root_range) young;   /* the blocks come first */
+    TAILQ_HEAD(block_list, handle_block) roomy; /* the blocks that have a free handle */
+    void *tree;                                 /* the program's ranges by address, for tsearch */
+
+    /* Atomic, so that they can be read without the lock. Sizes include our own records. */
+    size_t range_bytes, block_bytes;
+    uint64_t scanned_bytes; /* of slots, by all scans so far */
+    struct root_range *scan_range;
+
     uintptr_t scan_offset;
+    bool scan_is_young;
 };
 
 void roots_init(struct roots *roots);
@@ -44,17 +67,62 @@ struct range roots_remove(struct roots *roots, uintptr_t start);
 /* Whether an address lies in one of the program's ranges. */
 bool roots_hold(struct roots *roots, uintptr_t address);
 
-/* NULL if the process is out of memory. */
+/* NULL if the process is out of memory. A block is freed with its last handle. */
 slot_t *roots_new_handle(struct roots *roots, ref_t value);
 void roots_free_handle(struct roots *roots, slot_t *handle);
 
 /* While every thread is stopped. */
 void roots_visit_all(const struct roots *roots, slot_visitor *visit, void *argument);
 
-/* While nobody is scanning. */
-void roots_begin_scan(struct roots *roots);
+/* Whether a scan could find anything: of the young list, or else of everything. */
+bool roots_any(struct roots *roots, bool young);
 
-/* Visits some more slots. False once all are taken. */
-bool roots_scan_next(struct roots *roots, slot_visitor *visit, void *argument);
+/* While nobody is scanning. */
+void roots_begin_scan(struct roots *roots, bool young);
+
+/* Once a collection has made its survivors old, and while nobody is scanning. */
+void roots_age(struct roots *roots, const struct space *space, const struct listeners *listeners);
+
+/* More takes the lock less often, and makes a removal wait longer. */
+#define PIECE_RANGES 32
+
+/* One step's share of a scan. Its ranges stay until it is handed back. */
+struct root_piece {
+    size_t count;
+    struct root_range *ranges[PIECE_RANGES];
+    struct range slots[PIECE_RANGES];
+};
+
+bool roots_take_piece(struct roots *roots, struct root_piece *piece);
+void roots_return_piece(struct roots *roots, const struct root_piece *piece);
+
+static inline bool root_line_is_null(const slot_t *line) {
+    uintptr_t any = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < CACHE_LINE / WORD; i++) {
+        any |= LOAD(&line[i], RELAXED);
+    }
+    return !any;
+}
+
+/* Visits some more slots, and may leave out those that are NULL. False once all are taken. It is
+ * inline so that `visit` is too: every cycle reads the whole of the program's ranges. */
+ALWAYS_INLINE bool roots_scan_next(struct roots *roots, slot_visitor *visit, void *argument) {
+    struct root_piece piece;
+    if (!roots_take_piece(roots, &piece)) {
+        return false;
+    }
+    for (size_t i = 0; i < piece.count; i++) {
+        for (struct range rest = piece.slots[i]; rest.start < rest.end; rest.start += CACHE_LINE) {
+            struct range line = {rest.start, size_min(rest.start + CACHE_LINE, rest.end)};
+            __builtin_prefetch((const void *)(line.start + 2 * KB));
+            if (range_size(line) < CACHE_LINE || !root_line_is_null((const slot_t *)line.start)) {
+                slots_visit(line, SLOT_WIDE, visit, argument);
+            }
+        }
+    }
+    roots_return_piece(roots, &piece);
+    return true;
+}
 
 #endif
