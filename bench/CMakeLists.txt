@@ -47,6 +47,9 @@ endfunction()
 
 add_benchmark(bench-probes BENCH_RIFFLE memory/on_riffle.c ${probes})
 target_link_libraries(bench-probes PRIVATE riffle::riffle riffle_tcmalloc)
+add_benchmark(bench-cost BENCH_RIFFLE memory/on_riffle.c
+    cost/holders.c cost/list.c cost/measure.c cost/objects.c cost/stacks.c)
+target_link_libraries(bench-cost PRIVATE riffle::riffle riffle_tcmalloc)
 add_workloads(bench-riffle BENCH_RIFFLE on_riffle.c riffle::riffle riffle_tcmalloc)
 add_workloads(bench-tcmalloc BENCH_TCMALLOC on_malloc.c riffle_tcmalloc)
 

@@ -78,12 +78,10 @@ void census_begin(struct census *census) {
     }
 }
 
-/* The bits beyond the space's extents are left from when the heap was larger. */
 bool census_lists(const struct census *census, ref_t ref) {
     const struct space *space = census->space;
-    bool possible = space_is_movable(space, ref) ? region_has_objects(region_of(space, ref))
-                                                 : large_at(space, ref - WORD) == ref;
-    return possible && bits_get(census->listed, census_index(space, ref));
+    return bits_get(census->listed, census_index(space, ref)) &&
+           (space_is_movable(space, ref) || large_at(space, ref - WORD) == ref);
 }
 
 bool census_has_reached(const struct census *census, ref_t object) {
