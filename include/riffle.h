@@ -3,9 +3,9 @@
  * A slot is a variable or field of type RIFFLE_REF, and a root is a slot outside the heap that is
  * registered with it. The barriers (riffle_load, riffle_store, riffle_cas and riffle_exchange) read
  * and write slots and keep the collector informed. A cycle is a collection that runs beside the
- * program. A safepoint is a call in which the collector may pause the calling thread.
+ * program. A safepoint is a call in which the calling thread answers the collector's requests.
  *
- * Four rules keep a program safe:
+ * Two rules keep a program safe, and two more keep it fast:
  *
  * 1. A reference inside an object or a registered root is a RIFFLE_REF, read and written through
  *    the barriers. It holds the start of an object of this heap, or a word that the collector
@@ -16,6 +16,9 @@
  *    attached thread that obtained it. Anywhere else, pin the object or use a root or a handle.
  * 3. Any wait goes between riffle_blocking_begin and riffle_blocking_end.
  * 4. A long loop that never allocates calls riffle_poll.
+ *
+ * A thread that breaks rule 3 or 4 holds up no other thread. After a few milliseconds the collector
+ * sends it a signal and goes on without it, so a sleep outside a blocking scope may give EINTR.
  *
  * A function that takes no heap works on the heap that the calling thread is attached to. Calling
  * it unattached or inside a blocking scope is a bug, which ends the process with a message. The
@@ -73,7 +76,7 @@ void riffle_detach(void);
 /* The heap that this thread works on, or NULL. */
 riffle_heap *riffle_current_heap(void);
 
-/* A safepoint: if the collector is waiting to pause this thread, the thread pauses here. Every
+/* A safepoint: if the collector is waiting for this thread, the thread answers here. Every
  * allocation is a safepoint too; a barrier never is. */
 static inline void riffle_poll(void) {
     riffle_poll_();
@@ -328,7 +331,8 @@ void riffle_set_soft_max_heap(riffle_heap *heap, size_t bytes);
  * malloc buffer. Growth makes the next cycle start sooner, but never counts against max_heap. */
 void riffle_add_outside_bytes(riffle_heap *heap, ptrdiff_t bytes);
 
-/* A pause lasts from when the collector asks the threads to stop until it releases them. A stall is
+/* A pause lasts from when the collector asks all threads to stop until it releases them; a normal
+ * cycle has none. A handshake is a request that each thread answers by itself. A stall is
  * any other time in which an allocating thread waited for the collector or helped it. Young objects
  * are those that have not yet survived a collection. */
 typedef enum riffle_stat_id {

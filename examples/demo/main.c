@@ -130,6 +130,9 @@ int main(int argc, char **argv) {
     results[RECOVERY] = phase_run(&phases[RECOVERY], heap, seconds, &now);
 
     bool good = results_report(results, service_finish());
+    printf("Only degenerated and full collections pause. The longest handshake held one thread for "
+           "%.3f ms.\n",
+           (double)riffle_stat(heap, RIFFLE_STAT_MAX_HANDSHAKE_NS) / 1e6);
     riffle_heap_destroy(heap);
     return good ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -174,7 +174,7 @@ static void threads_that_run_out_together_are_all_served(void **state) {
         assert_int_equal(riffle_length(ballast), HEAP - 5 * MB);
         assert_true(riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) +
                         riffle_stat(heap, RIFFLE_STAT_PAUSES) >=
-                    6); /* they took 30 MB of the 5 */
+                    6); /* they allocated 30 MB in 5 MB of room */
         riffle_heap_destroy(heap);
     }
 }
