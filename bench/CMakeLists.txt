@@ -16,11 +16,11 @@ set(harness
     workloads/table.c)
 set(workloads
     workloads/cache.c workloads/crowd.c workloads/foreign.c workloads/fragment.c
-    workloads/handoff.c workloads/humongous.c workloads/larson.c workloads/list.c workloads/serve.c
-    workloads/sessions.c workloads/trees.c workloads/window.c)
+    workloads/handoff.c workloads/humongous.c workloads/larson.c workloads/list.c
+    workloads/persistent.c workloads/serve.c workloads/sessions.c workloads/trees.c workloads/window.c)
 set(probes
-    probes/fast_paths.c probes/footprint.c probes/full.c probes/list.c probes/narrow_trees.c
-    probes/overload.c probes/pauses.c)
+    probes/contention.c probes/fast_paths.c probes/footprint.c probes/full.c probes/generations.c
+    probes/list.c probes/narrow_trees.c probes/overload.c probes/pauses.c)
 
 add_custom_target(benchmarks)
 
@@ -78,4 +78,5 @@ if(BENCH_BASELINE_PREFIX)
     add_workloads(bench-baseline BENCH_RIFFLE on_riffle.c
         ${BENCH_BASELINE_PREFIX}/lib/libriffle.so riffle_tcmalloc)
     target_include_directories(bench-baseline PRIVATE ${BENCH_BASELINE_PREFIX}/include)
+    target_compile_definitions(bench-baseline PRIVATE BENCH_BASELINE)
 endif()

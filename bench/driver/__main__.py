@@ -2,10 +2,10 @@
 
 suites:
   standard  trees, cache, window, sessions, serve and fragment, on every collector
-  stress    larson, handoff, humongous, foreign and crowd, on the collectors for C
+  stress    larson, persistent, handoff, humongous, foreign and crowd, on the collectors for C
   cold      trees, cache and window on memory that has lain idle, beside warmed runs
-  threads   trees, cache, sessions and larson with 1, 2, 4, ... threads, up to the machine's cores
-  probes    Riffle alone: pauses, full collections, tight and large heaps, footprint
+  threads   five workloads with 1, 2, 4, ... threads, up to the machine's cores
+  probes    Riffle alone: handshakes, young and full collections, tight and large heaps, footprint
   heaps     cache at five heap sizes
 
 The collector `riffle` has each workload's budget as its max_heap, and `no-options` is Riffle with
@@ -18,6 +18,7 @@ checksum, a crash or any failure of Riffle; a missed target does not change it.
 examples:
   scripts/bench --baseline a7cd2e4 --suites standard --workloads trees,cache --collectors riffle
   scripts/bench --workloads foreign --collectors riffle,no-options,tcmalloc,mimalloc,jemalloc
+  scripts/bench --case 'cache, 2 threads' --case '*, cold' --rounds 1
 """
 
 import argparse
@@ -63,6 +64,9 @@ def parse_options() -> argparse.Namespace:
     add("--suites", type=names_from(cases.SUITES), metavar="A,B", help="default: all but heaps")
     add("--workloads", type=names_from(workloads), metavar="A,B", default=[],
         help="only these, of those in the suites")
+    add("--case", action="append", dest="patterns", metavar="NAME", default=[],
+        help="only this case, besides any --workloads; may be repeated, and may hold * and ?")
+    add("--list", action="store_true", help="print the chosen cases and who runs them, and stop")
     add("--collectors", type=names_from(cases.EVERYONE), metavar="A,B",
         help=f"default: {','.join(cases.EVERYONE)}")
     add("--baseline", metavar="COMMIT",
@@ -73,6 +77,8 @@ def parse_options() -> argparse.Namespace:
              "without the crowd of 1,000 threads")
     add("--plots", type=Path, metavar="DIR", help="draw two SVG plots; adds the suite heaps")
     add("--json", type=Path, metavar="FILE", help="also write every run's figures")
+    add("--from", type=Path, nargs="+", dest="saved", metavar="FILE",
+        help="run nothing, and report on what --json wrote")
     add("--build-dir", type=Path, metavar="DIR", help="use this finished CMake build as it is")
     options = parser.parse_args()
 
@@ -90,6 +96,9 @@ def parse_options() -> argparse.Namespace:
         if not baselines:
             parser.error("--baseline needs riffle or no-options among the collectors")
         options.collectors += baselines
+    for pattern in options.patterns:
+        if not cases.select(options.suites, [], [pattern]):
+            parser.error(f"no case of these suites is called '{pattern}'; --list gives their names")
     options.rounds = options.rounds or (1 if options.quick else DEFAULT_ROUNDS)
     return options
 
@@ -114,11 +123,35 @@ def introduction(
     return "\n".join(lines) + "\n"
 
 
+def list_cases(chosen: list[cases.Case], names: list[str]) -> None:
+    for case in chosen:
+        if runners := [name for name in names if case.runs_on(name)]:
+            print(f"{case.name:30}{','.join(runners)}")
+
+
+def report(options: argparse.Namespace, chosen: list[cases.Case], results: Results) -> bool:
+    """Gives whether all runs were free of errors."""
+    print(tables.render(results, chosen), end="")
+    if not options.quick:
+        print(targets.render(results), end="")
+    if options.json:
+        results.save(options.json)
+    if options.plots:
+        plots.draw_all(results, options.plots)
+    errors = list(filter(runner.is_error, results.runs))
+    for run in errors:
+        print(f"bench: {run.case} on {run.collector}: {run.failure}", file=sys.stderr)
+    return not errors
+
+
 def main() -> int:
     options = parse_options()
-    chosen = cases.select(options.suites, options.workloads)
+    chosen = cases.select(options.suites, options.workloads, options.patterns)
     if options.quick:
         chosen = [cases.shrink(case) for case in chosen if case != cases.CROWD_1000]
+    if options.list:
+        list_cases(chosen, options.collectors)
+        return 0
     # Whatever could fail at the end should fail before the runs.
     if options.json:
         options.json.touch()
@@ -126,6 +159,8 @@ def main() -> int:
         options.plots.mkdir(parents=True, exist_ok=True)
         if not shutil.which("gnuplot"):
             collectors.need_packages(["gnuplot-nox"])
+    if options.saved:
+        return 0 if report(options, chosen, Results.load(options.saved)) else 1
 
     build = options.build_dir or collectors.build_release(options.collectors, options.baseline)
     ready = collectors.prepare(options.collectors, build.resolve())
@@ -143,17 +178,8 @@ def main() -> int:
         status = EXIT_INTERRUPTED
 
     print(introduction(options, chosen, ready.skipped))
-    print(tables.render(results, chosen), end="")
-    if not options.quick:
-        print(targets.render(results, bool(options.baseline)), end="")
-    if options.json:
-        results.save(options.json)
-    if options.plots:
-        plots.draw_all(results, options.plots)
-    for run in filter(runner.is_error, results.runs):
-        print(f"bench: {run.case} on {run.collector}: {run.failure}", file=sys.stderr)
-        status = status or 1
-    return status
+    succeeded = report(options, chosen, results)
+    return status or (0 if succeeded else 1)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -69,13 +70,15 @@ STANDARD = [TREES, TREES_2, CACHE, CACHE_2, WINDOW, SESSIONS, SESSIONS_2, SERVE,
 
 LARSON = Case("larson", "larson", 256, 1270153987, collectors=IN_C)
 LARSON_2 = Case("larson, 2 threads", "larson", 256, 1270247034, threads=2, collectors=IN_C)
+PERSISTENT = Case("persistent", "persistent", 128, 15888733, collectors=IN_C)
+PERSISTENT_2 = replace(PERSISTENT, name="persistent, 2 threads", checksum=15903874, threads=2)
 FOREIGN = Case("foreign", "foreign", 1024, 1943105468, collectors=IN_C)
 # Three times the 354 MB that stay live.
 CROWD_64 = Case("crowd, 64 threads", "crowd", 1063, 13713954452, threads=64, collectors=IN_C)
 CROWD_1000 = replace(CROWD_64, name="crowd, 1,000 threads", checksum=13717426079, threads=1000)
 
 STRESS = [
-    *(LARSON, LARSON_2),
+    *(LARSON, LARSON_2, PERSISTENT, PERSISTENT_2),
     Case("handoff, 2 pairs", "handoff", 256, 2080777149, threads=2, collectors=IN_C),
     Case("humongous", "humongous", 1024, 17347, collectors=IN_C),
     *(FOREIGN, CROWD_64, CROWD_1000),
@@ -104,7 +107,7 @@ def with_threads(case: Case, threads: int) -> Case:
 
 THREADS = [
     with_threads(case, threads)
-    for case in (TREES, CACHE, SESSIONS, LARSON)
+    for case in (TREES, CACHE, SESSIONS, LARSON, PERSISTENT)
     for threads in thread_counts(CORES)
 ]
 
@@ -115,6 +118,15 @@ CACHE_16 = Case("cache, 16 threads", "cache", 1024, 6857676019, threads=16, coll
 CACHE_LARGE = Case(
     "cache, 10 times", "cache", 10240, 20574796998, scale=10, work=3, collectors=RIFFLE, once=True
 )
+CACHE_4_GB = replace(CACHE_LARGE, name="cache, 4 GB in 6", heap_mb=6144, checksum=None, scale=11.6)
+REPLACE = replace(probe("replace", 0), heap_over_live=1.2)
+YOUNG = probe("young", 6144)
+YOUNG_LARGE = replace(YOUNG, name="young, 3 GB old", scale=100, once=True)
+# Each on one thread and on two.
+CONTENDED = [
+    (probe(name, 64), replace(probe(name, 64), name=f"{name}, 2 threads", threads=2))
+    for name in ("handles", "pins", "switches")
+]
 PAUSES = probe("pauses", 1024)
 PAUSES_LARGE = replace(PAUSES, name="pauses, 4 GB live", heap_mb=10240, scale=10.24, once=True)
 PARKED = probe("parked", 1024)
@@ -132,7 +144,8 @@ IDLE = probe("idle", 0, once=True)
 PROBES = [
     replace(CACHE, collectors=BOTH_RIFFLES),
     *(replace(control, collectors=RIFFLE) for control in (TREES, CACHE_2)),
-    *(LIVE, CACHE_TIGHT, CACHE_16, CACHE_LARGE),
+    *(LIVE, CACHE_TIGHT, CACHE_16, CACHE_LARGE, CACHE_4_GB, REPLACE, YOUNG, YOUNG_LARGE),
+    *(case for pair in CONTENDED for case in pair),
     *(PAUSES, PAUSES_LARGE, PARKED, FIBERS, BESIDE_SPIN, BESIDE_BULK, TREES_NARROW),
     *(FULL_1, FULL_2, OVERHEAD, OVERLOAD, SMALL, IDLE),
 ]
@@ -172,11 +185,15 @@ def shrink(case: Case) -> Case:
     )
 
 
-def select(suites: list[str], workloads: list[str]) -> list[Case]:
-    """The suites' cases, each once, narrowed to `workloads` unless that is empty."""
+def select(suites: list[str], workloads: list[str], patterns: list[str]) -> list[Case]:
+    """The suites' cases, each once: those of `workloads`, and those whose name matches a pattern.
+
+    With neither, it gives them all.
+    """
     chosen: dict[str, Case] = {}
     for case in (case for name, suite in SUITES.items() if name in suites for case in suite):
-        if not workloads or case.workload in workloads:
+        named = any(fnmatchcase(case.name, pattern) for pattern in patterns)
+        if named or case.workload in workloads or not (workloads or patterns):
             if case.heap_over_live:
                 chosen.setdefault(LIVE.name, LIVE)
             chosen.setdefault(case.name, case)

@@ -3,6 +3,7 @@
 import json
 import math
 import statistics
+import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -60,3 +61,13 @@ class Results:
     def save(self, path: Path) -> None:
         """Writes one line of JSON for each run."""
         path.write_text("".join(json.dumps(asdict(run)) + "\n" for run in self.runs))
+
+    @staticmethod
+    def load(paths: list[Path]) -> "Results":
+        results = Results()
+        for path in paths:
+            try:
+                results.runs += [Run(**json.loads(line)) for line in path.read_text().splitlines()]
+            except (ValueError, TypeError) as error:
+                sys.exit(f"bench: {path} was not written by --json: {error}")
+        return results

@@ -20,14 +20,24 @@ STATISTICS = {
     "Degenerated": "degenerated_cycles",
     "Full": "full_cycles",
     "While timed": "timed_collections",
+    "Handshakes": "handshakes",
+    "Mean handshake, µs": "mean_handshake_us",
+    "Max handshake, µs": "max_handshake_us",
+    "Stragglers": "stragglers",
     "Pauses": "pauses",
     "Paused, ms": "pause_ms",
-    "Mean pause, µs": "mean_pause_us",
     "Max pause, µs": "max_pause_us",
     "Stalled, ms": "stall_ms",
     "Max stall, µs": "max_stall_us",
     "Live, MB": "live_mb",
     "Committed, MB": "committed_mb",
+}
+
+PROBE_FIGURES = {
+    "Mean handshake, µs": "steady_handshake_us",
+    "Mean young cycle, µs": "young_cycle_us",
+    "Full collection, ms": "full_ms",
+    "One operation, ns": "operation_ns",
 }
 
 
@@ -123,6 +133,17 @@ def statistics(results: Results, cases: list[Case], collector: str) -> str:
     return without_empty_columns(f"Collections: {LABELS[collector]}", ["", *STATISTICS], rows)
 
 
+def probe_figures(results: Results, cases: list[Case]) -> str:
+    """The figures that the targets compare."""
+    rows = [
+        [case.name, label, cell(results, case, figure, "riffle")]
+        for case in cases
+        for label, figure in PROBE_FIGURES.items()
+        if case.is_probe and results.has(case, figure)
+    ]
+    return markdown("Probes", ["", "Figure", "Median"], rows)
+
+
 def render(results: Results, cases: list[Case]) -> str:
     compared = [case for case in cases if not case.is_probe]
     paced = [case for case in compared if case.workload in ("serve", "foreign")]
@@ -144,5 +165,6 @@ def render(results: Results, cases: list[Case]) -> str:
         + comparison("Peak RSS, MB", results, rows(compared, "peak_rss_mb"))
         + comparison("RSS after a trim, MB", results, rows(fragment, "trimmed_rss_mb"))
         + "".join(map(latencies, paced))
+        + probe_figures(results, cases)
         + "".join(statistics(results, cases, name) for name in ANY_RIFFLE)
     )

@@ -14,6 +14,12 @@ CONCURRENT_PEERS = ("zgc", "shenandoah", "genshen", "go", "boehm")
 # The "fixed few MB" of the collector's own memory: its code, stacks and tables.
 FIXED_OVERHEAD_MB = 4
 
+WITHOUT_OPTIONS = [
+    *(cases.TREES, cases.TREES_2, cases.CACHE, cases.CACHE_2, cases.WINDOW),
+    *(cases.LARSON, cases.LARSON_2, cases.SESSIONS, cases.SESSIONS_2),
+    *(cases.PERSISTENT, cases.PERSISTENT_2),
+]
+
 Measure = Callable[[Results], float]
 
 
@@ -57,15 +63,20 @@ def total(chosen: list[Case], *figures: str) -> Measure:
     )
 
 
-def against(case: Case, what: str, figure: str, peer: str, limit: float) -> Target:
-    name = f"{case.name}: {what} against {LABELS[peer]}"
-    return Target(name, over_peers(case, figure, peer), limit)
+def subject(case: Case, of: str) -> str:
+    return f"{case.name}, no options" if of == "no-options" else case.name
+
+
+def against(
+    case: Case, what: str, figure: str, peer: str, limit: float, of: str = "riffle"
+) -> Target:
+    name = f"{subject(case, of)}: {what} against {LABELS[peer]}"
+    return Target(name, over_peers(case, figure, peer, of=of), limit)
 
 
 def against_best_malloc(case: Case, what: str, figure: str, of: str, limit: float) -> Target:
-    name = f"{case.name}{', no options' if of == 'no-options' else ''}: {what}"
-    measure = over_peers(case, figure, *cases.MALLOCS, of=of)
-    return Target(f"{name} against the best malloc", measure, limit)
+    name = f"{subject(case, of)}: {what} against the best malloc"
+    return Target(name, over_peers(case, figure, *cases.MALLOCS, of=of), limit)
 
 
 def own_memory_percent(results: Results) -> float:
@@ -78,6 +89,23 @@ def unbounded_peak_over_live(results: Results) -> float:
     return divide(peak_mb - 32, results.median(cases.LIVE, "live_mb"))
 
 
+def degenerated_percent(results: Results) -> float:
+    stopped = total([cases.REPLACE], "degenerated_cycles", "full_cycles")(results)
+    return 100 * divide(stopped, stopped + total([cases.REPLACE], "concurrent_cycles")(results))
+
+
+def without_options() -> Iterator[Target]:
+    sessions = (cases.SESSIONS, cases.SESSIONS_2)
+    for case in WITHOUT_OPTIONS:
+        limit = 1.25 if case in sessions else 1.1
+        if case.workload != "persistent":
+            yield against_best_malloc(case, "time", "wall_s", "no-options", limit)
+    for peer in ("boehm", "g1"):
+        for case in WITHOUT_OPTIONS:
+            if case.workload != "trees" and case.runs_on(peer):
+                yield against(case, "time", "wall_s", peer, 1, of="no-options")
+
+
 def throughput() -> Iterator[Target]:
     four = [cases.TREES, cases.TREES_2, cases.CACHE, cases.CACHE_2]
     for case in (cases.TREES, cases.CACHE, cases.WINDOW):
@@ -86,10 +114,6 @@ def throughput() -> Iterator[Target]:
         yield against(case, "time", "wall_s", "tcmalloc", 1)
     for case in (cases.TREES_2, cases.CACHE_2, cases.WINDOW):
         yield against(case, "time", "wall_s", "tcmalloc", 1.2)
-    for case in (*four, cases.WINDOW, cases.LARSON, cases.LARSON_2):
-        yield against_best_malloc(case, "time", "wall_s", "no-options", 1.1)
-    for case in (cases.SESSIONS, cases.SESSIONS_2):
-        yield against_best_malloc(case, "time", "wall_s", "no-options", 1.25)
     for case in four:
         name = f"{case.name}: time against the best of ZGC, Shenandoahs, Go, Boehm"
         yield Target(name, over_peers(case, "wall_s", *CONCURRENT_PEERS), 0.8)
@@ -103,7 +127,7 @@ def throughput() -> Iterator[Target]:
     yield Target("Load barrier: instructions added",
                  lambda _: instructions.added_by_load_barrier(), 3, "")
     yield Target("Full collection of 400 MB: speed with 2 workers against 1",
-                 over_case(cases.FULL_1, cases.FULL_2, "full_ms"), 1.6, at_least=True)
+                 over_case(cases.FULL_1, cases.FULL_2, "full_ms"), 1.7, at_least=True)
 
 
 def latency() -> Iterator[Target]:
@@ -117,17 +141,19 @@ def latency() -> Iterator[Target]:
                  total([cases.SERVE], "degenerated_cycles", "full_cycles"), 0, "")
     yield Target("serve: p99.9 back to normal after 5 s of overload",
                  median(cases.OVERLOAD, "recovery_s"), 2, " s")
-    pause = "steady_pause_us"
-    yield Target("Mean pause with 400 MB live", median(cases.PAUSES, pause), 250, " µs")
-    yield Target("Mean pause with 4 GB live against 400 MB",
-                 over_case(cases.PAUSES_LARGE, cases.PAUSES, pause), 2)
-    yield Target("Mean pause with 2,000 parked threads against none",
-                 over_case(cases.PARKED, cases.PAUSES, pause), 2)
-    yield Target("Mean pause with 10,000 parked fibers against none",
-                 over_case(cases.FIBERS, cases.PAUSES, pause), 2)
+    for case in (cases.SERVE, cases.FOREIGN):
+        yield Target(f"{case.name}: global pauses", total([case], "pauses"), 0, "")
+    held = "steady_handshake_us"
+    yield Target("Mean handshake with 400 MB live", median(cases.PAUSES, held), 250, " µs")
+    yield Target("Mean handshake with 4 GB live against 400 MB",
+                 over_case(cases.PAUSES_LARGE, cases.PAUSES, held), 2)
+    yield Target("Mean handshake with 2,000 parked threads against none",
+                 over_case(cases.PARKED, cases.PAUSES, held), 2)
+    yield Target("Mean handshake with 10,000 parked fibers against none",
+                 over_case(cases.FIBERS, cases.PAUSES, held), 2)
     # "No longer", with room for noise: an unbroken copy would take a thousand times as long.
-    yield Target("Mean pause beside 256 MB allocations and copies against beside a spin",
-                 over_case(cases.BESIDE_BULK, cases.BESIDE_SPIN, pause), 2)
+    yield Target("Mean handshake beside 256 MB allocations and copies against beside a spin",
+                 over_case(cases.BESIDE_BULK, cases.BESIDE_SPIN, held), 2)
 
 
 def scaling() -> Iterator[Target]:
@@ -135,9 +161,18 @@ def scaling() -> Iterator[Target]:
     yield Target(f"{tight}: full collections", total([cases.CACHE_TIGHT], "full_cycles"), 0, "")
     yield Target(f"{tight}: time against 1024 MB",
                  over_case(cases.CACHE_TIGHT, cases.CACHE, "wall_s"), 1.5)
-    for what, figure in (("time per request", "request_us"), ("mean pause", "mean_pause_us")):
+    for what, figure in (("time per request", "request_us"), ("handshake", "mean_handshake_us")):
         yield Target(f"cache with 10 times the table and heap: {what}",
                      over_case(cases.CACHE_LARGE, cases.CACHE, figure), 1.5)
+    yield Target("Random replacement in 1.2 times the live data: degenerated or full collections",
+                 degenerated_percent, 2, "%")
+    yield Target("cache with 4 GB live in 6 GB: degenerated or full collections",
+                 total([cases.CACHE_4_GB], "degenerated_cycles", "full_cycles"), 0, "")
+    yield Target("A young cycle with 3 GB old against 30 MB",
+                 over_case(cases.YOUNG_LARGE, cases.YOUNG, "young_cycle_us"), 2)
+    for one, two in cases.CONTENDED:
+        yield Target(f"{one.name}: time of one operation with 2 threads against 1",
+                     over_case(two, one, "operation_ns"), 1.2)
     yield Target("cache: time with 16 threads against 2",
                  over_case(cases.CACHE_16, cases.CACHE_2, "wall_s"), 1.25)
     for case in (cases.CROWD_64, cases.CROWD_1000):
@@ -168,6 +203,8 @@ def regressions() -> Iterator[Target]:
         yield against(case, "time", "wall_s", "baseline", 1.05)
     for case in (cases.CROWD_64, cases.CROWD_1000):
         yield against(case, "time", "wall_s", "baseline", 1)
+    for case in WITHOUT_OPTIONS:
+        yield against(case, "time", "wall_s", "baseline-no-options", 1, of="no-options")
 
 
 def judge(target: Target, results: Results) -> list[str]:
@@ -180,9 +217,10 @@ def judge(target: Target, results: Results) -> list[str]:
     return [target.name, goal, number(value) + target.unit, verdict]
 
 
-def render(results: Results, has_baseline: bool) -> str:
-    chosen = [*throughput(), *latency(), *scaling(), *memory()]
-    chosen += regressions() if has_baseline else []
+def render(results: Results) -> str:
+    chosen = [*without_options(), *throughput(), *latency(), *scaling(), *memory()]
+    if any(run.collector in cases.BASELINE_OF.values() for run in results.runs):
+        chosen += regressions()
     rows = [judge(target, results) for target in chosen]
     measured = [row for row in rows if row[-1] != "not measured"]
     met = sum(row[-1] == "met" for row in rows)

@@ -39,6 +39,13 @@ uint64_t mem_collections(void) {
            riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES);
 }
 
+static void mean_report(const char *name, riffle_stat_id total_ns, riffle_stat_id count) {
+    double times = (double)riffle_stat(heap, count);
+    if (times > 0) {
+        report_add(name, (double)riffle_stat(heap, total_ns) / 1e3 / times);
+    }
+}
+
 void mem_report(void) {
     static const struct {
         const char *name;
@@ -60,15 +67,20 @@ void mem_report(void) {
         {"evacuated_mb", RIFFLE_STAT_EVACUATED_BYTES, MB},
         {"live_mb", RIFFLE_STAT_LIVE_BYTES, MB},
         {"committed_mb", RIFFLE_STAT_COMMITTED_BYTES, MB},
+#ifndef BENCH_BASELINE /* which may be older than these */
+        {"handshakes", RIFFLE_STAT_HANDSHAKES, 1},
+        {"handshake_ms", RIFFLE_STAT_HANDSHAKE_NS, 1e6},
+        {"max_handshake_us", RIFFLE_STAT_MAX_HANDSHAKE_NS, 1e3},
+        {"stragglers", RIFFLE_STAT_STRAGGLERS, 1},
+#endif
     };
     for (size_t i = 0; i < sizeof figures / sizeof figures[0]; i++) {
         report_add(figures[i].name, (double)riffle_stat(heap, figures[i].id) / figures[i].unit);
     }
-    uint64_t pauses = riffle_stat(heap, RIFFLE_STAT_PAUSES);
-    if (pauses > 0) {
-        double pause_us = (double)riffle_stat(heap, RIFFLE_STAT_PAUSE_NS) / 1e3;
-        report_add("mean_pause_us", pause_us / (double)pauses);
-    }
+    mean_report("mean_pause_us", RIFFLE_STAT_PAUSE_NS, RIFFLE_STAT_PAUSES);
+#ifndef BENCH_BASELINE
+    mean_report("mean_handshake_us", RIFFLE_STAT_HANDSHAKE_NS, RIFFLE_STAT_HANDSHAKES);
+#endif
 }
 
 mem_handle *mem_handle_new(void *object) {

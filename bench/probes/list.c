@@ -4,11 +4,13 @@
 
 extern const struct workload pauses_probe, parked_probe, beside_spin_probe, beside_bulk_probe,
     full_probe, overload_probe, live_probe, overhead_probe, small_probe, idle_probe, fibers_probe,
-    trees_workload;
+    trees_workload, young_probe, replace_probe, handles_probe, pins_probe, switches_probe;
 
 const struct workload *const workloads[] = {
-    &pauses_probe, &parked_probe,   &beside_spin_probe, &beside_bulk_probe,
-    &full_probe,   &overload_probe, &live_probe,        &overhead_probe,
-    &small_probe,  &idle_probe,     &fibers_probe,      &trees_workload,
-    NULL,
+    &pauses_probe,      &parked_probe,   &beside_spin_probe,
+    &beside_bulk_probe, &full_probe,     &overload_probe,
+    &live_probe,        &overhead_probe, &small_probe,
+    &idle_probe,        &fibers_probe,   &trees_workload,
+    &young_probe,       &replace_probe,  &handles_probe,
+    &pins_probe,        &switches_probe, NULL,
 };

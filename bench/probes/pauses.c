@@ -1,4 +1,5 @@
-/* The mean pause while one thread serves requests from 400 MB of live data, times --scale.
+/* The mean time for which a handshake holds a thread, while one thread serves requests from 400 MB
+ * of live data, times --scale.
  *
  * A second thread asks for four whole-heap cycles, and after each waits for 100,000 requests. So
  * every run has both kinds of cycle, however roomy its heap. The variants add company:
@@ -107,7 +108,8 @@ static uint64_t allocate_and_copy(const void *argument, unsigned index) {
     return 0;
 }
 
-static uint64_t measure_pauses(const struct config *config, thread_fn *company, unsigned count) {
+static uint64_t measure_handshakes(const struct config *config, thread_fn *company,
+                                   unsigned count) {
     struct table table = table_fill(config_objects(config, SLOTS_IN_400_MB), 0);
     struct thread *threads = mem_checked(calloc(count + 1, sizeof *threads));
     for (unsigned i = 0; i < count; i++) {
@@ -117,17 +119,17 @@ static uint64_t measure_pauses(const struct config *config, thread_fn *company, 
         nap();
     }
 
-    double pauses = probe_stat(RIFFLE_STAT_PAUSES);
-    double pause_ns = probe_stat(RIFFLE_STAT_PAUSE_NS);
+    double answers = probe_stat(RIFFLE_STAT_HANDSHAKES);
+    double held_ns = probe_stat(RIFFLE_STAT_HANDSHAKE_NS);
     thread_start(&threads[count], request_cycles, config, count);
     while (!finished) {
         table_serve(&table, REQUESTS_AT_A_TIME);
         served += REQUESTS_AT_A_TIME;
     }
-    pauses = probe_stat(RIFFLE_STAT_PAUSES) - pauses;
-    pause_ns = probe_stat(RIFFLE_STAT_PAUSE_NS) - pause_ns;
-    if (pauses > 0) {
-        report_add("steady_pause_us", pause_ns / pauses / 1e3);
+    answers = probe_stat(RIFFLE_STAT_HANDSHAKES) - answers;
+    held_ns = probe_stat(RIFFLE_STAT_HANDSHAKE_NS) - held_ns;
+    if (answers > 0) {
+        report_add("steady_handshake_us", held_ns / answers / 1e3);
     }
 
     riffle_mutex_lock(&parking_lock);
@@ -141,23 +143,23 @@ static uint64_t measure_pauses(const struct config *config, thread_fn *company, 
 }
 
 static uint64_t pauses_run(const struct config *config) {
-    return measure_pauses(config, NULL, 0);
+    return measure_handshakes(config, NULL, 0);
 }
 
 static uint64_t parked_run(const struct config *config) {
-    return measure_pauses(config, stay_parked, PARKED);
+    return measure_handshakes(config, stay_parked, PARKED);
 }
 
 static uint64_t fibers_run(const struct config *config) {
-    return measure_pauses(config, park_fibers, 1);
+    return measure_handshakes(config, park_fibers, 1);
 }
 
 static uint64_t beside_spin_run(const struct config *config) {
-    return measure_pauses(config, spin, 1);
+    return measure_handshakes(config, spin, 1);
 }
 
 static uint64_t beside_bulk_run(const struct config *config) {
-    return measure_pauses(config, allocate_and_copy, 1);
+    return measure_handshakes(config, allocate_and_copy, 1);
 }
 
 const struct workload pauses_probe = {"pauses", 1024, 1, pauses_run};
