@@ -133,6 +133,9 @@ ALWAYS_INLINE void slot_trace(void *argument, void *slot, enum slot_kind kind) {
     ref_t ref = slot_judge(tracer, slot, kind, true);
     if (ref) {
         work_queue_push(tracer->queue, ref);
+        if (kind == SLOT_SOFT && !LOAD(&tracer->marker->kept_soft, RELAXED)) {
+            STORE(&tracer->marker->kept_soft, true, RELAXED);
+        }
     }
 }
 

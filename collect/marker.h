@@ -43,6 +43,7 @@ struct marker {
     bool reviving; /* the mark is over, and only what finalizers keep is still traced */
     struct ephemerons ephemerons;
     bool found_weak; /* atomic: the space has a bit for a weak slot */
+    bool kept_soft;  /* atomic: a soft slot has been traced like a strong one */
     struct stripes cards;
     uint64_t gate; /* atomic: open, closing or closed, and who is handing over work */
 };
@@ -59,6 +60,11 @@ void marker_open(struct marker *marker, struct condemned condemned, bool clears_
 void marker_begin(struct marker *marker);
 
 struct job marker_job(struct marker *marker);
+
+/* Whether a soft reference has been followed since the last call. */
+static inline bool marker_take_kept_soft(struct marker *marker) {
+    return EXCHANGE(&marker->kept_soft, false, RELAXED);
+}
 
 /* Between jobs. Looks again at the ephemerons that were put off, and gives whether there were any,
  * in which case the job must run again. */

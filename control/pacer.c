@@ -17,11 +17,15 @@ static uint64_t pacer_pressure(const struct pacer *pacer) {
 static struct trigger_state pacer_state(const struct pacer *pacer) {
     struct free_set *free_set = &pacer->collector->free_set;
     int64_t grown = LOAD(&pacer->outside, RELAXED) - pacer->whole_outside;
+    struct gap_census gaps = free_set_count_gaps(free_set);
     return (struct trigger_state){
         .used = free_set_used(free_set),
         .young = free_set_allocated(free_set) - pacer->began_allocated,
         .outside = grown > 0 ? (size_t)grown : 0,
-        .scattered = free_set_scattered(free_set),
+        .scattered = gaps.scattered,
+        .unusable = gaps.unusable,
+        .roots = collector_root_bytes(pacer->collector),
+        .records = collector_record_bytes(pacer->collector),
         .since_whole_ns = clock_now() - pacer->whole_ended,
     };
 }
@@ -98,6 +102,7 @@ void pacer_end(struct pacer *pacer, bool young) {
                                     .duration_ns = now - pacer->began,
                                     .interval_ns = now - pacer->ended,
                                     .allocated = pressure - pacer->ended_pressure,
+                                    .kept_soft = marker_take_kept_soft(&pacer->collector->marker),
                                     .live = LOAD(&pacer->collector->live_bytes, RELAXED),
                                     .max_heap = pacer->collector->free_set.max_heap,
                                     .held_share = held_share,

@@ -14,6 +14,11 @@
 #define COMPACT_GROWTH 1.3
 #define START_SIZE (5 * MB)
 
+/* Every cycle reads all the roots, so a byte of them earns the heap more room than a byte of live
+ * data does, and the nursery at least its share of that. More reads them less often. */
+#define ROOT_WEIGHT 4
+#define NURSERY_PER_ROOT 2
+
 /* A cycle is given this many times the room that it is expected to need. Assists start at half. */
 #define MARGIN 2.2
 
@@ -56,14 +61,23 @@ bool trigger_is_at_brim(size_t live, size_t max_heap) {
     return live >= scaled(max_heap, BRIM);
 }
 
+/* Gaps that the program cannot fill are no better than garbage. */
+static size_t old_of(struct trigger_state state) {
+    return size_less(state.used, state.young) + state.unusable;
+}
+
 struct trigger_history trigger_learn(struct trigger_history history, struct trigger_sample sample) {
     double interval = (double)size_max(sample.interval_ns, 1);
     double rate = (double)sample.allocated / interval;
     history.rate = rate > history.rate * RATE_DECAY ? rate : history.rate * RATE_DECAY;
     history.last_was_young = sample.young;
+    history.roots = sample.after.roots;
+    history.records = sample.after.records;
+    history.unusable = sample.after.unusable;
     if (!sample.young) {
         history.whole_ns = duration_learn(history.whole_ns, sample.duration_ns);
         history.whole_live = sample.live;
+        history.kept_soft = sample.kept_soft;
         if (!trigger_is_at_brim(sample.live, sample.max_heap)) {
             history.strikes = 0;
             history.record_live = 0;
@@ -71,7 +85,7 @@ struct trigger_history trigger_learn(struct trigger_history history, struct trig
             history.strikes++;
             history.record_live = sample.live;
         }
-        history.whole_old = size_less(sample.after.used, sample.after.young);
+        history.whole_old = old_of(sample.after);
         return history;
     }
     history.young_ns = duration_learn(history.young_ns, sample.duration_ns);
@@ -81,20 +95,33 @@ struct trigger_history trigger_learn(struct trigger_history history, struct trig
         /* From what was really allocated, so that it cannot outgrow a small heap for ever. */
         history.nursery = scaled(size_min(history.nursery, sample.allocated), 1.5);
     } else if (share < LOW_SHARE) {
-        history.nursery = scaled(history.nursery, 0.85);
+        /* Far below, it need not take many cycles to forget a busier time. */
+        double known = (double)history.young_ns / interval / LOW_SHARE;
+        history.nursery = scaled(history.nursery, known < 0.5 ? 0.5 : 0.85);
     }
     return history;
 }
 
-static size_t capacity_of(struct trigger_settings settings, size_t live) {
+/* The size that the heap would be held to if its objects were packed. */
+static size_t packed_capacity_of(struct trigger_settings settings, struct trigger_history history) {
+    size_t live = history.whole_live;
+    size_t traced = live + history.records + ROOT_WEIGHT * history.roots;
     size_t wanted = settings.soft_max;
     if (settings.follows_live || settings.heuristics == HEURISTICS_COMPACT) {
         double growth = settings.heuristics == HEURISTICS_COMPACT ? COMPACT_GROWTH : GROWTH;
-        wanted = size_min(wanted, scaled(live, growth) + START_SIZE);
+        wanted = size_min(wanted, live + scaled(traced, growth - 1) + START_SIZE);
     }
     /* A soft limit below the live data would only make cycles run back to back. */
-    size_t least = size_max(settings.min_heap, live + live / 4);
+    size_t least = size_max(settings.min_heap, live + traced / 4);
     return size_clamp(wanted, least, settings.max_heap);
+}
+
+/* Pins can keep gaps from ever being closed. Gaps may take half of the room, and beyond that the
+ * heap grows, or it would be left with none. */
+static size_t capacity_of(struct trigger_settings settings, struct trigger_history history) {
+    size_t packed = packed_capacity_of(settings, history);
+    size_t least = history.whole_old + size_less(packed, history.whole_live) / 2;
+    return size_min(size_max(packed, least), settings.max_heap);
 }
 
 struct selection trigger_tight_selection(enum heuristics heuristics) {
@@ -122,9 +149,9 @@ static size_t runway_of(struct trigger_history history, uint64_t duration_ns) {
 struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigger_history history,
                                  struct trigger_state state) {
     bool fixed = settings.heuristics == HEURISTICS_STATIC;
-    size_t capacity = capacity_of(settings, history.whole_live);
+    size_t capacity = capacity_of(settings, history);
     size_t headroom = size_less(capacity, history.whole_old);
-    size_t old = size_less(state.used, state.young) + state.outside;
+    size_t old = old_of(state) + state.outside;
     size_t free_of_old = size_less(capacity, old);
 
     /* The lower bound covers a rate or a live set that nobody has seen yet. The upper one leaves
@@ -132,15 +159,21 @@ struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigge
     size_t runway = fixed ? capacity / 10 * 3 : runway_of(history, history.whole_ns);
     runway = size_clamp(runway, headroom / 3, headroom / 3 * 2);
 
+    bool short_of_memory =
+        history.whole_live > scaled(size_min(settings.soft_max, settings.max_heap), SOFT_SHARE);
+
     struct trigger_plan plan = {.capacity = capacity};
     if (settings.heuristics == HEURISTICS_AGGRESSIVE) {
         plan.young = settings.generational && !history.last_was_young;
         plan.after = 1;
         plan.cause = CAUSE_AGGRESSIVE;
+    } else if (short_of_memory && history.kept_soft) {
+        plan.after = MIN_DISTANCE; /* while there is still room for the cycle that clears them */
+        plan.cause = CAUSE_OLD_FULL;
     } else if (!settings.generational) {
         plan.after = size_max(size_less(size_less(free_of_old, state.young), runway), MIN_DISTANCE);
         plan.cause = CAUSE_HEAP_FULL;
-    } else if (free_of_old < runway) {
+    } else if (free_of_old <= runway) {
         plan.after = MIN_DISTANCE;
         plan.cause = CAUSE_OLD_FULL;
     } else {
@@ -148,14 +181,18 @@ struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigge
         /* Gaps are for the survivors. The other two thirds are for what is allocated meanwhile. */
         nursery = size_min(nursery,
                            size_max(size_less(free_of_old, state.scattered) / 3, free_of_old / 12));
+        nursery = size_max(nursery, size_min(NURSERY_PER_ROOT * history.roots,
+                                             size_less(free_of_old, state.scattered) / 2));
         plan.after = size_max(size_less(nursery, state.young), MIN_DISTANCE);
         plan.young = state.since_whole_ns < size_max(WHOLE_PERIOD, 100 * history.whole_ns);
         plan.cause = plan.young ? CAUSE_NURSERY_FULL : CAUSE_PERIODIC;
     }
-    plan.clears_soft =
-        history.whole_live > scaled(size_min(settings.soft_max, settings.max_heap), SOFT_SHARE);
+    /* Old objects reach the brim only if they have outrun the plan. A cycle that kept soft
+     * references might then free nothing. */
+    plan.clears_soft = short_of_memory || trigger_is_at_brim(old_of(state), settings.max_heap);
     plan.give_up = history.strikes >= MAX_STRIKES;
-    bool fragmented = size_less(history.whole_old, history.whole_live) > headroom;
+    bool fragmented = size_less(history.whole_old, history.whole_live) >
+                      size_less(packed_capacity_of(settings, history), history.whole_old);
     /* Copies are made when the heap is at its fullest, so they add to its peak. */
     size_t most_copied = size_max(capacity, state.used) / 12 + START_SIZE;
     plan.selection = selection_for(settings.heuristics, plan.young, fragmented,
@@ -165,9 +202,10 @@ struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigge
 
 struct trigger_pace trigger_pace(struct trigger_settings settings, struct trigger_history history,
                                  size_t used, bool young) {
-    size_t capacity = capacity_of(settings, history.whole_live);
+    size_t capacity = capacity_of(settings, history);
     /* Live data that has outgrown the capacity must be given the time to be found. */
     size_t ceiling = size_min(size_max(capacity / 8 * 9, used / 16 * 17), settings.max_heap);
+    ceiling = size_min(ceiling, size_less(settings.max_heap, history.unusable));
     /* Until a cycle has been timed, and when the live data has grown since, guess from the size. */
     uint64_t guess = young ? size_max(history.nursery, MIN_NURSERY) / 8 : used / 4;
     return (struct trigger_pace){ceiling, size_less(ceiling, used) / 2,

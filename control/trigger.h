@@ -26,6 +26,8 @@ struct trigger_history {
     size_t nursery;
     size_t whole_live, whole_old; /* just after the last whole-heap collection */
     bool last_was_young;
+    size_t roots, records, unusable; /* after the last collection; see struct trigger_state */
+    bool kept_soft;                  /* the last whole-heap collection followed a soft reference */
 
     /* Whole-heap collections that found the heap all but full of live data, more than any before,
      * with the program held up for most of the time since the last. */
@@ -38,7 +40,13 @@ struct trigger_state {
     size_t young;   /* the part of that which was allocated since the last Init Mark */
     size_t outside; /* how far outside memory has grown since the last whole collection */
     uint64_t since_whole_ns;
-    size_t scattered; /* the free bytes that lie among old objects */
+
+    /* Free bytes among old objects: those that the program can fill, and those that it cannot. */
+    size_t scattered, unusable;
+
+    /* Bytes outside the heap. Every cycle reads the roots, which include the stacks. Only
+     * whole-heap cycles read all the records: handles, pins and finalizers. */
+    size_t roots, records;
 };
 
 /* One finished collection. */
@@ -50,6 +58,7 @@ struct trigger_sample {
     size_t live, max_heap;
     double held_share; /* of the time since the last whole-heap collection: paused or stalled */
     struct trigger_state after;
+    bool kept_soft; /* it followed a soft reference */
 };
 
 struct trigger_plan {

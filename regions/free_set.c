@@ -83,16 +83,22 @@ void free_set_drop_gaps(struct free_set *set, struct region *region) {
     free_set_unlist(set, region);
 }
 
-size_t free_set_scattered(struct free_set *set) {
+struct gap_census free_set_count_gaps(struct free_set *set) {
     const struct space *space = set->space;
-    size_t bytes = 0;
+    struct gap_census census = {0};
     lock_acquire(&set->lock);
+    size_t request = size_max(set->largest_request[0], set->largest_request[1]);
     size_t end = space->regions_touched;
     for (size_t i = 0; (i = bits_find(set->sources[SOURCE_GAPPED], i, end, true)) < end; i++) {
-        bytes += bits_get(set->sources[SOURCE_ROOMY], i) ? 0 : space->regions[i].free_bytes;
+        const struct region *region = &space->regions[i];
+        if (region->largest_gap < request) {
+            census.unusable += region->free_bytes;
+        } else if (!bits_get(set->sources[SOURCE_ROOMY], i)) {
+            census.scattered += region->free_bytes;
+        }
     }
     lock_release(&set->lock);
-    return bytes;
+    return census;
 }
 
 void free_set_shrink(struct free_set *set) {
@@ -147,6 +153,10 @@ void free_set_end_marking(struct free_set *set, bool whole_heap) {
     }
     set->marking = false;
     set->sweeping = whole_heap;
+    if (whole_heap) {
+        set->largest_request[1] = set->largest_request[0];
+        set->largest_request[0] = 0;
+    }
     lock_release(&set->lock);
 }
 

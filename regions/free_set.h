@@ -37,6 +37,9 @@ struct free_set {
     size_t spare;       /* committed, in empty regions and free large pages */
     size_t spare_low;   /* the least that `spare` has been since uncommit last looked */
 
+    /* For a span, by the program: since the last whole-heap mark, and in the period before. */
+    size_t largest_request[2];
+
     bool growing; /* atomic: the program has taken the last of the empty regions */
     uint32_t cycle;
     bool marking;  /* what the program fills now may come to hold stale references */
@@ -81,8 +84,12 @@ enum withdrawal free_set_withdraw(struct free_set *set, struct region *region);
 void free_set_add(struct free_set *set, struct region *region, size_t free_bytes,
                   size_t largest_gap);
 
-/* The free bytes that lie among old objects, where the program allocates slowly. */
-size_t free_set_scattered(struct free_set *set);
+/* The free bytes that lie among old objects. */
+struct gap_census {
+    size_t scattered; /* where the program allocates, though slowly */
+    size_t unusable;  /* in regions with no gap for the largest of its recent requests */
+};
+struct gap_census free_set_count_gaps(struct free_set *set);
 
 /* The first gap in a stretch of a region, cut to it. Empty if there is none. */
 struct range free_set_gap(const struct space *space, struct range range);

@@ -132,6 +132,9 @@ static struct range span_find(struct free_set *set, enum taker taker, size_t lea
     if (room < least) {
         return span;
     }
+    if (taker == FOR_PROGRAM) {
+        set->largest_request[0] = size_max(set->largest_request[0], least);
+    }
     wanted = size_min(wanted, room / 16); /* one thread must not take all that is left */
     struct region **open = &set->open[taker][OPEN_SMALL];
     if (least > MIN_GAP) {

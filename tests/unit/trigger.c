@@ -3,12 +3,14 @@
 
 #define SPAN (128 * KB)
 #define TRACE_RATE 1.0 /* bytes per nanosecond */
+#define ROOT_RATE 4.0
 #define CYCLE_OVERHEAD 200000.0
 
 struct program {
     double rate;     /* bytes per nanosecond */
     double survival; /* the share that outlives a young cycle */
     double growth;   /* the share that stays live for good */
+    double cached;   /* the share that only soft references keep; part of `survival` */
 };
 
 struct simulation {
@@ -21,15 +23,27 @@ struct simulation {
     bool cycling;
     unsigned young_cycles, whole_cycles, overflows;
     size_t peak;
+
+    size_t soft;           /* the part of `old` that only soft references keep */
+    size_t stuck;          /* used, in gaps beside pins that no cycle can close */
+    size_t roots, records; /* outside the heap */
+    double splintering;    /* for each byte promoted, the gaps left that nothing fits */
+    size_t splinters;
+    unsigned clearings;
+    double worked;
 };
 
 static size_t used(const struct simulation *sim) {
-    return sim->old + sim->condemned + sim->young;
+    return sim->old + sim->stuck + sim->condemned + sim->young;
 }
 
 static struct trigger_state state_of(const struct simulation *sim) {
-    return (struct trigger_state){used(sim), sim->young, 0, (uint64_t)(sim->now - sim->whole_ended),
-                                  0};
+    return (struct trigger_state){.used = used(sim),
+                                  .young = sim->young,
+                                  .since_whole_ns = (uint64_t)(sim->now - sim->whole_ended),
+                                  .unusable = sim->splinters,
+                                  .roots = sim->roots,
+                                  .records = sim->records};
 }
 
 static struct simulation simulation_new(size_t max_heap, bool generational, bool follows_live) {
@@ -41,21 +55,45 @@ static struct simulation simulation_new(size_t max_heap, bool generational, bool
     return sim;
 }
 
+static size_t share_of(size_t bytes, double share) {
+    return (size_t)((double)bytes * share);
+}
+
+static void heap_sweep(struct simulation *sim, struct program program) {
+    sim->soft += share_of(sim->condemned, program.cached);
+    if (sim->plan.young) {
+        size_t promoted = share_of(sim->condemned, program.survival);
+        sim->old += promoted;
+        sim->splinters += share_of(promoted, sim->splintering);
+    } else {
+        sim->clearings += sim->plan.clears_soft;
+        sim->soft = sim->plan.clears_soft ? 0 : sim->soft;
+        sim->old = size_less(sim->live, share_of(sim->young, program.growth)) + sim->soft;
+        sim->splinters = 0;
+    }
+    sim->condemned = 0;
+}
+
+static double cycle_work(const struct simulation *sim, struct program program) {
+    size_t traced = sim->plan.young
+                        ? share_of(sim->young, program.survival)
+                        : sim->live + sim->records + (sim->plan.clears_soft ? 0 : sim->soft);
+    return CYCLE_OVERHEAD + (double)traced / TRACE_RATE + (double)sim->roots / ROOT_RATE;
+}
+
 static void cycle_end(struct simulation *sim, struct program program) {
     bool young = sim->plan.young;
-    sim->old = young ? sim->old + (size_t)((double)sim->condemned * program.survival)
-                     : size_less(sim->live, (size_t)((double)sim->young * program.growth));
-    sim->condemned = 0;
+    heap_sweep(sim, program);
     sim->whole_ended = young ? sim->whole_ended : sim->now;
     *(young ? &sim->young_cycles : &sim->whole_cycles) += 1;
-    struct trigger_sample sample = {young,
-                                    (uint64_t)(sim->now - sim->began),
-                                    (uint64_t)(sim->now - sim->ended),
-                                    sim->since_end,
-                                    sim->old,
-                                    sim->settings.max_heap,
-                                    0,
-                                    state_of(sim)};
+    struct trigger_sample sample = {.young = young,
+                                    .duration_ns = (uint64_t)(sim->now - sim->began),
+                                    .interval_ns = (uint64_t)(sim->now - sim->ended),
+                                    .allocated = sim->since_end,
+                                    .live = sim->old,
+                                    .max_heap = sim->settings.max_heap,
+                                    .after = state_of(sim),
+                                    .kept_soft = sim->soft > 0};
     sim->history = trigger_learn(sim->history, sample);
     sim->plan = trigger_plan(sim->settings, sim->history, state_of(sim));
     sim->cycling = false;
@@ -71,9 +109,8 @@ static void simulate(struct simulation *sim, struct program program, double seco
         sim->live += (size_t)((double)SPAN * program.growth);
         sim->peak = size_max(sim->peak, used(sim));
         if (!sim->cycling && sim->since_end >= sim->plan.after) {
-            double traced =
-                sim->plan.young ? (double)sim->young * program.survival : (double)sim->live;
-            sim->work_left = CYCLE_OVERHEAD + traced / TRACE_RATE;
+            sim->work_left = cycle_work(sim, program);
+            sim->worked += sim->work_left;
             sim->pace = trigger_pace(sim->settings, sim->history, used(sim), sim->plan.young);
             sim->condemned = sim->young;
             sim->young = 0;
@@ -88,7 +125,7 @@ static void simulate(struct simulation *sim, struct program program, double seco
             step += help;
         }
         sim->now += step;
-        bool overflow = used(sim) > sim->settings.max_heap;
+        bool overflow = used(sim) + sim->splinters > sim->settings.max_heap;
         sim->overflows += overflow;
         if (sim->cycling && (sim->work_left <= 0 || overflow)) {
             cycle_end(sim, program);
@@ -96,8 +133,8 @@ static void simulate(struct simulation *sim, struct program program, double seco
     }
 }
 
-static const struct program loading = {0.5, 1, 1};
-static const struct program serving = {1, 0.04, 0};
+static const struct program loading = {0.5, 1, 1, 0};
+static const struct program serving = {1, 0.04, 0, 0};
 
 static void a_steady_load_needs_no_help(void **state) {
     (void)state;
@@ -116,8 +153,8 @@ static void a_cold_start_at_full_speed_does_not_overflow(void **state) {
     (void)state;
     for (int generational = 0; generational < 2; generational++) {
         struct simulation sim = simulation_new(256 * MB, generational, false);
-        simulate(&sim, (struct program){2, 1, 1}, 0.05);
-        simulate(&sim, (struct program){2, 0.2, 0}, 2);
+        simulate(&sim, (struct program){2, 1, 1, 0}, 0.05);
+        simulate(&sim, (struct program){2, 0.2, 0, 0}, 2);
         assert_int_equal(sim.overflows, 0);
     }
 }
@@ -127,9 +164,9 @@ static void a_twentyfold_step_after_a_quiet_spell_does_not_overflow(void **state
     for (int generational = 0; generational < 2; generational++) {
         struct simulation sim = simulation_new(GB, generational, false);
         simulate(&sim, loading, 0.8);
-        simulate(&sim, (struct program){0.1, 0.04, 0}, 600);
+        simulate(&sim, (struct program){0.1, 0.04, 0, 0}, 600);
         assert_true(sim.assisted == 0);
-        simulate(&sim, (struct program){2, 0.04, 0}, 30);
+        simulate(&sim, (struct program){2, 0.04, 0, 0}, 30);
         assert_int_equal(sim.overflows, 0);
     }
 }
@@ -139,11 +176,98 @@ static void a_growing_live_set_is_followed_at_a_bounded_cost(void **state) {
     for (int generational = 0; generational < 2; generational++) {
         struct simulation sim = simulation_new(64 * GB, generational, true);
         for (int second = 0; second < 40; second++) {
-            simulate(&sim, (struct program){0.5, 0.1, 0.05}, 1);
+            simulate(&sim, (struct program){0.5, 0.1, 0.05, 0}, 1);
             assert_in_range(sim.peak, sim.live, sim.live / 2 * 5 + 32 * MB);
         }
         assert_in_range(sim.whole_cycles, 5, generational ? 60 : 400);
     }
+}
+
+/* The collector's work for each byte of garbage, in nanoseconds, once it has settled. */
+static double cost_of_serving(struct simulation *sim) {
+    simulate(sim, serving, 10);
+    double worked = sim->worked;
+    double allocating = sim->now - sim->assisted;
+    simulate(sim, serving, 20);
+    return (sim->worked - worked) / ((sim->now - sim->assisted - allocating) * serving.rate);
+}
+
+static void gaps_beside_pins_stop_neither_whole_heap_cycles_nor_the_program(void **state) {
+    (void)state;
+    for (int generational = 0; generational < 2; generational++) {
+        struct simulation plain = simulation_new(16 * GB, generational, true);
+        plain.live = 3 * MB;
+        struct simulation pinned = plain;
+        pinned.stuck = 30 * MB;
+        assert_true(cost_of_serving(&pinned) < 2.5 * cost_of_serving(&plain));
+        assert_in_range(pinned.peak, pinned.stuck, pinned.stuck + 2 * plain.peak);
+    }
+}
+
+static void a_heap_that_gaps_have_filled_is_collected_whole(void **state) {
+    (void)state;
+    struct trigger_history history = {.whole_live = 10 * MB, .whole_old = GB};
+    struct trigger_plan plan = trigger_plan(simulation_new(GB, true, false).settings, history,
+                                            (struct trigger_state){.used = GB});
+    assert_false(plan.young);
+}
+
+static void gaps_that_nothing_fits_are_not_taken_for_room(void **state) {
+    (void)state;
+    struct simulation sim = simulation_new(GB, true, false);
+    simulate(&sim, loading, 0.4);
+    sim.splintering = 2;
+    simulate(&sim, serving, 100);
+    assert_int_equal(sim.overflows, 0);
+}
+
+static void ten_times_the_roots_or_records_cost_no_more(void **state) {
+    (void)state;
+    for (int kind = 0; kind < 4; kind++) {
+        double costs[2];
+        for (size_t i = 0; i < COUNT_OF(costs); i++) {
+            struct simulation sim = simulation_new(16 * GB, kind / 2, true);
+            size_t bytes = i ? 320 * MB : 32 * MB;
+            sim.live = MB;
+            *(kind % 2 ? &sim.roots : &sim.records) = bytes;
+            costs[i] = cost_of_serving(&sim);
+            assert_in_range(sim.peak, 0, 5 * bytes + 16 * MB);
+        }
+        assert_true(costs[1] < 1.5 * costs[0]);
+    }
+}
+
+static void a_soft_cache_larger_than_the_heap_is_cleared_in_time(void **state) {
+    (void)state;
+    for (int generational = 0; generational < 2; generational++) {
+        struct simulation sim = simulation_new(256 * MB, generational, false);
+        sim.live = 30 * MB;
+        simulate(&sim, (struct program){.rate = 0.5, .survival = 0.4, .cached = 0.4}, 60);
+        assert_int_equal(sim.overflows, 0);
+        assert_in_range(sim.clearings, 20, sim.whole_cycles / 2);
+    }
+}
+
+static void a_soft_cache_that_fits_is_kept_however_much_garbage_is_promoted(void **state) {
+    (void)state;
+    for (int generational = 0; generational < 2; generational++) {
+        struct simulation sim = simulation_new(GB, generational, false);
+        simulate(&sim, (struct program){.rate = 0.5, .survival = 1, .cached = 1}, 0.8);
+        simulate(&sim, (struct program){.rate = 0.5, .survival = 0.3}, 100);
+        assert_true(sim.whole_cycles > 20 && sim.soft > 300 * MB);
+        assert_int_equal(sim.clearings, 0);
+    }
+}
+
+static void the_nursery_soon_forgets_a_busier_time(void **state) {
+    (void)state;
+    struct simulation sim = simulation_new(16 * GB, true, false);
+    simulate(&sim, (struct program){.rate = 1, .survival = 0.5}, 4);
+    assert_true(sim.history.nursery > 512 * MB);
+    for (unsigned until = sim.young_cycles + 20; sim.young_cycles < until;) {
+        simulate(&sim, (struct program){.rate = 1}, 0.001);
+    }
+    assert_in_range(sim.history.nursery, 0, 16 * MB);
 }
 
 static void a_heap_full_of_live_data_waits_for_allocation(void **state) {
@@ -185,6 +309,13 @@ int main(void) {
         cmocka_unit_test(a_cold_start_at_full_speed_does_not_overflow),
         cmocka_unit_test(a_twentyfold_step_after_a_quiet_spell_does_not_overflow),
         cmocka_unit_test(a_growing_live_set_is_followed_at_a_bounded_cost),
+        cmocka_unit_test(gaps_beside_pins_stop_neither_whole_heap_cycles_nor_the_program),
+        cmocka_unit_test(a_heap_that_gaps_have_filled_is_collected_whole),
+        cmocka_unit_test(gaps_that_nothing_fits_are_not_taken_for_room),
+        cmocka_unit_test(ten_times_the_roots_or_records_cost_no_more),
+        cmocka_unit_test(a_soft_cache_larger_than_the_heap_is_cleared_in_time),
+        cmocka_unit_test(a_soft_cache_that_fits_is_kept_however_much_garbage_is_promoted),
+        cmocka_unit_test(the_nursery_soon_forgets_a_busier_time),
         cmocka_unit_test(a_heap_full_of_live_data_waits_for_allocation),
         cmocka_unit_test(the_heuristics_differ_as_documented),
         cmocka_unit_test(help_grows_past_the_ceiling_and_with_the_allocation),
