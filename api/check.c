@@ -82,6 +82,7 @@ static void slot_match(void *argument, void *slot, enum slot_kind kind) {
 }
 
 static bool slot_is_the_thread_s(const struct access *access) {
+    thread_follow_stack(access->thread, (uintptr_t)__builtin_frame_address(0));
     void *fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
     if (access->kind == SLOT_WIDE && !access->thread->precise &&
         (range_holds(access->thread->stack->range, access->slot) ||

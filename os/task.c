@@ -1,17 +1,54 @@
 #include "os/task.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "os/pages.h"
 #include "os/sanitizers.h"
 
-/* No step recurses. The host's thread-local storage comes out of this too. */
+/* No step recurses. */
 #define THREAD_STACK (UNDER_THREAD_SANITIZER ? 4 * MB : MB)
+
+/* How far beyond its deepest known frame the main thread's stack is taken to reach. The kernel
+ * keeps 1 MB free there. */
+#define STACK_STEP (16 * STACK_MARGIN)
+
+/* Linux allows no more for a program's arguments and environment, with the pointers to them. */
+#define MAX_ARGUMENTS (8 * MB)
+
+static int module_add_tls(struct dl_phdr_info *module, size_t size, void *sum) {
+    (void)size;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type == PT_TLS) {
+            *(size_t *)sum += module->dlpi_phdr[i].p_memsz + 2 * module->dlpi_phdr[i].p_align;
+        }
+    }
+    return 0;
+}
+
+/* glibc takes the process's thread-local storage out of each thread's stack. The size is kept
+ * because the child of a fork may find the loader's lock taken. */
+static size_t thread_stack_size(void) {
+    static size_t known; /* atomic */
+    size_t size = LOAD(&known, RELAXED);
+    if (!size) {
+        dl_iterate_phdr(module_add_tls, &size);
+        size = THREAD_STACK + align_up(size, pages_size());
+        STORE(&known, size, RELAXED);
+    }
+    return size;
+}
 
 int task_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argument) {
     sigset_t all;
@@ -19,7 +56,7 @@ int task_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argu
     sigfillset(&all);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+    pthread_attr_setstacksize(&attributes, thread_stack_size());
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int status = pthread_create(id, &attributes, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -30,25 +67,55 @@ int task_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argu
     return status;
 }
 
-int task_find_stack(struct range *stack) {
-    static __thread struct range known; /* for the main thread, asking reads a file */
-    if (!known.end) {
-        pthread_attr_t attributes;
-        int status = pthread_getattr_np(pthread_self(), &attributes);
-        if (status != 0) {
-            return status;
-        }
+/* The kernel leaves some random bytes on the main thread's stack, above all of its frames. */
+static uintptr_t main_stack_end(void) {
+    return align_down(getauxval(AT_RANDOM), sizeof(void *));
+}
+
+static int stack_ask(struct range *stack) {
+    pthread_attr_t attributes;
+    int status = pthread_getattr_np(pthread_self(), &attributes);
+    if (status == 0) {
         void *start = NULL;
         size_t size = 0;
         pthread_attr_getstack(&attributes, &start, &size);
         pthread_attr_destroy(&attributes);
-        known = (struct range){(uintptr_t)start, (uintptr_t)start + size};
+        *stack = (struct range){(uintptr_t)start, (uintptr_t)start + size};
+    } else if (task_self().id == getpid()) { /* there is no /proc */
+        *stack = (struct range){main_stack_end() - STACK_STEP, main_stack_end()};
+        status = 0;
     }
-    *stack = known;
-    return 0;
+    return status;
 }
+
+int task_find_stack(struct range *stack) {
+    static __thread struct range known; /* for the main thread, asking reads a file */
+    int status = known.end ? 0 : stack_ask(&known);
+    *stack = known;
+    return status;
+}
+
+/* Only the arguments and the environment lie between the two. */
+bool task_is_main_stack(struct range stack) {
+    return stack.start < main_stack_end() && main_stack_end() < stack.end + MAX_ARGUMENTS;
+}
+
+/* madvise fails if any page of its range is unmapped, and a gap lies between the stack and any
+ * other mapping. The limit settles it where an emulator ignores the advice. */
+void task_grow_stack(struct range *stack, uintptr_t frame) {
+    int saved_errno = errno;
+    uintptr_t end = main_stack_end();
+    uintptr_t page = align_up(frame, pages_size());
+    struct rlimit limit;
+    if (page < end && getrlimit(RLIMIT_STACK, &limit) == 0 && end - page <= limit.rlim_cur &&
+        madvise((void *)page, end - page, MADV_NORMAL) == 0) {
+        stack->start = frame - STACK_STEP;
+    }
+    errno = saved_errno;
+}
+
 struct task task_self(void) {
-    struct task task = {.id = gettid()};
+    struct task task = {.id = (pid_t)syscall(SYS_gettid)};
     pthread_getcpuclockid(pthread_self(), &task.clock);
     return task;
 }

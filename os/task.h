@@ -15,6 +15,17 @@ int task_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argu
 /* The calling thread's stack. Gives 0 or an errno value. */
 int task_find_stack(struct range *stack);
 
+/* More than the library's deepest calls, or a signal's frame, take. */
+#define STACK_MARGIN (32 * KB)
+
+/* Whether it is the stack that the process started on. */
+bool task_is_main_stack(struct range stack);
+
+/* The main thread's stack has no fixed start: its limit can be raised, and only /proc tells glibc
+ * what it is. Lowers the start to well beyond `frame`, if that lies on this stack. A
+ * signal handler may call it. */
+void task_grow_stack(struct range *stack, uintptr_t frame);
+
 /* A thread of this process, by the two names that the kernel has for it. */
 struct task {
     pid_t id;

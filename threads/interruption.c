@@ -65,6 +65,7 @@ static void signal_handle(int signal, siginfo_t *info, void *saved) {
     }
     int saved_errno = errno;
     struct interrupted where = signal_interrupted(saved);
+    thread_follow_stack(thread, where.stack_low);
     if (thread_may_leave(thread, where) && handler_capture(thread, summons, where)) {
         if (!thread->armed) {
             thread_read_top(thread);

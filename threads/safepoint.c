@@ -163,6 +163,7 @@ static NEVER_INLINE void context_expose(void) {
     STORE(&thread->exposed, true, RELAXED);
     if (thread_marks_all_it_holds(thread)) {
         struct stack *stack = thread->stack;
+        thread_follow_stack(thread, (uintptr_t)__builtin_frame_address(0));
         capture_take(&stack->capture, thread->space, stack->range, stack->range.end);
         stack->frames = RIFFLE_CONTEXT->frames;
         thread->words_at_switch = 0;

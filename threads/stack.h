@@ -26,6 +26,7 @@ enum pass_kind {
 struct stack {
     struct stacks *stacks;
     struct range range;
+    bool grows; /* it is the main thread's own, which may lower the start of its range */
 
     /* These belong to the thread that runs on it. Others read them only while it is at rest. */
     struct capture capture;

@@ -57,6 +57,7 @@ void thread_capture(struct thread *thread) {
     thread->words_at_switch = 0;
     thread->last_large = 0;
     stack->frames = RIFFLE_CONTEXT->frames;
+    thread_follow_stack(thread, (uintptr_t)__builtin_frame_address(0));
     if (thread->precise && !range_holds(stack->range, thread->guard - 1)) {
         stack->capture.count = stack->capture.stack_bytes = 0;
         stack->capture.computing = false;

@@ -129,6 +129,13 @@ void thread_clear_context(void);
 /* Sends every allocation, poll, load and store to its slow path. A signal handler may call it. */
 void thread_arm_context(struct thread *thread);
 
+/* Call it before asking whether the thread's stack holds `frame`, or the frames of its callees. */
+static inline void thread_follow_stack(const struct thread *thread, uintptr_t frame) {
+    if (UNLIKELY(frame - STACK_MARGIN < thread->stack->range.start) && thread->stack->grows) {
+        task_grow_stack(&thread->stack->range, frame);
+    }
+}
+
 /* Records in `thread->stack` what the thread's locals and frames hold now. */
 void thread_capture(struct thread *thread);
 

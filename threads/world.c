@@ -215,6 +215,7 @@ int world_enrol(struct world *world, struct thread **enrolled) {
     thread->stack = thread->home = stack_new(&world->stacks, range);
     if (thread->home) {
         thread->home->thread_id = thread->task.id;
+        thread->home->grows = task_is_main_stack(range);
         LIST_INSERT_HEAD(&world->threads, thread, link);
         FETCH_ADD(&world->owned, 1, RELAXED);
     }
