@@ -21,7 +21,8 @@ riffle_fiber *riffle_fiber_new(void *stack, size_t size) {
 
 void riffle_fiber_switch(riffle_fiber *to) {
     THREAD_ENTER(thread, "switch fibers");
-    struct stack *stack = to ? (struct stack *)to : thread->home;
+    struct stack *stack = thread->borrowed ? thread->borrowed : thread->home;
+    stack = to ? (struct stack *)to : stack;
     CHECK(stack->stacks == &thread->world->stacks,
           "riffle_fiber_switch: the fiber belongs to another heap than the thread");
     int saved_errno = errno;

@@ -9,7 +9,11 @@
 struct outer {
     struct thread *thread;
     unsigned blocking_depth;
-    bool precise; /* of the record that was attached to */
+    /* Of the record that was attached to. */
+    bool precise;
+    struct stack *left; /* the stack that it was on, if the thread is on another */
+    struct stack *borrowed;
+    uintptr_t guard;
     struct outer *next;
 };
 
@@ -62,6 +66,32 @@ static int attach_first(struct world *world, struct thread **thread) {
     return status ? status : world_enrol(world, thread);
 }
 
+/* The thread is on a stack that only another heap knows of, such as one of that heap's fibers. So
+ * this heap gets a stack with the same bounds, and the one that it knew of rests meanwhile. */
+static bool stack_borrow(struct thread *thread, struct outer *outer) {
+    const struct stack *lent = outer->thread->stack;
+    outer->left = thread->stack;
+    outer->borrowed = thread->borrowed;
+    outer->guard = thread->guard;
+    struct stack *stack = stack_new(&thread->world->stacks, lent->range);
+    if (stack) {
+        stack->grows = lent->grows;
+        thread->borrowed = stack;
+        thread->guard = 0;
+        thread_move_to_stack(thread, stack);
+    }
+    return stack != NULL;
+}
+
+static void stack_give_back(struct thread *thread, const struct outer *outer) {
+    if (thread->borrowed != outer->borrowed) {
+        thread_move_to_stack(thread, outer->left);
+        stack_free(thread->borrowed);
+        thread->borrowed = outer->borrowed;
+        thread->guard = outer->guard;
+    }
+}
+
 int attach_to(struct world *world, bool precise) {
     THREAD_CALL();
     struct thread *current = thread_current();
@@ -78,7 +108,8 @@ int attach_to(struct world *world, bool precise) {
     }
     bool running = current && !current->blocking_depth;
     if (current) {
-        *outer = (struct outer){current, current->blocking_depth, false, outers};
+        *outer = (struct outer){
+            .thread = current, .blocking_depth = current->blocking_depth, .next = outers};
         outers = outer;
     }
     thread->blocking_depth = 0;
@@ -93,6 +124,11 @@ int attach_to(struct world *world, bool precise) {
         outer->precise = thread->precise;
     }
     STORE(&thread->precise, precise && (fresh || thread->precise), RELAXED);
+    if (outer && current->stack->range.end != thread->stack->range.end &&
+        !stack_borrow(thread, outer)) {
+        riffle_detach();
+        return ENOMEM;
+    }
     return 0;
 }
 
@@ -111,11 +147,17 @@ void riffle_detach(void) {
     }
     STORE(&thread->precise, outer && outer->precise, RELAXED);
     bool goes_on = outer && outer->thread == thread && !outer->blocking_depth;
+    bool was_away = outer && outer->left;
+    if (was_away) {
+        stack_give_back(thread, outer);
+    }
     if (!still_needed) {
         thread_read_top(thread);
         world_dismiss(thread);
         thread_clear_context();
         RIFFLE_CONTEXT->thread = NULL;
+    } else if (was_away) {
+        thread_block(thread);
     } else if (!goes_on) {
         thread_suspend(thread);
     }

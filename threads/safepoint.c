@@ -49,8 +49,12 @@ static void thread_rejoin(struct thread *thread) {
 }
 
 void thread_suspend(struct thread *thread) {
-    struct world *world = thread->world;
     thread_capture(thread);
+    thread_block(thread);
+}
+
+void thread_block(struct thread *thread) {
+    struct world *world = thread->world;
     thread_read_top(thread);
     unsigned running = THREAD_RUNNING;
     if (!CAS(&thread->state, &running, THREAD_BLOCKED, RELEASE, ACQUIRE)) {
@@ -144,6 +148,10 @@ void thread_switch_stack(struct thread *thread, struct stack *to) {
         return;
     }
     thread_capture(thread);
+    thread_move_to_stack(thread, to);
+}
+
+void thread_move_to_stack(struct thread *thread, struct stack *to) {
     thread->stack->thread_id = 0;
     thread_catch_up(thread, to);
     to->thread_id = thread->task.id;

@@ -74,4 +74,8 @@ void thread_catch_up(struct thread *thread, struct stack *stack);
 /* Announces that the thread is about to run on another stack. */
 void thread_switch_stack(struct thread *thread, struct stack *to);
 
+/* thread_suspend and thread_switch_stack, where the capture of the thread's stack still holds. */
+void thread_block(struct thread *thread);
+void thread_move_to_stack(struct thread *thread, struct stack *to);
+
 #endif

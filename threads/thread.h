@@ -75,6 +75,7 @@ struct thread {
     uint64_t pass;          /* the last pass over the stacks that it has answered */
     struct stack *stack;    /* the one that it runs on */
     struct stack *home;     /* its own */
+    struct stack *borrowed; /* NULL, or what stands for `home` during a nested attach; attach.c */
     size_t words_at_switch; /* how many of the capture's date from before it switched to `stack` */
 
     /* The owner's, and atomic so that the collector can peek at them. */
