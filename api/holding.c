@@ -7,6 +7,7 @@
 #include "base/native.h"
 #include "base/report.h"
 #include "concurrent/barriers.h"
+#include "threads/attach.h"
 
 int riffle_root_add(riffle_heap *heap, void *slots, size_t n) {
     THREAD_CALL();
@@ -74,15 +75,41 @@ void *riffle_handle_get(const riffle_handle *handle) {
     return handle ? riffle_load_(handle_slot(handle), kind) : NULL;
 }
 
-void riffle_handle_free(riffle_handle *handle) {
-    if (handle) {
-        THREAD_ENTER(thread, "free a handle");
-        struct collector *collector = collector_of(thread);
-        if (handle_set(handle) == ROOTS_STRONG) {
-            barrier_before_drop(handle_slot(handle));
-        }
-        roots_free_handle(&collector->roots[handle_set(handle)], handle_slot(handle));
+static riffle_heap *handle_heap(const riffle_handle *handle) {
+    const struct roots *first = roots_of_handle(handle_slot(handle)) - handle_set(handle);
+    return (riffle_heap *)((uintptr_t)first - offsetof(riffle_heap, collector.roots));
+}
+
+static void handle_free(riffle_handle *handle) {
+    THREAD_ENTER(thread, "free a handle");
+    if (handle_set(handle) == ROOTS_STRONG) {
+        barrier_before_drop(handle_slot(handle));
     }
+    roots_free_handle(&collector_of(thread)->roots[handle_set(handle)], handle_slot(handle));
+}
+
+/* Destructors run on any thread. The barrier needs an attached one, since another thread may have
+ * read the handle after its own stack was marked. */
+void riffle_handle_free(riffle_handle *handle) {
+    if (!handle) {
+        return;
+    }
+    const struct thread *thread = thread_current();
+    riffle_heap *heap = handle_heap(handle);
+    if (LIKELY(thread && heap_of(thread) == heap && !thread->blocking_depth) ||
+        (thread && thread->inspecting)) { /* attaching would wait for that inspection to end */
+        handle_free(handle);
+        return;
+    }
+    int saved_errno = errno;
+    while (attach_to(&heap->collector.world, false) != 0) {
+        riffle_blocking_begin();
+        native_await_memory();
+        riffle_blocking_end();
+    }
+    handle_free(handle);
+    riffle_detach();
+    errno = saved_errno;
 }
 
 static bool pin_try(struct collector *collector, ref_t object) {

@@ -275,14 +275,16 @@ int riffle_root_add(riffle_heap *heap, void *slots, size_t n);
 void riffle_root_remove(riffle_heap *heap, void *slots);
 
 /* A handle is a root of one slot, which the heap allocates. It is the simplest way to pass an
- * object to another thread or to keep it in malloc memory. Any attached thread may read or free
- * it. */
+ * object to another thread or to keep it in malloc memory. Any attached thread may read it. */
 typedef struct riffle_handle riffle_handle;
 
 /* NULL with errno = ENOMEM if the process is out of memory. */
 riffle_handle *riffle_handle_new(const void *object);
 void *riffle_handle_get(const riffle_handle *handle);
-void riffle_handle_free(riffle_handle *handle); /* NULL is ignored */
+
+/* Any thread may free a handle while its heap exists: attached or not, and in a blocking scope too.
+ * It is a safepoint for a thread that is attached to another heap. NULL is ignored. */
+void riffle_handle_free(riffle_handle *handle);
 
 /* A pinned object stays alive and in place. Each riffle_pin needs its own riffle_unpin, which any
  * attached thread may call. Both ignore NULL, immediates and addresses outside the heap. */

@@ -27,6 +27,7 @@ struct handle_line {
 
 struct handle_block {
     struct root_range range;
+    struct roots *owner;
     TAILQ_ENTRY(handle_block) roomy_link;
     slot_t *free_handles;
     size_t used;
@@ -156,6 +157,7 @@ static struct handle_block *block_new(struct roots *roots) {
     }
     block->range.slots = (struct range){(uintptr_t)block->lines, (uintptr_t)(block + 1)};
     block->range.is_block = true;
+    block->owner = roots;
     for (size_t line = BLOCK_LINES; line-- > 0;) {
         block->lines[line].block = (uintptr_t)block;
         for (size_t i = HANDLES_PER_LINE; i-- > 0;) {
@@ -208,9 +210,17 @@ slot_t *roots_new_handle(struct roots *roots, ref_t value) {
     return handle;
 }
 
-void roots_free_handle(struct roots *roots, slot_t *handle) {
+static struct handle_block *block_of(const slot_t *handle) {
     const struct handle_line *line = (void *)align_down((uintptr_t)handle, CACHE_LINE);
-    struct handle_block *block = (struct handle_block *)line->block;
+    return (struct handle_block *)line->block;
+}
+
+struct roots *roots_of_handle(const slot_t *handle) {
+    return block_of(handle)->owner;
+}
+
+void roots_free_handle(struct roots *roots, slot_t *handle) {
+    struct handle_block *block = block_of(handle);
     lock_acquire(&roots->lock);
     if (!block->free_handles) {
         TAILQ_INSERT_TAIL(&roots->roomy, block, roomy_link);

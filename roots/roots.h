@@ -70,6 +70,7 @@ bool roots_hold(struct roots *roots, uintptr_t address);
 /* NULL if the process is out of memory. A block is freed with its last handle. */
 slot_t *roots_new_handle(struct roots *roots, ref_t value);
 void roots_free_handle(struct roots *roots, slot_t *handle);
+struct roots *roots_of_handle(const slot_t *handle);
 
 /* While every thread is stopped. */
 void roots_visit_all(const struct roots *roots, slot_visitor *visit, void *argument);

@@ -92,9 +92,44 @@ static void a_thread_attaches_to_a_second_heap_on_a_fiber_of_the_first(void **st
     riffle_heap_destroy(library_heap);
 }
 
+static void *handle_free_run(void *handle) {
+    riffle_handle_free(handle);
+    return riffle_current_heap();
+}
+
+static void any_thread_frees_a_handle(void **state) {
+    (void)state;
+    heaps_create();
+    assert_int_equal(riffle_attach(library_heap), 0);
+    riffle_handle *handles[3];
+    for (size_t i = 0; i < COUNT_OF(handles); i++) {
+        handles[i] = riffle_handle_new(list_new(1000));
+    }
+    riffle_handle *weak = riffle_weak_handle_new(riffle_handle_get(handles[0]));
+    collect_detached(library_heap, RIFFLE_COLLECT_FULL);
+    assert_true(riffle_stat(library_heap, RIFFLE_STAT_LIVE_BYTES) >= 3000 * sizeof(struct node));
+
+    assert_null(thread_join(thread_start(handle_free_run, handles[0])));
+    riffle_blocking_begin();
+    riffle_handle_free(handles[1]);
+    assert_int_equal(riffle_blocking_depth(), 1);
+    riffle_blocking_end();
+    riffle_detach();
+    assert_int_equal(riffle_attach(host_heap), 0);
+    assert_ptr_equal(handle_free_run(handles[2]), host_heap);
+    assert_ptr_equal(handle_free_run(weak), host_heap);
+
+    riffle_collect(library_heap, RIFFLE_COLLECT_CONCURRENT);
+    assert_int_equal(riffle_stat(library_heap, RIFFLE_STAT_LIVE_BYTES), 0);
+    assert_collections(library_heap, 1, 0, 1);
+    riffle_heap_destroy(host_heap);
+    riffle_heap_destroy(library_heap);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_thread_attaches_to_a_second_heap_on_a_fiber_of_the_first),
+        cmocka_unit_test(any_thread_frees_a_handle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
