@@ -41,7 +41,7 @@ static NEVER_INLINE bool allocation_insist(riffle_heap *heap, struct allocation 
 static ref_t large_finish(riffle_heap *heap, const struct allocation *allocation, bool zero) {
     const struct space *space = &heap->collector.space;
     size_t bytes = range_size(allocation->claim.pages);
-    pacer_charge(&heap->control.pacer, allocation->thread, bytes);
+    allocation_charge(&heap->control, allocation->thread, bytes);
     /* A blocking scope reads the whole stack, which may take longer than it saves. */
     bool takes_long = bytes >= size_max(MB, 8 * allocation->thread->stack->capture.stack_bytes);
     if (takes_long) {

@@ -14,7 +14,6 @@
 
 static void heap_free(riffle_heap *heap) {
     observers_destroy(&heap->observers);
-    verifier_destroy(&heap->verifier);
     control_destroy(&heap->control);
     collector_destroy(&heap->collector);
     native_free(heap);
@@ -24,8 +23,7 @@ static riffle_heap *heap_reserve(const struct options *options) {
     riffle_heap *heap = native_alloc(sizeof *heap);
     if (heap && !(collector_init(&heap->collector, options) &&
                   control_init(&heap->control, &heap->collector, options) &&
-                  observers_init(&heap->observers, &heap->control, options) &&
-                  (!options->verify || verifier_init(&heap->verifier, &heap->collector)))) {
+                  observers_init(&heap->observers, &heap->control, options))) {
         heap_free(heap);
         return NULL;
     }
@@ -51,7 +49,7 @@ static void heap_open_listeners(riffle_heap *heap, const struct options *options
     struct listeners *listeners = &heap->collector.listeners;
     observers_open(&heap->observers, options);
     if (options->verify) {
-        listeners_add(listeners, verifier_listener(&heap->verifier));
+        listeners_add(listeners, verifier_listener(&heap->verifier, &heap->collector));
     }
 }
 

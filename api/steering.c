@@ -1,12 +1,18 @@
 /* Asking for collections, changing limits, and reading statistics. */
 #include "api/heap.h"
 
+#include "base/native.h"
+#include "control/allocation.h"
+
 void riffle_collect(riffle_heap *heap, riffle_collection kind) {
     control_request(&heap->control, kind == RIFFLE_COLLECT_FULL ? DEMAND_FULL : DEMAND_CYCLE);
 }
 
 void riffle_trim(riffle_heap *heap) {
     control_request(&heap->control, DEMAND_TRIM);
+    riffle_blocking_begin();
+    native_trim();
+    riffle_blocking_end();
 }
 
 void riffle_set_soft_max_heap(riffle_heap *heap, size_t bytes) {
@@ -15,8 +21,10 @@ void riffle_set_soft_max_heap(riffle_heap *heap, size_t bytes) {
 }
 
 void riffle_add_outside_bytes(riffle_heap *heap, ptrdiff_t bytes) {
-    pacer_add_outside(&heap->control.pacer, bytes);
     (void)control_start(&heap->control);
+    if (pacer_add_outside(&heap->control.pacer, bytes)) {
+        allocation_restrain(&heap->control, (size_t)bytes);
+    }
 }
 
 void riffle_on_out_of_memory(riffle_heap *heap, riffle_out_of_memory_fn *callback, void *argument) {
@@ -53,8 +61,14 @@ uint64_t riffle_stat(riffle_heap *heap, riffle_stat_id id) {
         [RIFFLE_STAT_MAX_HANDSHAKE_NS] = &collector->world.holds.max_ns,
         [RIFFLE_STAT_STRAGGLERS] = &collector->world.stragglers,
     };
-    if (id == RIFFLE_STAT_OUTSIDE_BYTES) {
-        return pacer_outside_bytes(&heap->control.pacer);
+    switch (id) {
+    case RIFFLE_STAT_OUTSIDE_BYTES:
+        return outside_bytes(&heap->control.pacer.outside);
+    case RIFFLE_STAT_TABLE_BYTES:
+        return control_table_bytes(&heap->control);
+    case RIFFLE_STAT_RECORD_BYTES:
+        return native_bytes();
+    default:
+        return (size_t)id < COUNT_OF(places) && places[id] ? LOAD(places[id], RELAXED) : 0;
     }
-    return (size_t)id < COUNT_OF(places) ? LOAD(places[id], RELAXED) : 0;
 }

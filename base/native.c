@@ -1,5 +1,6 @@
 #include "base/native.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,13 +8,38 @@
 #include "os/clock.h"
 #include "os/event.h"
 
+/* Weak, so that neither brings its malloc into a program that has another. */
+#pragma weak malloc_trim
+__attribute__((weak, visibility("default"))) void MallocExtension_ReleaseFreeMemory(void);
+
+static size_t total_bytes; /* atomic */
+
 void *native_alloc(size_t size) {
     void *memory = aligned_alloc(CACHE_LINE, align_up(size_max(size, 1), CACHE_LINE));
-    return memory ? memset(memory, 0, size) : NULL;
+    if (!memory) {
+        return NULL;
+    }
+    FETCH_ADD(&total_bytes, malloc_usable_size(memory), RELAXED);
+    return memset(memory, 0, size);
 }
 
 void native_free(void *memory) {
-    free(memory);
+    if (memory) {
+        FETCH_SUB(&total_bytes, malloc_usable_size(memory), RELAXED);
+        free(memory);
+    }
+}
+
+size_t native_bytes(void) {
+    return LOAD(&total_bytes, RELAXED);
+}
+
+void native_trim(void) {
+    if (MallocExtension_ReleaseFreeMemory) {
+        MallocExtension_ReleaseFreeMemory();
+    } else if (malloc_trim) {
+        malloc_trim(0);
+    }
 }
 
 void native_await_memory(void) {

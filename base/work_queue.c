@@ -2,7 +2,6 @@
 
 #include "base/native.h"
 #include "base/report.h"
-#include "os/pages.h"
 
 /* Packets that stay resident between collections. More saves page faults in deep traces. */
 #define RESIDENT_PACKETS 128
@@ -10,16 +9,44 @@
 /* Sharing fewer words costs more in wake-ups than it gains. */
 #define MIN_WORDS_TO_SHARE 4
 
+#define WORD_STEP sizeof(uintptr_t)
+
+/* NULL if there is none to be had. */
 static struct packet *packet_new(struct work_pool *pool) {
     lock_acquire(&pool->lock);
     struct packet *packet = (struct packet *)ck_stack_pop_npsc(&pool->unused);
-    if (!packet) {
-        CHECK(pool->carved < pool->capacity, "more work is queued than the heap has objects");
-        packet = &pool->arena[pool->carved++];
+    if (!packet && area_grow(&pool->arena, (pool->carved + 1) * sizeof *packet)) {
+        packet = (struct packet *)pool->arena.start + pool->carved++;
     }
     lock_release(&pool->lock);
-    packet->count = 0;
+    if (packet) {
+        packet->count = 0;
+    }
     return packet;
+}
+
+static void pool_overflow(struct work_pool *pool, const uintptr_t *words, size_t count) {
+    lock_acquire(&pool->lock);
+    for (size_t i = 0; i < count; i++) {
+        CHECK(words[i] % WORD_STEP == 0, "the queued word %#zx has a tag", words[i]);
+        overflow_add(&pool->overflow, (words[i] - pool->first_word) / WORD_STEP);
+    }
+    pool->overflowed += count;
+    lock_release(&pool->lock);
+}
+
+/* Half a packet, so that the work which these words lead to does not overflow again at once. */
+static bool pool_reload(struct work_pool *pool, struct packet *empty) {
+    if (!overflow_count(&pool->overflow)) {
+        return false;
+    }
+    lock_acquire(&pool->lock);
+    while (empty->count < PACKET_WORDS / 2 && overflow_count(&pool->overflow)) {
+        empty->words[empty->count++] =
+            pool->first_word + overflow_take(&pool->overflow) * WORD_STEP;
+    }
+    lock_release(&pool->lock);
+    return empty->count > 0;
 }
 
 static struct packet *queue_empty_packet(struct work_queue *queue) {
@@ -92,8 +119,14 @@ static struct packet *queue_find(struct work_queue *queue) {
 }
 
 void work_queue_spill(struct work_queue *queue) {
-    queue_publish(queue, queue->current);
-    queue->current = queue_empty_packet(queue);
+    struct packet *empty = queue_empty_packet(queue);
+    if (empty) {
+        queue_publish(queue, queue->current);
+        queue->current = empty;
+    } else {
+        pool_overflow(queue->pool, queue->current->words, queue->current->count);
+        queue->current->count = 0;
+    }
 }
 
 bool work_queue_refill(struct work_queue *queue) {
@@ -103,12 +136,12 @@ bool work_queue_refill(struct work_queue *queue) {
         queue_discard(queue, queue->current);
         queue->current = packet;
     }
-    return packet != NULL;
+    return packet || pool_reload(queue->pool, queue->current);
 }
 
 bool work_queue_share(struct work_queue *queue) {
     struct packet *current = queue->current;
-    if (ck_ring_size(&queue->ring) > 0) {
+    if (ck_ring_size(&queue->ring) > 0 || overflow_count(&queue->pool->overflow)) {
         return true;
     }
     if (queue->backlog) {
@@ -117,11 +150,11 @@ bool work_queue_share(struct work_queue *queue) {
         }
         return true;
     }
-    if (current->count < MIN_WORDS_TO_SHARE) {
+    struct packet *shared = current->count < MIN_WORDS_TO_SHARE ? NULL : queue_empty_packet(queue);
+    if (!shared) {
         return false;
     }
     /* Every other word: the oldest ones of a depth-first trace stand for most of the work. */
-    struct packet *shared = queue_empty_packet(queue);
     size_t kept = 0;
     for (size_t i = 0; i < current->count; i++) {
         if (i % 2) {
@@ -148,8 +181,9 @@ void work_pool_post(struct work_pool *pool, const uintptr_t *words, size_t count
     lock_acquire(&pool->inbox_lock);
     struct packet *packet = pool->inbox;
     for (size_t i = 0; i < count; i++) {
-        if (!packet) {
-            packet = packet_new(pool);
+        if (!packet && !(packet = packet_new(pool))) {
+            pool_overflow(pool, words + i, count - i);
+            break;
         }
         packet->words[packet->count++] = words[i];
         if (packet->count == PACKET_WORDS) {
@@ -164,7 +198,8 @@ void work_pool_post(struct work_pool *pool, const uintptr_t *words, size_t count
 
 bool work_pool_has_work(struct work_pool *pool) {
     lock_acquire(&pool->inbox_lock);
-    bool found = pool->inbox || ck_pr_load_ptr(&pool->shared.head);
+    bool found =
+        pool->inbox || ck_pr_load_ptr(&pool->shared.head) || overflow_count(&pool->overflow);
     lock_release(&pool->inbox_lock);
     for (unsigned i = 0; i < pool->queue_count; i++) {
         found |= ck_ring_size(&pool->queues[i].ring) > 0;
@@ -172,10 +207,17 @@ bool work_pool_has_work(struct work_pool *pool) {
     return found;
 }
 
+size_t work_pool_bytes(const struct work_pool *pool) {
+    return area_bytes(&pool->arena) + LOAD(&pool->overflow.bytes, RELAXED);
+}
+
+static size_t pool_resident_bytes(const struct work_pool *pool) {
+    return (RESIDENT_PACKETS + pool->queue_count) * sizeof(struct packet);
+}
+
 void work_pool_reset(struct work_pool *pool) {
-    size_t resident = RESIDENT_PACKETS + pool->queue_count;
-    pages_release(pool->arena + resident,
-                  size_less(pool->carved, resident) * sizeof(struct packet));
+    area_shrink(&pool->arena, pool_resident_bytes(pool));
+    overflow_reset(&pool->overflow);
     pool->carved = 0;
     pool->inbox = NULL;
     ck_stack_init(&pool->shared);
@@ -187,18 +229,16 @@ void work_pool_reset(struct work_pool *pool) {
     }
 }
 
-bool work_pool_init(struct work_pool *pool, unsigned workers, size_t max_words) {
-    /* Part-filled packets: a worker takes one for each that it leaves, so they stay few. */
-    size_t part_filled = (size_t)workers * 4 * RING_PACKETS;
-    *pool = (struct work_pool){
-        .queue_count = workers,
-        .capacity = max_words / PACKET_WORDS + part_filled + RESIDENT_PACKETS,
-    };
+bool work_pool_init(struct work_pool *pool, unsigned workers, size_t max_bytes,
+                    struct overflow overflow, uintptr_t first_word) {
+    *pool =
+        (struct work_pool){.queue_count = workers, .overflow = overflow, .first_word = first_word};
     lock_init(&pool->inbox_lock, LOCK_INBOX);
     lock_init(&pool->lock, LOCK_PACKETS);
     pool->queues = native_alloc(workers * sizeof *pool->queues);
-    pool->arena = pages_reserve(pool->capacity * sizeof(struct packet));
-    if (!pool->queues || !pool->arena) {
+    size_t resident = pool_resident_bytes(pool);
+    if (!pool->queues || !area_init(&pool->arena, resident + max_bytes) ||
+        !area_grow(&pool->arena, resident)) {
         return false;
     }
     work_pool_reset(pool);
@@ -206,6 +246,6 @@ bool work_pool_init(struct work_pool *pool, unsigned workers, size_t max_words) 
 }
 
 void work_pool_destroy(struct work_pool *pool) {
-    pages_unreserve(pool->arena, pool->capacity * sizeof(struct packet));
+    area_destroy(&pool->arena);
     native_free(pool->queues);
 }

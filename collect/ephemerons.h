@@ -5,16 +5,19 @@
  * header gets a bit. Whoever later traces an object with that bit traces the values that wait for
  * it. Setting the bit while workers ran would race with one that has just read the header.
  *
- * All links are in the ephemerons themselves, so none of this can run out of memory. */
+ * All links are in the ephemerons themselves, so none of this can run out of memory. The table
+ * doubles as they come, if it can, and shrinks again when they have been taken out. */
 #ifndef COLLECT_EPHEMERONS_H
 #define COLLECT_EPHEMERONS_H
 
 #include "object/types.h"
+#include "os/area.h"
 
 struct ephemerons {
     riffle_ephemeron *pending; /* atomic */
     riffle_ephemeron *waiting; /* all that are in the table */
-    riffle_ephemeron **buckets;
+    size_t count;              /* of those */
+    struct area buckets;
     size_t bucket_count; /* a power of two */
 };
 
@@ -33,7 +36,8 @@ riffle_ephemeron *ephemerons_take(struct ephemerons *ephemerons);
 
 /* Those that wait for `key` are on this chain, among others. */
 static inline riffle_ephemeron **ephemerons_bucket(const struct ephemerons *ephemerons, ref_t key) {
-    return &ephemerons->buckets[bits_mix(key) & (ephemerons->bucket_count - 1)];
+    riffle_ephemeron **buckets = ephemerons->buckets.start;
+    return &buckets[bits_mix(key) & (ephemerons->bucket_count - 1)];
 }
 
 #endif

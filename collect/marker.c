@@ -10,9 +10,11 @@
 /* The bytes that one step traces. More makes an assist or a degeneration wait longer. */
 #define STEP_BYTES (32 * KB)
 
-/* A large object is traced this much at a time. The rest is queued as its address, tagged. */
+/* A large object is traced this much at a time. The rest is queued as its address. */
 #define CHUNK_BYTES (8 * KB)
-#define CHUNK_TAG 1
+
+/* Queued work may take this share of max_heap. More overflows less often, which is slower. */
+#define QUEUE_DIVISOR 128
 
 /* Objects wait this many turns between their prefetch and their trace. A power of two. */
 #define PREFETCH_DEPTH 16
@@ -126,6 +128,8 @@ static NEVER_INLINE void weak_discover(struct marker *marker, slot_t *slot) {
 
 ALWAYS_INLINE void slot_trace(void *argument, void *slot, enum slot_kind kind) {
     const struct tracer *tracer = argument;
+    /* Only a card leads here, to an old ephemeron. What it holds may be younger than it is, and is
+     * then kept until a whole-heap collection can judge the key. */
     if (kind == SLOT_WEAK || (kind == SLOT_SOFT && tracer->marker->clears_soft)) {
         weak_discover(tracer->marker, slot);
         return;
@@ -197,12 +201,11 @@ ALWAYS_INLINE void slot_prefetch(void *argument, void *slot, enum slot_kind kind
     }
 }
 
-static NEVER_INLINE size_t chunk_trace(struct tracer tracer, uintptr_t work) {
-    uintptr_t start = work & ~(uintptr_t)CHUNK_TAG;
+static NEVER_INLINE size_t chunk_trace(struct tracer tracer, uintptr_t start) {
     ref_t object = large_at(tracer.space, start);
     header_t header = header_load(object);
     const struct type *type = type_of(header);
-    if (work == object && (header & HEADER_AWAITED)) {
+    if (start == object && (header & HEADER_AWAITED)) {
         ephemerons_trace(tracer, object, header);
     }
     if (type->shape == SHAPE_LEAF) {
@@ -210,7 +213,7 @@ static NEVER_INLINE size_t chunk_trace(struct tracer tracer, uintptr_t work) {
     }
     struct range chunk = {start, start + CHUNK_BYTES};
     if (chunk.end < object_extent(object).end) {
-        work_queue_push(tracer.queue, chunk.end | CHUNK_TAG);
+        work_queue_push(tracer.queue, chunk.end);
     }
     /* Setting a bit is atomic, so its cache miss would overlap with no other. */
     object_visit_within(object, type, chunk, slot_prefetch, &tracer);
@@ -443,9 +446,13 @@ void marker_flush(struct marker *marker, struct thread *thread) {
 bool marker_init(struct marker *marker, size_t max_heap) {
     unsigned workers = gang_size(marker->gang);
     marker->tallies = native_alloc(workers * sizeof *marker->tallies);
-    /* Each object is queued at most once and takes at least 16 bytes; the rest is for chunks. */
-    return work_pool_init(&marker->pool, workers, max_heap / 12) && marker->tallies &&
-           ephemerons_init(&marker->ephemerons, max_heap);
+    const struct space *space = marker->space;
+    struct overflow overflow =
+        overflow_over(space->overflow_bits, space->overflow_summary, space->size / WORD);
+    /* An object's bit there is that of its header, since the side tables open with the heap. */
+    return work_pool_init(&marker->pool, workers, max_heap / QUEUE_DIVISOR, overflow,
+                          space->base + WORD) &&
+           marker->tallies && ephemerons_init(&marker->ephemerons, max_heap);
 }
 
 void marker_destroy(struct marker *marker) {

@@ -67,6 +67,7 @@ static void stacks_begin_marking(void *argument) {
     free_set_begin_marking(&collector->free_set);
     stacks_begin_pass(&collector->world.stacks, collector->young ? PASS_YOUNG : 0);
     collector->world.barriers.marking = MARKING_ON;
+    breakpoint(&collector->listeners, BREAK_EPOCH_BEGUN, 0);
 }
 
 /* Two rounds, because no stack may be marked until every barrier is on. Otherwise:

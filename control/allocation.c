@@ -75,6 +75,66 @@ bool allocation_wait(struct control *control, struct allocation *allocation) {
     return done;
 }
 
+static bool outside_has_overrun(const struct control *control) {
+    return outside_level(&control->pacer.outside) == OUTSIDE_OVERRUN;
+}
+
+/* With a deadline, because the caller may be the event callback, which the collector waits for. */
+static void outside_sleep(struct control *control, size_t bytes) {
+    uint64_t start = clock_now();
+    uint64_t deadline = start + trigger_patience_ns(MB) * size_min(bytes, GB) / MB;
+    struct event nobody = {0};
+    for (uint64_t now = start; now < deadline && outside_has_overrun(control); now = clock_now()) {
+        (void)event_wait(&nobody, 0, size_min(deadline, now + MILLISECOND));
+    }
+}
+
+void allocation_restrain(struct control *control, size_t bytes) {
+    struct thread *thread = thread_current();
+    if (!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING) {
+        if (!control->pacer.passive) {
+            outside_sleep(control, bytes);
+        }
+    } else if (collector_of(thread) == control->collector) {
+        /* With no buffer, its next allocation comes to allocation_charge. */
+        thread->overran_outside = true;
+        thread_read_top(thread);
+        labs_retire(&thread->tlab, &control->collector->free_set);
+        thread_publish_tlab(thread);
+    }
+}
+
+/* Helps until the collection that is due or under way has ended. Does nothing if none can run. */
+static void collection_help(struct control *control, struct thread *thread) {
+    uint64_t ended = LOAD(&control->demands.collections, RELAXED);
+    uint64_t patience = NEVER;
+    while (LOAD(&control->demands.collections, RELAXED) == ended &&
+           pacer_help(&control->pacer, thread, &patience)) {
+    }
+}
+
+static bool allocation_is_pressed(struct control *control, bool overran, size_t bytes) {
+    return (overran && outside_has_overrun(control)) ||
+           free_set_room(&control->collector->free_set) < pacer_least_room(&control->pacer, bytes);
+}
+
+/* The cycle under way may be a young one, or have begun too early. The next is neither. */
+void allocation_charge(struct control *control, struct thread *thread, size_t bytes) {
+    pacer_charge(&control->pacer, thread, bytes);
+    bool overran = thread->overran_outside;
+    thread->overran_outside = false;
+    if (!allocation_is_pressed(control, overran, bytes)) {
+        return;
+    }
+    uint64_t start = clock_now();
+    collection_help(control, thread);
+    if (allocation_is_pressed(control, overran, bytes)) {
+        STORE(&control->pressed, true, RELAXED);
+        control_request(control, DEMAND_CYCLE);
+    }
+    pacer_stalled(&control->pacer, start);
+}
+
 /* So that a stale pointer fails in every run, and not only when a cycle happens to come between. */
 static void poison_await_cycle(struct control *control, struct thread *thread, size_t taken) {
     thread->unpoisoned += taken;
@@ -90,7 +150,7 @@ NEVER_INLINE void allocation_settle_refill(struct control *control, struct threa
     THREAD_GUARD(thread);
     size_t taken = thread->tlab.taken;
     thread->tlab.taken = 0;
-    pacer_charge(&control->pacer, thread, taken);
+    allocation_charge(control, thread, taken);
     if (control->collector->space.poisons) {
         poison_await_cycle(control, thread, taken);
     }

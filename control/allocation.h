@@ -13,6 +13,14 @@ bool allocation_attempt(struct control *control, struct allocation *allocation);
 /* After a failed attempt. Gives false if even a full collection made no room. A safepoint. */
 bool allocation_wait(struct control *control, struct allocation *allocation);
 
+/* The calling thread has reported `bytes` more of outside memory, which has outrun the collector.
+ * Sees to it that the thread waits, here or in its next allocation. No safepoint. */
+void allocation_restrain(struct control *control, size_t bytes);
+
+/* The thread has taken `bytes` from the free set: starts, helps or waits for whatever collection
+ * that calls for. A safepoint. */
+void allocation_charge(struct control *control, struct thread *thread, size_t bytes);
+
 /* The thread has taken a new span, and allocated `newborn` in it. A safepoint. */
 void allocation_settle_refill(struct control *control, struct thread *thread, ref_t newborn);
 

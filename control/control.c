@@ -33,6 +33,9 @@ static void trigger_announce(struct control *control, enum cause cause) {
 static struct cycle_result control_cycle(struct control *control, bool young,
                                          struct selection selection) {
     control->collector->clears_soft = !young && control->pacer.plan.clears_soft;
+    size_t used = free_set_used(&control->collector->free_set);
+    selection.most_bytes =
+        size_min(selection.most_bytes, container_copy_room(&control->pacer.container, used));
     if (!young) {
         demands_take(&control->demands, DEMAND_CYCLE);
     }
@@ -135,6 +138,7 @@ void control_collect(struct control *control, struct order order) {
                         (struct footprint_news){order.quiet, order.needed && !trims,
                                                 LOAD(&collector->live_bytes, RELAXED),
                                                 control->pacer.plan.capacity,
+                                                control->pacer.container.room,
                                                 control->pacer.ended - control->pacer.began});
     control->rest_until =
         clock_now() + size_max(AGGRESSIVE_REST, collector->world.stopped_ns - stopped_before);
@@ -157,7 +161,9 @@ static struct order control_decide(struct control *control, uint64_t now, uint64
         order.full = true;
     } else if (waiting) {
         bool failed = waiting & 1U << DEMAND_ROOM;
-        order.cause = failed ? CAUSE_ALLOCATION_FAILURE : CAUSE_COLLECT;
+        enum cause asked =
+            EXCHANGE(&control->pressed, false, RELAXED) ? CAUSE_HEAP_FULL : CAUSE_COLLECT;
+        order.cause = failed ? CAUSE_ALLOCATION_FAILURE : asked;
         order.stopped = failed || pacer->passive;
     } else if (aggressive ? now >= control->rest_until : due) {
         order.cause = pacer->plan.cause;
@@ -222,6 +228,13 @@ void control_destroy(struct control *control) {
     if (control->collector) {
         cycles_destroy(control->collector);
     }
+}
+
+size_t control_table_bytes(const struct control *control) {
+    const struct collector *collector = control->collector;
+    return space_table_bytes(&collector->space, free_set_committed(&collector->free_set)) +
+           work_pool_bytes(&collector->marker.pool) +
+           area_bytes(&collector->marker.ephemerons.buckets) + full_table_bytes(&control->full);
 }
 
 int control_start(struct control *control) {

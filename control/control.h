@@ -17,6 +17,7 @@ struct control {
     struct event wake;
     struct lock collecting; /* held whenever the thread is doing anything */
     unsigned holders;       /* atomic: threads that wait for that lock */
+    bool pressed;           /* atomic: the cycle that is demanded was not the program's wish */
     bool quit;              /* atomic */
     struct lock starting;
     bool started; /* atomic; changes under `starting` */
@@ -51,6 +52,9 @@ void control_forget_threads(struct control *control);
 /* Takes `collecting` ahead of the control thread, and gives it back. The caller must be blocked. */
 void control_hold(struct control *control);
 void control_let_go(struct control *control);
+
+/* The most that the collector's tables and queues take now. Any thread. */
+size_t control_table_bytes(const struct control *control);
 
 /* Runs a collection, and whatever it escalates to. The caller holds `collecting`. */
 void control_collect(struct control *control, struct order order);

@@ -1,7 +1,6 @@
 #include "control/demands.h"
 
 #include "os/clock.h"
-#include "os/pages.h"
 #include "regions/commit.h"
 
 bool allocation_try(struct allocation *allocation, struct free_set *free_set) {
@@ -9,7 +8,7 @@ bool allocation_try(struct allocation *allocation, struct free_set *free_set) {
         allocation->object = tlab_allocate(&allocation->thread->tlab, free_set, allocation->header,
                                            allocation->length, allocation->size);
         /* Pins may have left much room and no gap this large. Pages can still be had for it. */
-        if (allocation->object || allocation->size < pages_size() / 2) {
+        if (allocation->object || allocation->size < LARGE_PAGE_SIZE / 2) {
             return allocation->object != 0;
         }
     }

@@ -50,7 +50,9 @@ void footprint_collected(struct footprint *footprint, struct footprint_news news
     quiet_schedule(footprint, news, now);
     footprint->gaps_too = news.quiet;
     /* Some slack, or each cycle that overshoots would release pages that the next faults in. */
-    size_t allowed = news.quiet ? 0 : news.capacity + news.capacity / 4;
+    size_t allowed = news.quiet ? 0
+                                : size_min(news.capacity + news.capacity / 4,
+                                           size_max(news.container_room, news.capacity));
     footprint->surplus =
         size_max(footprint->surplus, size_less(free_set_committed(free_set), allowed));
     if (footprint->next_look == NEVER) {

@@ -33,6 +33,7 @@ struct footprint_news {
     bool quiet;  /* the collection was one that next_quiet called for */
     bool needed; /* allocation called for it */
     size_t live, capacity;
+    size_t container_room; /* see container.h */
     uint64_t duration_ns;
 };
 

@@ -11,17 +11,22 @@
 #define HELP_TURN (100 * MICROSECOND)
 
 static uint64_t pacer_pressure(const struct pacer *pacer) {
-    return free_set_allocated(&pacer->collector->free_set) + LOAD(&pacer->outside_added, RELAXED);
+    return free_set_allocated(&pacer->collector->free_set) + LOAD(&pacer->outside.added, RELAXED);
+}
+
+static bool pacer_outside_is_due(const struct pacer *pacer) {
+    return outside_level(&pacer->outside) >= OUTSIDE_DUE;
 }
 
 static struct trigger_state pacer_state(const struct pacer *pacer) {
     struct free_set *free_set = &pacer->collector->free_set;
-    int64_t grown = LOAD(&pacer->outside, RELAXED) - pacer->whole_outside;
     struct gap_census gaps = free_set_count_gaps(free_set);
     return (struct trigger_state){
         .used = free_set_used(free_set),
         .young = free_set_allocated(free_set) - pacer->began_allocated,
-        .outside = grown > 0 ? (size_t)grown : 0,
+        /* Once it is due it leaves no room, so that the plan is for a whole-heap cycle. */
+        .outside =
+            pacer_outside_is_due(pacer) ? free_set->max_heap : outside_growth(&pacer->outside),
         .scattered = gaps.scattered,
         .unusable = gaps.unusable,
         .roots = collector_root_bytes(pacer->collector),
@@ -49,7 +54,12 @@ static void pacer_replan(struct pacer *pacer) {
         STORE(&free_set->reserve, reserve, RELAXED);
     }
     pacer->settings.max_heap = free_set->max_heap - LOAD(&free_set->reserve, RELAXED);
-    pacer->settings.soft_max = LOAD(&pacer->soft_max, RELAXED);
+    container_read(&pacer->container, free_set_committed(free_set));
+    pacer->settings.soft_max =
+        size_min(LOAD(&pacer->soft_max, RELAXED), container_goal(&pacer->container));
+    size_t wall = container_wall(&pacer->container, pacer->history.whole_old);
+    STORE(&pacer->unusable_room, size_less(pacer->settings.max_heap, wall), RELAXED);
+    STORE(&pacer->collected_room, free_set_room(free_set), RELAXED);
     pacer->plan = trigger_plan(pacer->settings, pacer->history, pacer_state(pacer));
     STORE(&free_set->goal, pacer->plan.capacity, RELAXED);
     /* In force from the moment that the plan falls due, however late the control thread wakes. */
@@ -75,6 +85,7 @@ void pacer_init(struct pacer *pacer, struct collector *collector, const struct o
         .ended = now,
         .whole_ended = now,
     };
+    container_init(&pacer->container, options);
     pacer_replan(pacer);
 }
 
@@ -85,6 +96,7 @@ void pacer_begin(struct pacer *pacer, bool young) {
     STORE(&pacer->due_at, NEVER, RELAXED);
     STORE(&pacer->cycling, !pacer->passive, RELAXED);
     pacer->began = clock_now();
+    pacer->began_outside = outside_bytes(&pacer->outside);
     pacer->began_allocated = free_set_allocated(&pacer->collector->free_set);
 }
 
@@ -96,7 +108,8 @@ void pacer_end(struct pacer *pacer, bool young) {
     if (!young) {
         pacer->whole_held_ns = held;
         pacer->whole_ended = now;
-        pacer->whole_outside = LOAD(&pacer->outside, RELAXED);
+        outside_collected(&pacer->outside, pacer->began_outside,
+                          LOAD(&pacer->collector->live_bytes, RELAXED));
     }
     struct trigger_sample sample = {.young = young,
                                     .duration_ns = now - pacer->began,
@@ -122,6 +135,10 @@ bool pacer_is_due(struct pacer *pacer) {
     if (EXCHANGE(&pacer->resized, false, ACQUIRE)) {
         pacer_replan(pacer);
         due |= free_set_used(&pacer->collector->free_set) > pacer->plan.capacity;
+    }
+    if (!pacer_is_idle(pacer) && pacer_outside_is_due(pacer)) {
+        pacer_replan(pacer);
+        due = true;
     }
     return !pacer->passive && (due || pacer_pressure(pacer) >= LOAD(&pacer->due_at, RELAXED));
 }
@@ -150,12 +167,40 @@ static void pacer_check(struct pacer *pacer) {
     }
 }
 
-void pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes) {
-    FETCH_ADD(&pacer->outside, bytes, RELAXED);
-    if (bytes > 0) {
-        FETCH_ADD(&pacer->outside_added, (uint64_t)bytes, RELAXED);
-        pacer_check(pacer);
+bool pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes) {
+    outside_add(&pacer->outside, bytes);
+    if (bytes <= 0) {
+        return false;
     }
+    enum outside_level level = outside_level(&pacer->outside);
+    if (level >= OUTSIDE_DUE && !pacer_is_idle(pacer)) {
+        pacer_start_cycle(pacer);
+    }
+    pacer_check(pacer);
+    return level == OUTSIDE_OVERRUN;
+}
+
+/* An object with a finalizer needs two collections, and the program must run the finalizer between
+ * them. If the first came only when an allocation had failed, it might free nothing. So it comes
+ * while there is room for the next allocation. Cycles normally come far sooner than that; where
+ * there are none, the guess at the next allocation must be a generous one. */
+static size_t pacer_finalizing_room(struct pacer *pacer, size_t bytes) {
+    if (!LOAD(&pacer->collector->finalizers.count, RELAXED) || pacer_has_given_up(pacer)) {
+        return 0;
+    }
+    size_t room = LOAD(&pacer->collected_room, RELAXED);
+    size_t wanted = size_max(bytes, room / 32);
+    if (pacer->passive) {
+        size_t largest = size_max(bytes, LOAD(&pacer->largest_taken, RELAXED));
+        STORE(&pacer->largest_taken, largest, RELAXED);
+        wanted = size_max(2 * largest, room / 8);
+    }
+    /* A heap that is all but full of live data must not be collected again and again. */
+    return room < pacer->collector->free_set.max_heap / 100 ? 0 : size_min(wanted, room / 2);
+}
+
+size_t pacer_least_room(struct pacer *pacer, size_t bytes) {
+    return size_max(pacer_finalizing_room(pacer, bytes), LOAD(&pacer->unusable_room, RELAXED));
 }
 
 /* Whether answers are missing from threads that would not give them sooner with more CPU time. */

@@ -4,6 +4,8 @@
 #define CONTROL_PACER_H
 
 #include "collect/collector.h"
+#include "control/container.h"
+#include "control/outside.h"
 #include "control/trigger.h"
 #include "os/placement.h"
 
@@ -22,8 +24,10 @@ struct pacer {
     uint64_t stalled_ns;
     uint64_t rate; /* bytes per second, between the ends of the last two collections */
     struct trigger_pace pace;
-    uint64_t outside_added;
-    int64_t outside;
+    struct outside outside;
+    size_t collected_room; /* what the last collection left for the program */
+    size_t unusable_room;  /* what max_heap allows and the container does not */
+    size_t largest_taken;  /* under mode=passive: the most that a thread has taken at once */
 
     /* The control thread's. */
     struct trigger_settings settings;
@@ -32,7 +36,8 @@ struct pacer {
     uint64_t began, ended, whole_ended; /* times */
     uint64_t ended_pressure;
     uint64_t began_allocated;
-    int64_t whole_outside;
+    size_t began_outside;
+    struct container container;
     uint64_t whole_held_ns;
 };
 
@@ -60,12 +65,12 @@ static inline void pacer_forgive(struct pacer *pacer) {
 
 /* Any thread. */
 void pacer_set_soft_max(struct pacer *pacer, size_t bytes);
-void pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes);
 
-static inline uint64_t pacer_outside_bytes(const struct pacer *pacer) {
-    int64_t outside = LOAD(&pacer->outside, RELAXED);
-    return outside > 0 ? (uint64_t)outside : 0;
-}
+/* Gives whether this has taken outside memory so far that the caller should be held back. */
+bool pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes);
+
+/* After a thread has taken `bytes`: the room below which it must wait for a collection. */
+size_t pacer_least_room(struct pacer *pacer, size_t bytes);
 
 /* A running thread has taken `bytes` from the free set. A safepoint. */
 void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes);

@@ -1,6 +1,5 @@
 #include "fullgc/full.h"
 
-#include "base/report.h"
 #include "collect/pinning.h"
 #include "collect/weak.h"
 #include "fullgc/slide.h"
@@ -64,10 +63,6 @@ static void full_prologue(struct full *full) {
     pinning_finish(collector, true);
     full->slices.in_place = LOAD(&collector->in_place, RELAXED);
     collector_each_stripe(collector, stripe_sync_pins);
-    for (size_t i = 0; i < full->slices.count; i++) {
-        full->slices.list[i].preserved =
-            (struct preserved_stack){.limit = LOAD(&full->preserve_limit, RELAXED)};
-    }
 }
 
 static void full_mark(struct full *full) {
@@ -83,9 +78,23 @@ static void full_mark(struct full *full) {
     work_pool_reset(&collector->marker.pool);
 }
 
+/* Each card may need an entry (slide.h), and each obstacle that objects slide past one more. Where
+ * obstacles are so many that the entries run out, the objects that would need one stay. */
+static void slices_limit_preserved(struct full *full) {
+    size_t cards = full->collector->space.region_size / CARD_SIZE;
+    for (size_t i = 0; i < full->slices.count; i++) {
+        struct slice *slice = &full->slices.list[i];
+        slice->preserved.limit =
+            size_min(slice->regions * (cards + cards / 8), LOAD(&full->preserve_limit, RELAXED));
+    }
+}
+
 static void full_addresses(struct full *full) {
-    full->large_bytes = sweep_large(&full->collector->free_set, everything);
+    struct free_set *free_set = &full->collector->free_set;
+    full->large_bytes = sweep_large(free_set, everything);
+    full->slices.over_limit = free_set_committed(free_set) > free_set->max_heap;
     slices_deal(&full->slices);
+    slices_limit_preserved(full);
     each_slice(full, slide_compute_addresses);
 }
 
@@ -123,9 +132,8 @@ static void full_move(struct full *full) {
 }
 
 static void slice_restore(const struct slices *slices, struct slice *slice) {
-    size_t restored = preserved_restore(&slice->preserved);
-    CHECK(restored == slice->preserved.count, "slice %td preserved %zu headers and restored %zu",
-          slice - slices->list, slice->preserved.count, restored);
+    (void)slices;
+    preserved_restore(&slice->preserved);
 }
 
 static void stripe_rebuild(struct collector *collector, struct stripe stripe) {
@@ -175,6 +183,14 @@ struct notice full_run(struct full *full) {
 bool full_init(struct full *full, struct collector *collector) {
     *full = (struct full){.collector = collector, .preserve_limit = SIZE_MAX};
     return slices_init(&full->slices, &collector->space, collector->workers);
+}
+
+size_t full_table_bytes(const struct full *full) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < full->slices.count; i++) {
+        bytes += area_bytes(&full->slices.list[i].preserved.entries);
+    }
+    return bytes;
 }
 
 void full_destroy(struct full *full) {

@@ -10,11 +10,14 @@ struct full {
     struct collector *collector;
     struct slices slices;
     size_t large_bytes;
-    size_t preserve_limit; /* atomic; for tests: the entries that a preserved-mark stack takes */
+    size_t preserve_limit; /* atomic; for tests: a tighter limit on a slice's preserved headers */
 };
 
 bool full_init(struct full *full, struct collector *collector);
 void full_destroy(struct full *full);
+
+/* What the preserved headers take now. Any thread. */
+size_t full_table_bytes(const struct full *full);
 
 /* The program must be stopped. Gives the notice that it began, for the caller to end. */
 struct notice full_run(struct full *full);

@@ -1,49 +1,31 @@
 #include "fullgc/preserved.h"
 
-#include "os/pages.h"
-
-/* A mapping each, so that the memory goes back to the system and not to an allocator's cache. */
-#define SEGMENT_SIZE HUGE_PAGE
-
 struct preserved_entry {
     ref_t object;
     header_t header;
 };
 
-struct preserved_segment {
-    struct preserved_segment *below;
-    size_t count;
-    struct preserved_entry entries[SEGMENT_SIZE / sizeof(struct preserved_entry) - 1];
-};
-
 bool preserved_push(struct preserved_stack *stack, ref_t destination, header_t header) {
+    struct area *area = &stack->entries;
+    const size_t size = sizeof(struct preserved_entry);
     if (stack->count == stack->limit) {
         return false;
     }
-    if (!stack->top || stack->top->count == COUNT_OF(stack->top->entries)) {
-        struct preserved_segment *segment = pages_reserve(SEGMENT_SIZE);
-        if (!segment) {
-            stack->limit = stack->count; /* rather than a failing system call for each object */
-            return false;
-        }
-        segment->below = stack->top;
-        stack->top = segment;
+    if (!(area->start || area_init(area, stack->limit * size)) ||
+        !area_grow(area, (stack->count + 1) * size)) {
+        stack->limit = stack->count; /* rather than a failing system call for each object */
+        return false;
     }
-    stack->top->entries[stack->top->count++] = (struct preserved_entry){destination, header};
-    stack->count++;
+    struct preserved_entry *entries = area->start;
+    entries[stack->count++] = (struct preserved_entry){destination, header};
     return true;
 }
 
-size_t preserved_restore(struct preserved_stack *stack) {
-    size_t restored = 0;
-    while (stack->top) {
-        struct preserved_segment *segment = stack->top;
-        for (size_t i = 0; i < segment->count; i++) {
-            *header_place(segment->entries[i].object) = segment->entries[i].header;
-        }
-        restored += segment->count;
-        stack->top = segment->below;
-        pages_unreserve(segment, SEGMENT_SIZE);
+void preserved_restore(struct preserved_stack *stack) {
+    const struct preserved_entry *entries = stack->entries.start;
+    for (size_t i = 0; i < stack->count; i++) {
+        *header_place(entries[i].object) = entries[i].header;
     }
-    return restored;
+    stack->count = 0;
+    area_destroy(&stack->entries);
 }

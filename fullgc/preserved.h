@@ -1,20 +1,21 @@
 /* Headers that forwarding would destroy: those with a hash or user bits. Each slice has a stack of
- * its own. An entry names the object's new address, so it needs no adjusting. */
+ * its own, with a bound. An entry names the object's new address, so it needs no adjusting. */
 #ifndef FULLGC_PRESERVED_H
 #define FULLGC_PRESERVED_H
 
 #include "object/header.h"
+#include "os/area.h"
 
 struct preserved_stack {
-    struct preserved_segment *top;
+    struct area entries; /* reserved by the first push, since most heaps need none */
     size_t count;
-    size_t limit; /* the most entries; below SIZE_MAX in tests only */
+    size_t limit; /* the most entries */
 };
 
-/* Gives false if the stack cannot grow. */
+/* Gives false if the stack is at its limit, or cannot grow. */
 bool preserved_push(struct preserved_stack *stack, ref_t destination, header_t header);
 
-/* Writes every header back, frees the stack, and gives how many there were. */
-size_t preserved_restore(struct preserved_stack *stack);
+/* Writes every header back, and gives the stack's memory back. */
+void preserved_restore(struct preserved_stack *stack);
 
 #endif

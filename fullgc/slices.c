@@ -1,23 +1,28 @@
 #include "fullgc/slices.h"
 
 #include "base/native.h"
+#include "os/pages.h"
 
 bool slices_init(struct slices *slices, const struct space *space, size_t count) {
-    *slices = (struct slices){.space = space, .count = count};
-    slices->list = native_alloc(count * sizeof *slices->list);
-    slices->next = native_alloc(space->region_count * sizeof *slices->next);
+    *slices = (struct slices){.space = space,
+                              .list = native_alloc(count * sizeof *slices->list),
+                              .count = count,
+                              .next = pages_reserve(space->region_count * sizeof *slices->next)};
     return slices->list && slices->next;
 }
 
 void slices_destroy(struct slices *slices) {
     native_free(slices->list);
-    native_free(slices->next);
+    if (slices->next) {
+        pages_unreserve(slices->next, slices->space->region_count * sizeof *slices->next);
+    }
 }
 
 static void slice_append(struct slices *slices, struct slice *slice, uint32_t region) {
     *(slice->first == SLICE_END ? &slice->first : &slices->next[slice->last]) = region;
     slices->next[region] = SLICE_END;
     slice->last = region;
+    slice->regions++;
     slice->live_bytes += slices->space->regions[region].marked_bytes;
 }
 
@@ -41,7 +46,7 @@ void slices_deal(struct slices *slices) {
     }
     for (size_t i = 0; i < slices->count; i++) {
         slices->list[i].first = SLICE_END;
-        slices->list[i].live_bytes = 0;
+        slices->list[i].live_bytes = slices->list[i].regions = 0;
     }
     /* Each slice ends in a part-filled region, so little data gets few slices. */
     size_t filled = live_bytes / space->region_size;

@@ -10,7 +10,7 @@
 
 struct slice {
     _Alignas(CACHE_LINE) uint32_t first, last;
-    size_t live_bytes;
+    size_t live_bytes, regions;
     struct preserved_stack preserved;
 };
 
@@ -20,6 +20,10 @@ struct slices {
     size_t count;
     uint32_t *next; /* by region: the one that follows it in its slice */
     bool in_place;  /* nothing may move in this collection */
+
+    /* Objects may slide into pages that had been given back, and those would take the heap beyond
+     * max_heap. So the pages that they leave must go back at once. */
+    bool over_limit;
 };
 
 /* The memory is taken once, since there may be none when a full collection needs it. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "os/pages.h"
 #include "regions/bitmap.h"
 #include "regions/pins.h"
 #include "regions/poison.h"
@@ -14,6 +15,7 @@ struct cursor {
     uint32_t region;
     uintptr_t top;
     struct range obstacle; /* the next one, or an empty range at the region's end */
+    ref_t mover;           /* the last object, if it moves and will end at `top`; or else 0 */
 };
 
 static void cursor_move_to(struct cursor *cursor, uint32_t region, uintptr_t top) {
@@ -23,6 +25,7 @@ static void cursor_move_to(struct cursor *cursor, uint32_t region, uintptr_t top
     struct bitmap_walk walk = bitmap_walk_begin(space, BITMAP_LIVE, rest);
     ref_t obstacle = bitmap_walk_next(&walk);
     cursor->region = region;
+    cursor->mover = 0;
     cursor->top = rest.start;
     cursor->obstacle = obstacle ? object_extent(obstacle) : (struct range){rest.end, rest.end};
 }
@@ -38,6 +41,27 @@ static uintptr_t cursor_find_room(struct cursor *cursor, const struct type *type
     return type_place(type, cursor->top);
 }
 
+static uintptr_t card_of(ref_t object) {
+    return align_down(object - WORD, CARD_SIZE);
+}
+
+/* Records where the object will go. Gives false if its header cannot be preserved. */
+static bool object_forward(const struct cursor *cursor, struct slice *slice, ref_t object,
+                           ref_t destination) {
+    header_t header = *header_place(object);
+    if (header_needs_preserving(header)) {
+        if (card_of(cursor->mover) == card_of(object)) {
+            *header_place(object) = header | HEADER_FOLLOWS;
+            return true;
+        }
+        if (!preserved_push(&slice->preserved, destination, header)) {
+            return false;
+        }
+    }
+    *header_place(object) = header_forwarded(header, cursor->slices->space->base, destination);
+    return true;
+}
+
 static void object_place(struct cursor *cursor, struct slice *slice, ref_t object) {
     const struct space *space = cursor->slices->space;
     header_t header = *header_place(object);
@@ -46,17 +70,13 @@ static void object_place(struct cursor *cursor, struct slice *slice, ref_t objec
     if (!header_stays(header) && !cursor->slices->in_place) {
         uintptr_t start = cursor_find_room(cursor, type, size);
         ref_t destination = start + type_lead(type);
-        if (destination == object) {
+        if (destination == object || object_forward(cursor, slice, object, destination)) {
             cursor->top = start + size;
-            return;
-        }
-        if (!header_needs_preserving(header) ||
-            preserved_push(&slice->preserved, destination, header)) {
-            cursor->top = start + size;
-            *header_place(object) = header_forwarded(header, space->base, destination);
+            cursor->mover = destination == object ? 0 : object;
             return;
         }
     }
+    cursor->mover = 0;
     bitmap_set(space, BITMAP_LIVE, object);
     if (object - WORD < cursor->obstacle.start) {
         cursor->obstacle = object_extent(object);
@@ -85,12 +105,47 @@ void slide_compute_addresses(const struct slices *slices, struct slice *slice) {
     }
 }
 
+static bool header_follows(header_t header) {
+    return (header & (HEADER_FOLLOWS | HEADER_TAG_MASK)) == (HEADER_FOLLOWS | TAG_PLAIN);
+}
+
+/* The new address of an object that moves. The one before it will end at `*top`, which is moved on
+ * to where this one will end. */
+ALWAYS_INLINE ref_t mover_destination(const struct space *space, ref_t object, header_t header,
+                                      uintptr_t *top) {
+    const struct type *type = type_of(header);
+    ref_t destination = header_tag(header) == TAG_FORWARDED
+                            ? header_forwardee(header, space->base)
+                            : type_place(type, *top) + type_lead(type);
+    *top = destination - type_lead(type) + object_size(object, type);
+    return destination;
+}
+
+static NEVER_INLINE ref_t follower_destination(const struct space *space, ref_t object) {
+    uintptr_t card = card_of(object);
+    ref_t leader = object;
+    do {
+        leader = bitmap_last(space, BITMAP_MARK, (struct range){card, leader - WORD});
+    } while (header_tag(*header_place(leader)) != TAG_FORWARDED);
+    struct bitmap_walk walk =
+        bitmap_walk_begin(space, BITMAP_MARK, (struct range){leader - WORD, card + CARD_SIZE});
+    for (uintptr_t top = 0;;) {
+        ref_t mover = bitmap_walk_next(&walk);
+        ref_t destination = mover_destination(space, mover, *header_place(mover), &top);
+        if (mover == object) {
+            return destination;
+        }
+    }
+}
+
 void slide_adjust_slot(void *argument, void *slot, enum slot_kind kind) {
     const struct space *space = argument;
     ref_t ref = slot_read(space->base, slot, kind);
-    ref_t destination = space_is_movable(space, ref) ? object_resolve(ref, space->base) : ref;
-    if (destination != ref) {
-        slot_write(space->base, slot, kind, destination);
+    header_t header = space_is_movable(space, ref) ? *header_place(ref) : 0;
+    if (header_tag(header) == TAG_FORWARDED) {
+        slot_write(space->base, slot, kind, header_forwardee(header, space->base));
+    } else if (header_follows(header)) {
+        slot_write(space->base, slot, kind, follower_destination(space, ref));
     }
 }
 
@@ -117,16 +172,17 @@ void slide_adjust_stripe(struct space *space, struct stripe stripe) {
     slot_queue_drain(&queue, slide_adjust_slot);
 }
 
-static void object_move(const struct space *space, ref_t object) {
+static void object_move(const struct space *space, ref_t object, uintptr_t *top) {
     header_t header = *header_place(object);
     const struct type *type = type_of(header);
     size_t size = object_size(object, type);
-    if (header_tag(header) == TAG_FORWARDED) {
-        ref_t destination = header_forwardee(header, space->base);
+    bool forwarded = header_tag(header) == TAG_FORWARDED;
+    if (forwarded || header_follows(header)) {
+        ref_t destination = mover_destination(space, object, header, top);
         memmove((void *)(destination - type_lead(type)), (const void *)(object - type_lead(type)),
                 size);
         object = destination;
-        *header_place(object) = header & HEADER_TYPE_MASK;
+        *header_place(object) = header & (forwarded ? HEADER_TYPE_MASK : ~HEADER_FOLLOWS);
     } else if (header_tag(header) == TAG_STAYS) {
         pins_let_go(object);
     }
@@ -134,12 +190,26 @@ static void object_move(const struct space *space, ref_t object) {
     region_of(space, object)->old_bytes += (uint32_t)size;
 }
 
+/* Of a region whose own objects have all moved, or stayed. */
+static void region_release_vacant(const struct space *space, struct range rest) {
+    BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, rest) {
+        struct range extent = object_extent(object);
+        pages_release((void *)rest.start, extent.start - rest.start);
+        rest.start = extent.end;
+    }
+    pages_release((void *)rest.start, range_size(rest));
+}
+
 void slide_move(const struct slices *slices, struct slice *slice) {
     const struct space *space = slices->space;
+    uintptr_t top = 0;
     for (uint32_t i = slice->first; i != SLICE_END; i = slices->next[i]) {
-        BITMAP_READ_EACH_OBJECT (object, space, BITMAP_MARK,
-                                 region_range(space, &space->regions[i])) {
-            object_move(space, object);
+        struct range range = region_range(space, &space->regions[i]);
+        BITMAP_READ_EACH_OBJECT (object, space, BITMAP_MARK, range) {
+            object_move(space, object, &top);
+        }
+        if (slices->over_limit) {
+            region_release_vacant(space, range);
         }
     }
 }

@@ -322,7 +322,8 @@ typedef enum riffle_collection {
 /* Collects the whole heap. Returns when a collection that began after the call has ended. */
 void riffle_collect(riffle_heap *heap, riffle_collection kind);
 
-/* Collects, compacts and gives every free page back to the system before it returns. */
+/* Collects, compacts and gives every free page back to the system before it returns. It also asks
+ * glibc's malloc or tcmalloc to do so, since Riffle's records came from there. */
 void riffle_trim(riffle_heap *heap);
 
 /* Changes the size that the heap tries to stay under. It is clamped between min_heap and
@@ -330,7 +331,10 @@ void riffle_trim(riffle_heap *heap);
 void riffle_set_soft_max_heap(riffle_heap *heap, size_t bytes);
 
 /* Reports that objects took (positive) or gave up (negative) memory outside the heap, such as a
- * malloc buffer. Growth makes the next cycle start sooner, but never counts against max_heap. */
+ * malloc buffer. It never counts against max_heap, and the call is no safepoint. Growth makes the
+ * next cycle start sooner. If it outruns the collector, the thread's next allocation waits for a
+ * collection. A thread that is not attached, or is in a blocking scope, waits here instead, for up
+ * to 10 ms for each MB. */
 void riffle_add_outside_bytes(riffle_heap *heap, ptrdiff_t bytes);
 
 /* A pause lasts from when the collector asks all threads to stop until it releases them; a normal
@@ -360,7 +364,11 @@ typedef enum riffle_stat_id {
     RIFFLE_STAT_HANDSHAKES,       /* answers that threads have given to the collector */
     RIFFLE_STAT_HANDSHAKE_NS,     /* the time that those answers took, summed over all threads */
     RIFFLE_STAT_MAX_HANDSHAKE_NS, /* the longest time for which a handshake held a thread */
-    RIFFLE_STAT_STRAGGLERS        /* times that a thread was late because it broke rule 3 or 4 */
+    RIFFLE_STAT_STRAGGLERS,       /* times that a thread was late because it broke rule 3 or 4 */
+
+    /* The collector's own memory, which max_heap does not cover. */
+    RIFFLE_STAT_TABLE_BYTES = 23, /* the most that this heap's tables and queues take now */
+    RIFFLE_STAT_RECORD_BYTES      /* taken from malloc, by all the heaps and types of the process */
 } riffle_stat_id;
 
 /* The current value of a statistic; 0 for an unknown one. */

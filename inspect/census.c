@@ -1,7 +1,5 @@
 #include "inspect/census.h"
 
-#include <string.h>
-
 #include "base/bits.h"
 #include "base/report.h"
 #include "os/pages.h"
@@ -9,13 +7,23 @@
 #include "regions/bitmap.h"
 #include "regions/large.h"
 
+#define STACK_WORDS ((size_t)8192)
+
 bool census_init(struct census *census, const struct space *space) {
-    size_t bits_size = bits_bytes(space->movable_size / WORD + space->large_page_count);
-    *census = (struct census){.space = space, .size = 2 * bits_size + space->movable_size / 2};
+    size_t first_large = space_regions_touched(space) * space->region_size / WORD;
+    size_t end = first_large + LOAD(&space->large_pages_touched, RELAXED);
+    size_t words = align_up(end, OVERFLOW_BLOCK) / 64; /* of each set */
+    *census =
+        (struct census){.space = space,
+                        .first_large = first_large,
+                        .end = end,
+                        .size = (3 * words + STACK_WORDS) * WORD + overflow_summary_size(end)};
     census->listed = pages_reserve(census->size);
     if (census->listed) {
-        census->reached = census->listed + bits_size / 8;
-        census->stack = census->reached + bits_size / 8;
+        census->reached = census->listed + words;
+        census->stack = census->listed + 3 * words;
+        census->overflow =
+            overflow_over(census->listed + 2 * words, census->stack + STACK_WORDS, end);
     }
     return census->listed != NULL;
 }
@@ -24,11 +32,19 @@ void census_destroy(struct census *census) {
     pages_unreserve(census->listed, census->size);
 }
 
-static size_t census_index(const struct space *space, ref_t ref) {
+/* At least `end` for an address that has never been in use. */
+static size_t census_index(const struct census *census, ref_t ref) {
+    const struct space *space = census->space;
     size_t offset = space_offset(space, ref);
-    return offset < space->movable_size
-               ? offset / WORD
-               : space->movable_size / WORD + large_page_index(space, ref - WORD);
+    if (offset >= space->movable_size) {
+        return census->first_large + large_page_index(space, ref - WORD);
+    }
+    return offset / WORD < census->first_large ? offset / WORD : census->end;
+}
+
+static bool census_has(const struct census *census, const uint64_t *set, ref_t ref) {
+    size_t index = census_index(census, ref);
+    return index < census->end && bits_get(set, index);
 }
 
 static void object_list(void *argument, ref_t object) {
@@ -38,7 +54,7 @@ static void object_list(void *argument, ref_t object) {
           "verifier: the object at %#zx has the damaged header %#zx; was something written past "
           "the end of the object before it?",
           object, header);
-    bits_put(census->listed, census_index(census->space, object), true);
+    bits_put(census->listed, census_index(census, object), true);
 }
 
 static void region_list(struct census *census, const struct region *region) {
@@ -60,12 +76,6 @@ static void region_list(struct census *census, const struct region *region) {
 void census_begin(struct census *census) {
     const struct space *space = census->space;
     size_t regions = space_regions_touched(space);
-    size_t first_large = space->movable_size / WORD / 64;
-    uint64_t *const sets[] = {census->listed, census->reached};
-    for (size_t i = 0; i < COUNT_OF(sets); i++) {
-        memset(sets[i], 0, bits_bytes(regions * space->region_size / WORD));
-        memset(sets[i] + first_large, 0, bits_bytes(LOAD(&space->large_pages_touched, RELAXED)));
-    }
     for (size_t i = 0; i < regions; i++) {
         if (region_has_objects(&space->regions[i])) {
             region_list(census, &space->regions[i]);
@@ -80,18 +90,36 @@ void census_begin(struct census *census) {
 
 bool census_lists(const struct census *census, ref_t ref) {
     const struct space *space = census->space;
-    return bits_get(census->listed, census_index(space, ref)) &&
+    return census_has(census, census->listed, ref) &&
            (space_is_movable(space, ref) || large_at(space, ref - WORD) == ref);
 }
 
 bool census_has_reached(const struct census *census, ref_t object) {
-    return bits_get(census->reached, census_index(census->space, object));
+    return census_has(census, census->reached, object);
 }
 
 void census_reach(struct census *census, ref_t object) {
-    size_t index = census_index(census->space, object);
-    if (!bits_get(census->reached, index)) {
-        bits_put(census->reached, index, true);
-        census->stack[census->depth++] = object;
+    size_t index = census_index(census, object);
+    if (bits_get(census->reached, index)) {
+        return;
     }
+    bits_put(census->reached, index, true);
+    if (census->depth < STACK_WORDS) {
+        census->stack[census->depth++] = object;
+    } else {
+        overflow_add(&census->overflow, index);
+    }
+}
+
+ref_t census_next(struct census *census) {
+    if (census->depth) {
+        return census->stack[--census->depth];
+    }
+    if (!overflow_count(&census->overflow)) {
+        return 0;
+    }
+    size_t index = overflow_take(&census->overflow);
+    return index < census->first_large
+               ? census->space->base + (index + 1) * WORD
+               : large_page_address(census->space, index - census->first_large) + LARGE_LEAD;
 }

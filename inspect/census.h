@@ -3,16 +3,25 @@
 #ifndef INSPECT_CENSUS_H
 #define INSPECT_CENSUS_H
 
+#include "base/overflow.h"
 #include "regions/space.h"
 
 struct census {
     const struct space *space;
-    uint64_t *listed, *reached; /* a bit for each word of the regions, and then each large page */
+
+    /* An object's index is that of its header among the words of the regions, or for a large one
+     * `first_large` plus that of its first page. */
+    size_t first_large, end;
+    uint64_t *listed, *reached; /* by index */
+
     ref_t *stack;
     size_t depth;
-    size_t size; /* of the one mapping that holds the three */
+    struct overflow overflow; /* the indexes of the queued objects that the stack cannot hold */
+    size_t size;              /* of the one mapping that holds all this */
 };
 
+/* Takes memory for the heap as it is now, which must not change until census_destroy. Gives false
+ * if there is none. */
 bool census_init(struct census *census, const struct space *space);
 void census_destroy(struct census *census);
 
@@ -29,8 +38,6 @@ bool census_has_reached(const struct census *census, ref_t object);
 void census_reach(struct census *census, ref_t object);
 
 /* The next queued object, or 0. */
-static inline ref_t census_next(struct census *census) {
-    return census->depth ? census->stack[--census->depth] : 0;
-}
+ref_t census_next(struct census *census);
 
 #endif

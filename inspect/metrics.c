@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/native.h"
 #include "os/clock.h"
 
 static void family_begin(struct output *output, const char *name, const char *type,
@@ -89,6 +90,10 @@ void metrics_write(struct output *output, const struct stats *stats,
                  "Objects kept by the last collection; a young one keeps all old objects.");
     single_write(output, "committed_bytes", free_set_committed(free_set),
                  "Heap memory held from the system.");
+    single_write(output, "table_bytes", policy.table_bytes,
+                 "The most that the collector's tables and queues take.");
+    single_write(output, "record_bytes", native_bytes(),
+                 "The collector's memory from malloc, in the whole process.");
     single_write(output, "pinned_bytes", LOAD(&collector->pins.bytes, RELAXED),
                  "Objects held by riffle_pin.");
     single_write(output, "outside_bytes", policy.outside_bytes,

@@ -9,7 +9,7 @@
 
 /* What only the heap's policy knows. */
 struct metrics_policy {
-    uint64_t allocation_rate, outside_bytes;
+    uint64_t allocation_rate, outside_bytes, table_bytes;
 };
 
 void metrics_write(struct output *output, const struct stats *stats,

@@ -69,7 +69,8 @@ void observers_close(struct observers *observers) {
 static void observers_write_metrics(struct observers *observers, struct output *output) {
     metrics_write(output, &observers->stats, observers->collector,
                   (struct metrics_policy){LOAD(&observers->control->pacer.rate, RELAXED),
-                                          pacer_outside_bytes(&observers->control->pacer)});
+                                          outside_bytes(&observers->control->pacer.outside),
+                                          control_table_bytes(observers->control)});
 }
 
 static int snapshot_inspect(struct collector *collector, struct thread *only, void *output) {

@@ -6,7 +6,7 @@
 static void slot_reach(void *argument, void *slot, enum slot_kind kind) {
     struct census *census = argument;
     ref_t ref = slot_read(census->space->base, slot, kind);
-    if (kind != SLOT_WEAK && space_holds(census->space, ref) && census_lists(census, ref)) {
+    if (slot_retains(kind) && space_holds(census->space, ref) && census_lists(census, ref)) {
         census_reach(census, ref);
     }
 }

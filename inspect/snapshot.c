@@ -88,12 +88,10 @@ static struct name name_of_text(const char *text) {
 }
 
 /* An ephemeron shows as what retains its value, for as long as its key lives. */
-static bool slot_retains(const struct snapshot *snapshot, const void *slot, enum slot_kind kind) {
+static bool edge_retains(const struct snapshot *snapshot, enum slot_kind kind) {
     const riffle_ephemeron *pair = (const riffle_ephemeron *)snapshot->holder;
     size_t unused = 0;
-    return kind != SLOT_WEAK ||
-           ((header_load(snapshot->holder) & HEADER_TYPE_MASK) == EPHEMERON_HEADER &&
-            slot == &pair->value &&
+    return slot_retains(kind) || (kind == SLOT_VALUE &&
             (!space_holds(&snapshot->collector->space, pair->key) ||
              numbering_find(&snapshot->objects, pair->key, &unused)));
 }
@@ -108,7 +106,7 @@ static void field_walk(void *argument, void *slot, enum slot_kind kind) {
     size_t offset = (uintptr_t)slot - snapshot->holder;
     size_t tail = type->detail->tail_offset;
     bool in_tail = type->element_size && offset >= tail;
-    bool retains = slot_retains(snapshot, slot, kind);
+    bool retains = edge_retains(snapshot, kind);
     if (in_tail && retains && type->element_size == slot_size(kind)) {
         reference_add(snapshot, EDGE_ELEMENT, (offset - tail) / type->element_size, ref);
         return;

@@ -196,6 +196,10 @@ static void stacks_reach(struct verifier *verifier) {
 
 static void verifier_run(struct verifier *verifier) {
     const struct roots *roots = verifier->collector->roots;
+    if (!census_init(&verifier->census, &verifier->collector->space)) {
+        report_warning("verifier: a check is skipped, since there is no memory for it");
+        return;
+    }
     census_begin(&verifier->census);
     verifier->holder = 0;
     stacks_reach(verifier);
@@ -207,6 +211,7 @@ static void verifier_run(struct verifier *verifier) {
         object_visit(verifier->holder, type_of(header_load(verifier->holder)), slot_check,
                      verifier);
     }
+    census_destroy(&verifier->census);
     FETCH_ADD(&verifier->runs, 1, RELAXED);
 }
 
@@ -228,15 +233,7 @@ static void verifier_notice(void *argument, const struct notice *notice) {
     }
 }
 
-struct listener verifier_listener(struct verifier *verifier) {
-    return (struct listener){.notice = verifier_notice, .argument = verifier};
-}
-
-bool verifier_init(struct verifier *verifier, struct collector *collector) {
+struct listener verifier_listener(struct verifier *verifier, struct collector *collector) {
     verifier->collector = collector;
-    return census_init(&verifier->census, &collector->space);
-}
-
-void verifier_destroy(struct verifier *verifier) {
-    census_destroy(&verifier->census);
+    return (struct listener){.notice = verifier_notice, .argument = verifier};
 }

@@ -16,9 +16,6 @@ struct verifier {
     uint64_t runs;     /* atomic */
 };
 
-bool verifier_init(struct verifier *verifier, struct collector *collector);
-void verifier_destroy(struct verifier *verifier);
-
-struct listener verifier_listener(struct verifier *verifier);
+struct listener verifier_listener(struct verifier *verifier, struct collector *collector);
 
 #endif

@@ -33,6 +33,7 @@ enum tag {
 #define HEADER_USER_SHIFT 34
 #define HEADER_PINNED (UINT64_C(1) << 38)
 #define HEADER_AWAITED (UINT64_C(1) << 39) /* during marking: the key of a waiting ephemeron */
+#define HEADER_FOLLOWS HEADER_AWAITED /* after a full collection's marking: see fullgc/slide.h */
 #define HEADER_TYPE_MASK (UINT64_MAX << RIFFLE_TYPE_SHIFT_)
 #define HEADER_PAYLOAD_MASK (~HEADER_TYPE_MASK & ~HEADER_TAG_MASK)
 

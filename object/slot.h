@@ -12,7 +12,9 @@ enum slot_kind {
     SLOT_WIDE = RIFFLE_WIDE_,
     SLOT_NARROW = RIFFLE_NARROW_,
     SLOT_WEAK = RIFFLE_WEAK_,
-    SLOT_SOFT = RIFFLE_SOFT_
+    SLOT_SOFT = RIFFLE_SOFT_,
+    SLOT_KEY,  /* of an ephemeron. To a barrier both of these are weak slots. */
+    SLOT_VALUE /* of an ephemeron */
 };
 
 typedef void slot_visitor(void *argument, void *slot, enum slot_kind kind);
@@ -30,7 +32,12 @@ static inline size_t slot_size(enum slot_kind kind) {
 }
 
 static inline bool slot_is_weak(enum slot_kind kind) {
-    return kind >= SLOT_WEAK;
+    return kind >= SLOT_WEAK && kind <= SLOT_VALUE;
+}
+
+/* Whether it keeps its object alive by itself, while memory is not short. */
+static inline bool slot_retains(enum slot_kind kind) {
+    return !slot_is_weak(kind) || kind == SLOT_SOFT;
 }
 
 static inline ref_t narrow_decode(uintptr_t base, uint32_t code) {

@@ -198,7 +198,7 @@ header_t types_register(riffle_type *descriptor, riffle_error *error) {
 void types_register_arrays(void) {
     static const struct ref_run wide = {0, 1, SLOT_WIDE, NULL};
     static const struct ref_run narrow = {0, 1, SLOT_NARROW, NULL};
-    static const struct ref_run pair[] = {{0, 1, SLOT_WEAK, "key"}, {WORD, 1, SLOT_WEAK, "value"}};
+    static const struct ref_run pair[] = {{0, 1, SLOT_KEY, "key"}, {WORD, 1, SLOT_VALUE, "value"}};
     static struct type_detail details[COUNT_OF(built_in)] = {
         [1] = {.element_runs = &wide, .element_run_count = 1},
         [2] = {.element_runs = &narrow, .element_run_count = 1},

@@ -5,10 +5,11 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "os/files.h"
 #include "os/pages.h"
 
 #define LINE_SIZE (2 * PATH_MAX)
@@ -19,25 +20,14 @@ static FILE *file_open(const char *folder, const char *name) {
     return length < (int)sizeof path ? fopen(path, "re") : NULL;
 }
 
-/* The number in a file's first or second column; 0 for "max", -1 or anything else. */
-static size_t file_number(const char *folder, const char *name, int column) {
-    char line[64] = "";
-    FILE *file = file_open(folder, name);
-    if (!file) {
-        return 0;
-    }
-    const char *text = fgets(line, sizeof line, file);
-    (void)fclose(file);
-    if (text && column == 2) {
-        text = strchr(text, ' ');
-    }
-    long long number = text ? strtoll(text, NULL, 10) : 0;
-    return number > 0 ? (size_t)number : 0;
-}
-
-static void limit_memory(struct machine *machine, size_t bytes) {
-    if (bytes) {
-        machine->memory = size_min(machine->memory, bytes);
+static void limit_memory(struct machine *machine, size_t bytes, const char *group) {
+    if (bytes && bytes < machine->memory) {
+        machine->memory = bytes;
+        /* A name that is too long leaves none. */
+        if (snprintf(machine->group, sizeof machine->group, "%s", group) >=
+            (int)sizeof machine->group) {
+            *machine->group = '\0';
+        }
     }
 }
 
@@ -48,12 +38,12 @@ static void limit_cpus(struct machine *machine, size_t quota, size_t period) {
 }
 
 static void group_apply(struct machine *machine, const char *group) {
-    limit_memory(machine, file_number(group, "memory.max", 1));
-    limit_memory(machine, file_number(group, "memory.high", 1));
-    limit_memory(machine, file_number(group, "memory.limit_in_bytes", 1));
-    limit_cpus(machine, file_number(group, "cpu.max", 1), file_number(group, "cpu.max", 2));
-    limit_cpus(machine, file_number(group, "cpu.cfs_quota_us", 1),
-               file_number(group, "cpu.cfs_period_us", 1));
+    limit_memory(machine, file_number(group, "memory.max", ""), group);
+    limit_memory(machine, file_number(group, "memory.high", ""), group);
+    limit_memory(machine, file_number(group, "memory.limit_in_bytes", ""), group);
+    limit_cpus(machine, file_number(group, "cpu.max", ""), file_second_number(group, "cpu.max"));
+    limit_cpus(machine, file_number(group, "cpu.cfs_quota_us", ""),
+               file_number(group, "cpu.cfs_period_us", ""));
 }
 
 static bool list_has(const char *list, const char *word) {
@@ -107,12 +97,23 @@ static bool mount_parse(struct mount *mount, char *line) {
     return mount->options != NULL;
 }
 
+/* In a cgroup namespace, the groups above its root are named "/..", "/../.." and so on. */
+static bool group_is_above_root(const char *group) {
+    while (strncmp(group, "/..", 3) == 0) {
+        group += 3;
+    }
+    return *group == '\0';
+}
+
 /* Applies `group` and each group above it that the mount shows. */
 static void mount_apply(struct machine *machine, const char *root, const struct mount *mount,
                         const char *group) {
     size_t shown = strcmp(mount->top_group, "/") == 0 ? 0 : strlen(mount->top_group);
     bool below = strncmp(group, mount->top_group, shown) == 0 &&
-                 (group[shown] == '/' || group[shown] == '\0') && !strstr(group, "/..");
+                 (group[shown] == '/' || group[shown] == '\0') && !strstr(group + shown, "/..");
+    if (!below && !(group_is_above_root(mount->top_group) && !strstr(group, "/.."))) {
+        return; /* the process is not in the group that is mounted here */
+    }
     char folder[LINE_SIZE];
     int length =
         snprintf(folder, sizeof folder, "%s%s%s", root, mount->point, below ? group + shown : "");
@@ -124,6 +125,8 @@ static void mount_apply(struct machine *machine, const char *root, const struct 
         *end = '\0';
         group_apply(machine, folder);
     }
+    /* In v1 the highest group that the mount shows also knows the limits of those that it hides. */
+    limit_memory(machine, file_number(folder, "memory.stat", "hierarchical_memory_limit "), folder);
 }
 
 /* `controller` is NULL for the unified hierarchy. */
@@ -182,5 +185,24 @@ struct machine machine_measure(void) {
         machine.cpus = (unsigned)CPU_COUNT(&allowed);
     }
     machine_apply_cgroups(&machine, "");
+    struct rlimit data;
+    if (getrlimit(RLIMIT_DATA, &data) == 0) {
+        limit_memory(&machine, data.rlim_cur, "");
+    }
     return machine;
+}
+
+/* The kernel drops cached files before it kills anybody, so they do not count. */
+static size_t group_memory_in_use(const char *group) {
+    size_t v2 = file_number(group, "memory.current", "");
+    size_t used = v2 ? v2 : file_number(group, "memory.usage_in_bytes", "");
+    size_t inactive =
+        file_number(group, "memory.stat", v2 ? "inactive_file " : "total_inactive_file ");
+    size_t active = file_number(group, "memory.stat", v2 ? "active_file " : "total_active_file ");
+    return size_less(used, inactive + active);
+}
+
+size_t machine_memory_in_use(const struct machine *machine) {
+    size_t used = group_memory_in_use(machine->group);
+    return used ? used : file_number("/proc/self", "status", "RssAnon:") * KB;
 }

@@ -1,5 +1,5 @@
-/* What this process may use of the machine: the least of what the hardware, the affinity mask and
- * every control group above it allow. */
+/* What this process may use of the machine: the least of what the hardware, the affinity mask,
+ * `ulimit -d` and every control group above it allow. */
 #ifndef OS_MACHINE_H
 #define OS_MACHINE_H
 
@@ -8,6 +8,7 @@
 struct machine {
     size_t memory;
     unsigned cpus;
+    char group[512]; /* the folder of the control group that limits `memory`, or "" */
 };
 
 struct machine machine_measure(void);
@@ -15,5 +16,9 @@ struct machine machine_measure(void);
 /* Lowers `machine` to the limits of the cgroups, v1 and v2, that the files under `root` describe.
  * `root` is "" for the real ones. A file that is missing or malformed sets no limit. */
 void machine_apply_cgroups(struct machine *machine, const char *root);
+
+/* How much of `memory` is taken now by all that the group holds, or by this process if the group
+ * does not say. There must be a group. It reads files, and gives 0 if it cannot. */
+size_t machine_memory_in_use(const struct machine *machine);
 
 #endif

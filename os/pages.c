@@ -1,17 +1,57 @@
 #include "os/pages.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "os/files.h"
+
+#ifndef MADV_DONTNEED_LOCKED
+#define MADV_DONTNEED_LOCKED 24 /* Linux 5.18 */
+#endif
+
+#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+/* pages_zero clears less than the first by hand, since asking the system would cost more. It never
+ * does so from the second up, or one full use of such a range would make every later use pay. */
+#define ZERO_BY_HAND (512 * KB)
+#define ZERO_BY_SYSTEM (32 * MB)
+
+/* Barriers come here too, and the program does not expect a load or a store to change errno. */
+#define KEEP_ERRNO __attribute__((cleanup(errno_restore), unused)) const int kept_errno = errno
+
+static void errno_restore(const int *kept) {
+    errno = *kept;
+}
 
 size_t pages_size(void) {
     return (size_t)getpagesize();
 }
 
-void *pages_reserve(size_t size) {
-    size = align_up(size, HUGE_PAGE);
-    char *raw = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+static struct range pages_inside(const void *start, size_t size) {
+    uintptr_t from = align_up((uintptr_t)start, pages_size());
+    return (struct range){from, size_max(align_down((uintptr_t)start + size, pages_size()), from)};
+}
+
+static struct range pages_around(const void *start, size_t size) {
+    return (struct range){align_down((uintptr_t)start, pages_size()),
+                          align_up((uintptr_t)start + size, pages_size())};
+}
+
+static int closure_protection(enum closure closure) {
+    return closure == CLOSED_READS_ZERO ? PROT_READ : PROT_NONE;
+}
+
+/* Side tables are touched sparsely, and must not swell where huge pages are always on. */
+static void closed_advise(void *start, size_t size) {
+    madvise(start, size, MADV_NOHUGEPAGE);
+    madvise(start, size, MADV_DONTDUMP);
+}
+
+void *pages_reserve_closed(size_t size, enum closure closure) {
+    size = align_up(size, pages_size());
+    char *raw = mmap(NULL, size + HUGE_PAGE, closure_protection(closure), ANONYMOUS, -1, 0);
     if (raw == MAP_FAILED) {
         return NULL;
     }
@@ -20,39 +60,122 @@ void *pages_reserve(size_t size) {
         munmap(raw, lead);
     }
     munmap(raw + lead + size, HUGE_PAGE - lead);
-    /* Side tables are touched sparsely, and must not swell where huge pages are always on. */
-    madvise(raw + lead, size, MADV_NOHUGEPAGE);
+    closed_advise(raw + lead, size);
     return raw + lead;
+}
+
+void *pages_reserve(size_t size) {
+    void *start = pages_reserve_closed(size, CLOSED_FAULTS);
+    if (start && !pages_open(start, size)) {
+        pages_unreserve(start, size);
+        return NULL;
+    }
+    return start;
 }
 
 void pages_unreserve(void *start, size_t size) {
     if (start) {
-        munmap(start, align_up(size, HUGE_PAGE));
+        munmap(start, align_up(size, pages_size()));
     }
 }
 
-void pages_prefer_huge(void *start, size_t size) {
-    madvise(start, size, MADV_HUGEPAGE);
+/* MADV_COLD changes no contents, and is refused for locked memory. It is also refused by a kernel
+ * that is too old for it, so the second call, which is empty, tells the two apart. */
+static bool pages_are_locked(void *start) {
+    return madvise(start, pages_size(), MADV_COLD) != 0 && errno == EINVAL &&
+           madvise(start, 0, MADV_COLD) == 0;
+}
+
+bool pages_open(void *start, size_t size) {
+    KEEP_ERRNO;
+    struct range pages = pages_around(start, size);
+    start = (void *)pages.start;
+    if (pages_are_locked(start)) {
+        /* They stay locked, but only once they are touched. Otherwise mprotect would fill them. */
+        mlock2(start, range_size(pages), MLOCK_ONFAULT);
+    }
+    if (mprotect(start, range_size(pages), PROT_READ | PROT_WRITE) != 0) {
+        return false;
+    }
+    madvise(start, range_size(pages), MADV_DODUMP);
+    return true;
+}
+
+/* A new mapping, since mprotect would keep the page tables and the overcommit charge. */
+bool pages_close(void *start, size_t size, enum closure closure) {
+    KEEP_ERRNO;
+    if (mmap(start, size, closure_protection(closure), ANONYMOUS | MAP_FIXED, -1, 0) != start) {
+        return false;
+    }
+    closed_advise(start, size);
+    return true;
+}
+
+bool pages_may_be_huge(void) {
+    size_t size = file_number("/sys/kernel/mm/transparent_hugepage", "hpage_pmd_size", "");
+    /* Where sysfs is hidden: a huge page is what one page of 8-byte entries maps. */
+    return (size ? size : pages_size() / 8 * pages_size()) <= HUGE_PAGE;
+}
+
+void pages_advise_huge(void *start, size_t size, bool huge) {
+    KEEP_ERRNO;
+    madvise(start, size, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
 void pages_populate(void *start, size_t size) {
-    uintptr_t from = align_down((uintptr_t)start, pages_size());
-    madvise((void *)from, (uintptr_t)start + size - from, MADV_POPULATE_WRITE);
+    struct range pages = pages_around(start, size);
+    madvise((void *)pages.start, range_size(pages), MADV_POPULATE_WRITE);
 }
 
 void pages_allow(void *start, size_t size, bool allowed) {
-    uintptr_t from = align_up((uintptr_t)start, pages_size());
-    uintptr_t to = align_down((uintptr_t)start + size, pages_size());
-    if (from < to) {
-        mprotect((void *)from, to - from, allowed ? PROT_READ | PROT_WRITE : PROT_NONE);
+    struct range pages = pages_inside(start, size);
+    if (range_size(pages)) {
+        mprotect((void *)pages.start, range_size(pages),
+                 allowed ? PROT_READ | PROT_WRITE : PROT_NONE);
     }
 }
 
+/* MADV_FREE would leave RSS high. Only an old kernel cannot take locked memory back. */
 void pages_release(void *start, size_t size) {
-    uintptr_t from = align_up((uintptr_t)start, pages_size());
-    uintptr_t to = align_down((uintptr_t)start + size, pages_size());
-    /* MADV_FREE would leave RSS high. The call fails where the host has locked its memory. */
-    if (from < to && madvise((void *)from, to - from, MADV_DONTNEED) != 0) {
-        memset((void *)from, 0, to - from);
+    KEEP_ERRNO;
+    struct range pages = pages_inside(start, size);
+    start = (void *)pages.start;
+    size = range_size(pages);
+    if (size && madvise(start, size, MADV_DONTNEED) != 0 &&
+        madvise(start, size, MADV_DONTNEED_LOCKED) != 0) {
+        memset(start, 0, size);
+    }
+}
+
+void pages_discard(void *start, size_t size) {
+    struct range pages = pages_inside(start, size);
+    uintptr_t end = (uintptr_t)start + size;
+    memset(start, 0, size_min(pages.start, end) - (uintptr_t)start);
+    memset((void *)pages.end, 0, size_less(end, pages.end));
+    pages_release(start, size);
+}
+
+static bool pages_are_mostly_resident(struct range pages) {
+    unsigned char states[HUGE_PAGE / (4 * KB)]; /* few, since the stack may be a fiber's */
+    size_t resident = 0;
+    for (uintptr_t start = pages.start; start < pages.end; start += HUGE_PAGE) {
+        size_t size = size_min(pages.end - start, HUGE_PAGE);
+        if (mincore((void *)start, size, states) != 0) {
+            return true;
+        }
+        for (size_t i = 0; i < size / pages_size(); i++) {
+            resident += states[i] & 1;
+        }
+    }
+    return 2 * resident * pages_size() > range_size(pages);
+}
+
+/* How much of a range was touched last time is the best guess at how much will be. */
+void pages_zero(void *start, size_t size) {
+    if (size < ZERO_BY_HAND ||
+        (size < ZERO_BY_SYSTEM && pages_are_mostly_resident(pages_inside(start, size)))) {
+        memset(start, 0, size);
+    } else {
+        pages_discard(start, size);
     }
 }

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "os/files.h"
 #include "os/pages.h"
 #include "os/sanitizers.h"
 
@@ -126,16 +127,10 @@ uint64_t task_cpu_ns(struct task task) {
     return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
 }
 
-/* Not through stdio, whose locks the thread in question may hold. Leaves "" if it fails. */
 static void task_read(struct task task, const char *name, char *text, size_t size) {
-    char path[64];
-    (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", task.id, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
-    text[length < 0 ? 0 : length] = '\0';
-    if (fd >= 0) {
-        close(fd);
-    }
+    char folder[64];
+    (void)snprintf(folder, sizeof folder, "/proc/self/task/%d", task.id);
+    file_read(folder, name, text, size);
 }
 
 static const char *text_after(const char *text, const char *label) {

@@ -1,6 +1,6 @@
 #include "regions/collection_set.h"
 
-#include "base/native.h"
+#include "os/pages.h"
 #include "regions/bitmap.h"
 #include "regions/pins.h"
 
@@ -9,12 +9,14 @@
 
 bool collection_set_init(struct collection_set *set, struct free_set *free_set) {
     *set = (struct collection_set){.free_set = free_set};
-    set->regions = native_alloc(free_set->space->region_count * sizeof *set->regions);
+    set->regions = pages_reserve(free_set->space->region_count * sizeof *set->regions);
     return set->regions != NULL;
 }
 
 void collection_set_destroy(struct collection_set *set) {
-    native_free(set->regions);
+    if (set->regions) {
+        pages_unreserve(set->regions, set->free_set->space->region_count * sizeof *set->regions);
+    }
 }
 
 static bool region_is_candidate(const struct space *space, const struct region *region,

@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "os/pages.h"
+#include "regions/huge_pages.h"
 #include "regions/large.h"
 
 #define PLENTY_OF_PIECES 16
@@ -21,9 +22,11 @@ size_t commit_ahead(struct free_set *set, size_t stock) {
     size_t next_piece = piece_start(run.start, space->region_size) + HUGE_PAGE / space->region_size;
     run.end = size_min(run.end, size_max(next_piece, run.start + 1));
     size_t bytes = range_size(run) * space->region_size;
+    uintptr_t start = space->base + run.start * space->region_size;
+    struct range piece = {start, start + bytes};
     STORE(&set->growing, false, RELAXED);
     if (!bytes || ready * space->region_size >= stock ||
-        set->committed + bytes > LOAD(&set->goal, RELAXED) || !free_set_commit(set, bytes)) {
+        set->committed + bytes > LOAD(&set->goal, RELAXED) || !free_set_commit(set, piece, bytes)) {
         lock_release(&set->lock);
         return 0;
     }
@@ -31,8 +34,7 @@ size_t commit_ahead(struct free_set *set, size_t stock) {
     STORE(&space->regions_touched, size_max(space->regions_touched, run.end), RELAXED);
 
     lock_release(&set->lock);
-    uintptr_t start = region_range(space, &space->regions[run.start]).start;
-    space_populate(space, (struct range){start, start + bytes});
+    space_populate(space, piece);
     lock_acquire(&set->lock);
 
     for (size_t i = run.start; i < run.end; i++) {
@@ -40,6 +42,7 @@ size_t commit_ahead(struct free_set *set, size_t stock) {
         free_set_list(set, &space->regions[i]);
     }
     set->spare += bytes;
+    huge_pages_after_commit(set, piece);
     lock_release(&set->lock);
     return bytes;
 }
@@ -66,30 +69,56 @@ void commit_drop_pieces(struct free_set *set) {
     }
 }
 
-static size_t release_large_pages(struct free_set *set) {
-    struct space *space = set->space;
-    size_t end = bits_end(set->large_spare, space->large_pages_touched);
-    if (!end) {
-        return 0;
-    }
-    /* Four huge pages, because their cards and page table take that many to fill a page. */
-    size_t floor = align_down(end - 1, 4 * HUGE_PAGE >> space->page_shift);
-    size_t start = end - 1;
+/* The free pages around `last`. They reach down over four huge pages at most, because their cards
+ * and page table take that many to fill a page. They reach up to the end of its huge page, all of
+ * which one touch may have brought in. */
+static struct range large_free_around(const struct free_set *set, size_t last) {
+    size_t huge = HUGE_PAGE / LARGE_PAGE_SIZE;
+    size_t floor = align_down(last, 4 * huge);
+    size_t start = last;
     while (start > floor && !bits_get(set->holes.taken, start - 1)) {
         start--;
     }
+    return (struct range){start, bits_find(set->holes.taken, last, align_up(last + 1, huge), true)};
+}
+
+/* The highest free pages with spare ones among them, or none. They are cut to whole pages of the
+ * system: where those are the larger, a spare page that shares one with an object stays spare. */
+static struct range large_piece_find(struct free_set *set) {
+    size_t unit = pages_size() / LARGE_PAGE_SIZE;
+    for (size_t end; (end = bits_end(set->large_spare, set->large_spare_end)) != 0;) {
+        struct range around = large_free_around(set, end - 1);
+        struct range piece = {align_up(around.start, unit), align_down(around.end, unit)};
+        set->large_spare_end = around.start;
+        if (piece.start < piece.end && bits_count(set->large_spare, piece.start, piece.end)) {
+            return piece;
+        }
+    }
+    set->large_spare_end = 0;
+    return (struct range){0, 0};
+}
+
+static size_t release_large_pages(struct free_set *set) {
+    struct space *space = set->space;
+    struct range piece = large_piece_find(set);
+    size_t start = piece.start;
+    size_t end = piece.end;
+    if (!end) {
+        return 0;
+    }
+    struct range pages = {large_page_address(space, start), large_page_address(space, end)};
     size_t bytes = bits_count(set->large_spare, start, end) << space->page_shift;
     bits_fill(set->large_spare, start, end, false);
     holes_set(&set->holes, start, end, true);
     free_set_take_spare(set, bytes);
 
     lock_release(&set->lock);
-    space_release(space,
-                  (struct range){large_page_address(space, start), large_page_address(space, end)});
+    space_release(space, pages);
     lock_acquire(&set->lock);
 
     holes_set(&set->holes, start, end, false);
     books_release(set, bytes);
+    huge_pages_after_release(set, pages);
     return bytes;
 }
 
@@ -118,10 +147,11 @@ static size_t release_empty_regions(struct free_set *set) {
         free_set_unlist(set, &space->regions[i]);
     }
     free_set_take_spare(set, bytes);
+    struct range piece = {region_range(space, &space->regions[start]).start,
+                          region_range(space, &space->regions[end - 1]).end};
 
     lock_release(&set->lock);
-    space_release(space, (struct range){region_range(space, &space->regions[start]).start,
-                                        region_range(space, &space->regions[end - 1]).end});
+    space_release(space, piece);
     lock_acquire(&set->lock);
 
     for (size_t i = start; i < end; i++) {
@@ -131,6 +161,7 @@ static size_t release_empty_regions(struct free_set *set) {
         free_set_list(set, &space->regions[i]);
     }
     books_release(set, bytes);
+    huge_pages_after_release(set, piece);
     return bytes;
 }
 
@@ -156,6 +187,7 @@ static size_t region_hollow_out(struct free_set *set, struct region *region) {
     region->hollow = true;
     free_set_list(set, region);
     books_release(set, bytes);
+    huge_pages_after_release(set, region_range(set->space, region));
     return bytes;
 }
 

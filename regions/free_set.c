@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "os/pages.h"
+#include "regions/huge_pages.h"
 
 bool free_set_init(struct free_set *set, struct space *space, size_t max_heap) {
     size_t region_words = bits_bytes(space->region_count) / 8;
@@ -31,12 +32,15 @@ void free_set_destroy(struct free_set *set) {
     pages_unreserve(set->sources[0], set->tables_size);
 }
 
-bool free_set_commit(struct free_set *set, size_t bytes) {
-    bool allowed = set->committed + bytes <= set->max_heap;
-    if (allowed) {
+bool free_set_commit(struct free_set *set, struct range range, size_t bytes) {
+    if (set->committed + bytes > set->max_heap) {
+        return false;
+    }
+    set->refused = !space_open(set->space, range);
+    if (!set->refused) {
         STORE(&set->committed, set->committed + bytes, RELAXED);
     }
-    return allowed;
+    return !set->refused;
 }
 
 void free_set_charge(struct free_set *set, enum taker taker, size_t bytes) {
@@ -114,6 +118,9 @@ void free_set_shrink(struct free_set *set) {
         words--;
     }
     STORE(&space->large_pages_touched, size_min(space->large_pages_touched, words * 64), RELAXED);
+
+    space_close(space, HALF_REGIONS, regions * space->region_size);
+    space_close(space, HALF_LARGE, space->large_pages_touched << space->page_shift);
 }
 
 static void taker_close(struct free_set *set, enum taker taker) {
@@ -217,6 +224,7 @@ void free_set_add(struct free_set *set, struct region *region, size_t free_bytes
             STORE(&set->committed, set->committed - (space->region_size - region->released),
                   RELAXED);
             region->released = 0;
+            huge_pages_after_release(set, region_range(space, region));
         } else {
             set->spare += space->region_size;
         }

@@ -41,6 +41,7 @@ struct free_set {
     size_t largest_request[2];
 
     bool growing; /* atomic: the program has taken the last of the empty regions */
+    bool refused; /* the system refused the last addresses that were to be opened */
     uint32_t cycle;
     bool marking;  /* what the program fills now may come to hold stale references */
     bool sweeping; /* old regions' bitmaps are being rewritten, so the collector keeps out */
@@ -50,6 +51,7 @@ struct free_set {
     struct holes holes;     /* of the large range */
     uint64_t *large_spare;  /* by page */
     size_t large_old_bytes; /* the sweep's, with no lock */
+    size_t large_spare_end; /* no spare page from this one on can be given back */
     size_t tables_size;
 };
 
@@ -112,14 +114,18 @@ static inline size_t free_set_room(const struct free_set *set) {
 }
 
 /* The books, for spans.c, large.c and commit.c. Under the lock. */
-bool free_set_commit(struct free_set *set, size_t bytes);
 void free_set_charge(struct free_set *set, enum taker taker, size_t bytes);
 void free_set_take_spare(struct free_set *set, size_t bytes);
 void free_set_list(struct free_set *set, const struct region *region);
 void free_set_unlist(struct free_set *set, const struct region *region);
 
-/* After pages have been given back: lowers the space's two extents, which bound every pass. */
+/* After pages have been given back: lowers the space's two extents, which bound every pass, and
+ * closes the addresses beyond them. */
 void free_set_shrink(struct free_set *set);
+
+/* Counts `bytes` more as committed, which lie in `range`, and opens its addresses. Gives false if
+ * max_heap or the system does not allow that. huge_pages_after_commit must follow. */
+bool free_set_commit(struct free_set *set, struct range range, size_t bytes);
 
 /* The region's remaining gaps count as used until it is next swept. */
 void free_set_drop_gaps(struct free_set *set, struct region *region);

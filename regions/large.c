@@ -1,8 +1,8 @@
 #include "regions/large.h"
 
-#include <string.h>
-
 #include "base/bits.h"
+#include "os/pages.h"
+#include "regions/huge_pages.h"
 
 /* First fit keeps to low addresses, where pages are most often still committed. */
 static enum large_status pages_take(struct free_set *set, size_t count, struct large_claim *claim) {
@@ -17,11 +17,11 @@ static enum large_status pages_take(struct free_set *set, size_t count, struct l
     }
     size_t end = first + count;
     size_t reused = bits_count(set->large_spare, first, end) << space->page_shift;
-    if (!free_set_commit(set, bytes - reused)) {
+    struct range pages = {large_page_address(space, first), large_page_address(space, end)};
+    if (!free_set_commit(set, pages, bytes - reused)) {
         return LARGE_OVER_COMMIT;
     }
-    *claim = (struct large_claim){
-        .pages = {large_page_address(space, first), large_page_address(space, end)}};
+    *claim = (struct large_claim){.pages = pages};
     if (reused) {
         claim->stale.start =
             large_page_address(space, bits_find(set->large_spare, first, end, true));
@@ -32,6 +32,9 @@ static enum large_status pages_take(struct free_set *set, size_t count, struct l
     free_set_take_spare(set, reused);
     free_set_charge(set, FOR_PROGRAM, bytes);
     STORE(&space->large_pages_touched, size_max(space->large_pages_touched, end), RELAXED);
+    if (reused < bytes) {
+        huge_pages_after_commit(set, pages);
+    }
     return LARGE_TAKEN;
 }
 
@@ -44,7 +47,7 @@ enum large_status large_take(struct free_set *set, size_t size, struct large_cla
 
 void large_prepare(const struct space *space, const struct large_claim *claim, bool zero) {
     if (zero && range_size(claim->stale)) {
-        memset((void *)claim->stale.start, 0, range_size(claim->stale));
+        pages_zero((void *)claim->stale.start, range_size(claim->stale));
     }
     *(volatile char *)claim->pages.start = 0; /* takes the header's page fault here too */
     struct large_page *first = large_page_of(space, claim->pages.start);
@@ -102,6 +105,7 @@ static void pages_free(struct free_set *set, size_t first, size_t end) {
     holes_set(&set->holes, first, end, false);
     bits_fill(set->large_spare, first, end, true);
     set->spare += bytes;
+    set->large_spare_end = size_max(set->large_spare_end, end);
     STORE(&set->used, set->used - bytes, RELAXED);
     lock_release(&set->lock);
 }

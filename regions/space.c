@@ -1,6 +1,7 @@
 #include "regions/space.h"
 
 #include "base/bits.h"
+#include "base/overflow.h"
 #include "base/report.h"
 #include "os/pages.h"
 
@@ -10,13 +11,17 @@
 /* These have small pages, so that a program with one modest buffer pays for no huge one. */
 #define FIRST_LARGE_BYTES (4 * MB)
 
+/* A half opens by this share of what is open already, so that growing takes few system calls. */
+#define OPENING_DIVISOR 8
+
 static void *table_carve(char *tables, size_t *offset, size_t size) {
     size_t start = *offset;
     *offset += align_up(size, pages_size());
     return tables ? tables + start : NULL;
 }
 
-/* Gives the tables' total size, and places them if they have been reserved. */
+/* Gives the tables' total size, and places them if they have been reserved. Those before `bitmaps`
+ * are small, and always open. The others must be listed in table_parts_of. */
 static size_t tables_lay_out(struct space *space) {
     char *tables = space->tables;
     size_t end = 0;
@@ -25,6 +30,9 @@ static size_t tables_lay_out(struct space *space) {
     space->epochs = table_carve(tables, &end, regions);
     space->in_collection_set = table_carve(tables, &end, regions);
     space->large_stripes = table_carve(tables, &end, space->size >> space->region_shift);
+    space->weak_stripes = table_carve(tables, &end, space->size >> space->region_shift);
+    space->overflow_summary = table_carve(tables, &end, overflow_summary_size(space->size / WORD));
+    space->small_pages = table_carve(tables, &end, bits_bytes(space->size / HUGE_PAGE));
     space->bitmaps =
         table_carve(tables, &end, space->movable_size / CARD_SIZE * sizeof(struct bitmap_words));
     space->free_lines = table_carve(tables, &end, bits_bytes(space->movable_size / LINE_SIZE));
@@ -34,8 +42,15 @@ static size_t tables_lay_out(struct space *space) {
     space->large_pages =
         table_carve(tables, &end, space->large_page_count * sizeof(struct large_page));
     space->weak_slots = table_carve(tables, &end, bits_bytes(space->size / WORD));
-    space->weak_stripes = table_carve(tables, &end, space->size >> space->region_shift);
+    space->overflow_bits = table_carve(tables, &end, bits_bytes(space->size / WORD));
     return end;
+}
+
+static struct half half_of(uintptr_t start, uintptr_t end, size_t small_bytes) {
+    return (struct half){.range = {start, end},
+                         .open_end = start,
+                         .tables_end = start,
+                         .first_huge = start + size_min(small_bytes, end - start)};
 }
 
 bool space_init(struct space *space, size_t max_heap, size_t region_size) {
@@ -52,26 +67,29 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
         .narrow = narrow,
         /* At a twelfth, neither a region's tail nor a page's wastes a tenth of the heap. */
         .large_threshold = size_clamp(region_size / 12, 16 * KB, 128 * KB),
-        .large_page_count = movable_size * LARGE_RANGE_FACTOR / pages_size(),
+        .large_page_count = movable_size * LARGE_RANGE_FACTOR / LARGE_PAGE_SIZE,
         .region_shift = floor_log2(region_size),
-        .page_shift = floor_log2(pages_size()),
+        .page_shift = floor_log2(LARGE_PAGE_SIZE),
         .epoch = 1,
     };
     if (!narrow) {
         types_distrust_narrow();
     }
     space->tables_size = tables_lay_out(space);
-    space->base = (uintptr_t)pages_reserve(space->size);
-    space->tables = space->base ? pages_reserve(space->tables_size) : NULL;
+    space->base = (uintptr_t)pages_reserve_closed(space->size, CLOSED_FAULTS);
+    /* A word of a stack may point anywhere in the space, and is looked up in these. */
+    space->tables =
+        space->base ? pages_reserve_closed(space->tables_size, CLOSED_READS_ZERO) : NULL;
     if (!space->tables) {
         return false;
     }
     tables_lay_out(space);
-    size_t small_pages = size_min(FIRST_LARGE_BYTES, space->movable_size);
-    pages_prefer_huge((void *)space->base, space->movable_size);
-    pages_prefer_huge((void *)(space->base + space->movable_size + small_pages),
-                      space->size - space->movable_size - small_pages);
-    return true;
+    bool huge = pages_may_be_huge();
+    uintptr_t middle = space->base + movable_size;
+    space->halves[HALF_REGIONS] = half_of(space->base, middle, huge ? 0 : SIZE_MAX);
+    space->halves[HALF_LARGE] =
+        half_of(middle, space->base + space->size, huge ? FIRST_LARGE_BYTES : SIZE_MAX);
+    return pages_open(space->tables, (uintptr_t)space->bitmaps - (uintptr_t)space->tables);
 }
 
 void space_destroy(struct space *space) {
@@ -79,32 +97,128 @@ void space_destroy(struct space *space) {
     pages_unreserve(space->tables, space->tables_size);
 }
 
-/* To the pages of a range, and to those of the side tables that are in use wherever it is. */
-static void space_apply(const struct space *space, struct range range,
-                        void (*apply)(void *start, size_t size)) {
+/* The parts of the side tables that describe a range. */
+struct table_parts {
+    struct range list[7];
+    size_t common; /* this many are in use wherever the range is */
+    size_t count;  /* the others only where marking has had something to note */
+};
+
+static void parts_add(struct table_parts *parts, const void *start, size_t size) {
+    parts->list[parts->count++] = (struct range){(uintptr_t)start, (uintptr_t)start + size};
+}
+
+static struct table_parts table_parts_of(const struct space *space, struct range range) {
+    struct table_parts parts = {.count = 0};
     size_t offset = range.start - space->base;
     size_t size = range_size(range);
-    apply((void *)range.start, size);
-    apply(space->cards[0] + offset / CARD_SIZE, size / CARD_SIZE);
-    apply(space->cards[1] + offset / CARD_SIZE, size / CARD_SIZE);
+    parts_add(&parts, space->cards[0] + offset / CARD_SIZE, size / CARD_SIZE);
+    parts_add(&parts, space->cards[1] + offset / CARD_SIZE, size / CARD_SIZE);
     if (offset < space->movable_size) {
-        apply(space->bitmaps + offset / CARD_SIZE, size / CARD_SIZE * sizeof(struct bitmap_words));
-        apply(space->free_lines + offset / LINE_SIZE / 64, bits_bytes(size / LINE_SIZE));
-        apply(space->anchors + offset / ANCHOR_SIZE, size / ANCHOR_SIZE);
+        parts_add(&parts, space->bitmaps + offset / CARD_SIZE,
+                  size / CARD_SIZE * sizeof(struct bitmap_words));
+        parts_add(&parts, space->free_lines + offset / LINE_SIZE / 64,
+                  bits_bytes(size / LINE_SIZE));
+        parts_add(&parts, space->anchors + offset / ANCHOR_SIZE, size / ANCHOR_SIZE);
     } else {
-        apply(space->large_pages + ((offset - space->movable_size) >> space->page_shift),
-              (size >> space->page_shift) * sizeof(struct large_page));
+        parts_add(&parts,
+                  space->large_pages + ((offset - space->movable_size) >> space->page_shift),
+                  (size >> space->page_shift) * sizeof(struct large_page));
+    }
+    parts.common = parts.count;
+    parts_add(&parts, space->weak_slots + offset / WORD / 64, bits_bytes(size / WORD));
+    parts_add(&parts, space->overflow_bits + offset / WORD / 64, bits_bytes(size / WORD));
+    return parts;
+}
+
+size_t space_table_bytes(const struct space *space, size_t committed) {
+    struct table_parts parts =
+        table_parts_of(space, (struct range){space->base, space->base + committed});
+    size_t bytes = committed / space->region_size * sizeof(struct region);
+    for (size_t i = 0; i + 1 < parts.count; i++) { /* the overflow set counts its own */
+        bytes += align_up(range_size(parts.list[i]), pages_size());
+    }
+    return bytes;
+}
+
+static bool half_open(struct space *space, struct half *half, uintptr_t end) {
+    if (end > half->tables_end) {
+        struct table_parts parts = table_parts_of(space, (struct range){half->tables_end, end});
+        for (size_t i = 0; i < parts.count; i++) {
+            if (!pages_open((void *)parts.list[i].start, range_size(parts.list[i]))) {
+                return false;
+            }
+        }
+        half->tables_end = end;
+    }
+    if (!pages_open((void *)half->open_end, end - half->open_end)) {
+        return false;
+    }
+    uintptr_t huge = size_max(half->open_end, half->first_huge);
+    if (huge < end) {
+        pages_advise_huge((void *)huge, end - huge, true);
+    }
+    half->open_end = end;
+    return true;
+}
+
+/* The first address from `address` on at which the open part of a half may end. */
+static uintptr_t half_boundary(const struct space *space, const struct half *half,
+                               uintptr_t address) {
+    size_t unit = size_max(space->region_size, HUGE_PAGE);
+    return size_min(half->range.start + align_up(address - half->range.start, unit),
+                    half->range.end);
+}
+
+bool space_open(struct space *space, struct range range) {
+    struct half *half = space_half(space, range.start);
+    size_t step = (half->open_end - half->range.start) / OPENING_DIVISOR;
+    return range.end <= half->open_end ||
+           half_open(space, half,
+                     half_boundary(space, half, size_max(range.end, half->open_end + step))) ||
+           half_open(space, half, half_boundary(space, half, range.end));
+}
+
+static void tables_release(const struct space *space, struct range range) {
+    struct table_parts parts = table_parts_of(space, range);
+    for (size_t i = 0; i < parts.count; i++) {
+        pages_release((void *)parts.list[i].start, range_size(parts.list[i]));
     }
 }
 
+void space_close(struct space *space, enum half_name name, size_t bytes) {
+    struct half *half = &space->halves[name];
+    uintptr_t end = half_boundary(space, half, half->range.start + bytes);
+    if (end >= half->open_end) {
+        return;
+    }
+    /* The checking build may yet read the header of an object that was here. */
+    if (!pages_close((void *)end, half->open_end - end, CLOSED_READS_ZERO)) {
+        return;
+    }
+    bits_fill(space->small_pages, (end - space->base) / HUGE_PAGE,
+              (half->open_end - space->base) / HUGE_PAGE, false);
+    /* With big pages, the pieces that were given back one by one each had less than a page of the
+     * smaller tables. */
+    size_t under_a_page = CARD_SIZE * pages_size();
+    if (under_a_page > HUGE_PAGE) {
+        tables_release(
+            space, (struct range){end, size_min(half->open_end + under_a_page, half->tables_end)});
+    }
+    half->open_end = end;
+}
+
 void space_populate(const struct space *space, struct range range) {
-    space_apply(space, range, pages_populate);
+    struct table_parts parts = table_parts_of(space, range);
+    pages_populate((void *)range.start, range_size(range));
+    for (size_t i = 0; i < parts.common; i++) {
+        pages_populate((void *)parts.list[i].start, range_size(parts.list[i]));
+    }
 }
 
 void space_release(const struct space *space, struct range range) {
-    space_apply(space, range, pages_release);
-    pages_release(space->weak_slots + (range.start - space->base) / WORD / 64,
-                  bits_bytes(range_size(range) / WORD));
+    pages_release((void *)range.start, range_size(range));
+    tables_release(space, range);
 }
 
 const char *region_state_name(enum region_state state) {

@@ -6,6 +6,9 @@
  * Large objects have three times max_heap of addresses to themselves, so they never need to move
  * and no pin stands in their way. The limit is enforced on bytes, by the free set.
  *
+ * Each half is opened (os/pages.h) from its start as it comes into use, and closed again from its
+ * end. Its side tables open with it, and read as zero beyond that.
+ *
  * An object belongs to the region, card or bitmap word of its header: an empty array's own address
  * may be the first of the next region. */
 #ifndef REGIONS_SPACE_H
@@ -21,6 +24,9 @@
 #define CARD_SIZE ((size_t)1 << RIFFLE_CARD_SHIFT_)
 /* The bytes under one anchor. At most MIN_GAP, so that each buffer's start has its own. */
 #define ANCHOR_SIZE MIN_GAP
+
+/* Large objects are rounded up to pages of this size, whatever the system's own are. */
+#define LARGE_PAGE_SIZE (4 * KB)
 
 enum region_state {
     REGION_UNCOMMITTED,
@@ -78,6 +84,15 @@ struct large_page {
 #define EPOCH_OLD 0
 #define EPOCH_ANY 3
 
+/* The addresses of the regions, or those of the large objects. Under the free set's lock. */
+struct half {
+    struct range range;
+    uintptr_t open_end;   /* of the part that may be written */
+    uintptr_t tables_end; /* of the part whose side tables may be; it never falls */
+    uintptr_t first_huge; /* there are no huge pages below this */
+};
+enum half_name { HALF_REGIONS, HALF_LARGE, HALVES };
+
 struct space {
     uintptr_t base;
     size_t movable_size, size;
@@ -105,6 +120,10 @@ struct space {
     uint8_t *large_stripes; /* for each region's worth of those: what it holds (large.h); atomic */
     uint64_t *weak_slots;   /* a bit for each word: a weak slot that marking has met; atomic */
     uint8_t *weak_stripes;  /* for each region's worth of those: it has a bit; atomic */
+    uint64_t *overflow_bits, *overflow_summary; /* by word: objects that marking must yet trace */
+    uint64_t *small_pages; /* a bit for each huge page that is advised not to be one */
+
+    struct half halves[HALVES];
 
     /* Atomic: nothing beyond these is in use or committed. */
     size_t regions_touched, large_pages_touched;
@@ -115,6 +134,16 @@ struct space {
 
 bool space_init(struct space *space, size_t max_heap, size_t region_size);
 void space_destroy(struct space *space);
+
+/* Opens the half that holds the range, up to the range's end at least. Gives false if the system
+ * refuses. */
+bool space_open(struct space *space, struct range range);
+
+/* Closes all but about the first `bytes` of a half. Nothing beyond them may be committed. */
+void space_close(struct space *space, enum half_name name, size_t bytes);
+
+/* The most that the side tables of `committed` bytes of the heap take. */
+size_t space_table_bytes(const struct space *space, size_t committed);
 
 /* Gives back the pages of a range that holds no object, and those of its side tables. */
 void space_release(const struct space *space, struct range range);
@@ -151,6 +180,10 @@ static inline bool space_is_movable(const struct space *space, ref_t ref) {
 static inline bool space_is_collected(const struct space *space, ref_t ref) {
     size_t offset = space_offset(space, ref);
     return offset < space->movable_size && space->in_collection_set[offset >> space->region_shift];
+}
+
+static inline struct half *space_half(struct space *space, uintptr_t address) {
+    return &space->halves[address - space->base < space->movable_size ? HALF_REGIONS : HALF_LARGE];
 }
 
 static inline size_t space_line(const struct space *space, uintptr_t address) {

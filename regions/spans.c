@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "regions/commit.h"
+#include "regions/huge_pages.h"
 
 static size_t gap_bytes(const struct space *space, uintptr_t from, uintptr_t to) {
     return bits_count(space->free_lines, space_line(space, from), space_line(space, to)) *
@@ -12,7 +13,7 @@ static bool region_open(struct free_set *set, struct region *region, enum taker 
     struct space *space = set->space;
     size_t index = region_index(space, region);
     enum region_state state = region_state(region);
-    if (!free_set_commit(set,
+    if (!free_set_commit(set, region_range(space, region),
                          state == REGION_UNCOMMITTED ? space->region_size : region->released)) {
         return false;
     }
@@ -35,6 +36,7 @@ static bool region_open(struct free_set *set, struct region *region, enum taker 
     region->released = 0;
     region->hollow = false;
     free_set_unlist(set, region);
+    huge_pages_after_commit(set, region_range(space, region));
     if (taker == FOR_PROGRAM) {
         /* Copies may have filled these, and the next young sweep trusts the line table. */
         size_t first_line = space_line(space, region_range(space, region).start);
@@ -165,8 +167,9 @@ struct range spans_take(struct free_set *set, enum taker taker, size_t least, si
     for (;;) {
         lock_acquire(&set->lock);
         struct range span = span_find(set, taker, size_max(least, MIN_GAP), wanted);
-        bool over_commit = set->committed + set->space->region_size > set->max_heap &&
-                           (taker == FOR_COLLECTOR || free_set_room(set) >= least);
+        bool over_commit =
+            (set->refused || set->committed + set->space->region_size > set->max_heap) &&
+            (taker == FOR_COLLECTOR || free_set_room(set) >= least);
         lock_release(&set->lock);
         if (span.end || !over_commit || !uncommit_large_pages(set)) {
             return span;

@@ -37,7 +37,8 @@ link_libraries(riffle_tcmalloc)
 # The linker can redirect the library's calls only if it is given the library's objects.
 add_executable(host-scarcity host/scarcity.c ${support_sources} ${library_objects})
 target_link_libraries(host-scarcity PRIVATE riffle_internals ${RIFFLE_CMOCKA_LIBRARY})
-target_link_options(host-scarcity PRIVATE LINKER:--wrap=mmap,--wrap=aligned_alloc,--wrap=pthread_create)
+target_link_options(host-scarcity PRIVATE
+    LINKER:--wrap=mmap,--wrap=mprotect,--wrap=aligned_alloc,--wrap=pthread_create)
 riffle_test(host-scarcity host-scarcity)
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}

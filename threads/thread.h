@@ -92,6 +92,7 @@ struct thread {
     unsigned blocking_depth;
     uint64_t hash_state;
     size_t unpoisoned;        /* under poison: allocated since it last waited for a cycle */
+    bool overran_outside;     /* its next allocation waits for outside memory to be collected */
     uintptr_t sample_at;      /* the limit stays at or below it, for the allocation profile */
     uintptr_t callback_frame; /* while the out-of-memory callback runs */
 

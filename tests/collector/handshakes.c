@@ -118,6 +118,48 @@ static void what_leaves_an_unmarked_stack_for_a_new_object_is_marked(void **stat
     }
 }
 
+#define LARGE_BYTES (16 * KB)
+
+static char *large_new(char fill) {
+    return memset(riffle_new_bytes(LARGE_BYTES), fill, LARGE_BYTES);
+}
+
+/* A large object belongs to the new epoch at once, while the thread's buffer is still of the old
+ * one. So these ephemerons become old in this cycle, and their keys and values do not. */
+static void *ephemerons_make(void *argument) {
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0);
+    stage_run_attached_to(stage, AT(BREAK_BARRIERS_ON));
+    riffle_store(&stage->roots[0], node_new(0, NULL));
+    stage_run_attached_to(stage, AT(BREAK_EPOCH_BEGUN));
+    riffle_store(&stage->roots[1], large_new('k'));
+    for (size_t i = 0; i < 3; i++) {
+        void *key = i < 2 ? riffle_load(&stage->roots[i]) : large_new('d');
+        riffle_store(&stage->roots[2 + i], riffle_ephemeron_new(key, large_new('v')));
+    }
+    hold_release(&stage->collector_hold);
+    leave_and_finish(stage);
+    return NULL;
+}
+
+static void an_ephemeron_that_is_older_than_its_value_keeps_it_while_the_key_lives(void **state) {
+    struct stage *stage = stage_new(*state, PATIENT);
+    riffle_detach();
+    thread_join(thread_start(ephemerons_make, stage));
+    stage_finish(stage);
+    for (size_t i = 0; i < 2; i++) {
+        const riffle_ephemeron *pair = riffle_load(&stage->roots[2 + i]);
+        assert_ptr_equal(riffle_ephemeron_key(pair), riffle_load(&stage->roots[i]));
+        const char *value = riffle_ephemeron_value(pair);
+        assert_true(value && value[LARGE_BYTES - 1] == 'v');
+    }
+    collect_detached(stage->heap, RIFFLE_COLLECT_CONCURRENT);
+    assert_null(riffle_ephemeron_key(riffle_load(&stage->roots[4])));
+    assert_non_null(riffle_ephemeron_value(riffle_load(&stage->roots[3])));
+    assert_collections(stage->heap, 2, 1, 0);
+    stage_free(stage);
+}
+
 static void *weak_take(void *argument) {
     struct stage *stage = argument;
     REQUIRE(riffle_attach(stage->heap) == 0);
@@ -201,6 +243,7 @@ static void an_object_made_before_the_load_barrier_came_on_is_updated(void **sta
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_leaves_an_unmarked_stack_for_a_new_object_is_marked),
+        cmocka_unit_test(an_ephemeron_that_is_older_than_its_value_keeps_it_while_the_key_lives),
         cmocka_unit_test(marking_does_not_close_while_a_barrier_hands_over_an_object),
         cmocka_unit_test(nothing_is_copied_until_the_last_load_barrier_is_on),
         cmocka_unit_test(an_object_made_before_the_load_barrier_came_on_is_updated),

@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         data += size_min(length + 1, size);
         size = size_less(size, length + 1);
     }
-    struct machine machine = {64 * GB, 16};
+    struct machine machine = {.memory = 64 * GB, .cpus = 16};
     machine_apply_cgroups(&machine, "root");
     REQUIRE(machine.memory <= 64 * GB && machine.cpus >= 1 && machine.cpus <= 16);
     return 0;

@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static struct options again;
     char *text = strndup((const char *)data, size);
     riffle_error error = {""};
-    if (options_read(&options, text, (struct machine){8 * GB, 4}, &error)) {
+    if (options_read(&options, text, (struct machine){.memory = 8 * GB, .cpus = 4}, &error)) {
         REQUIRE(options.min_heap <= options.max_heap && options.workers >= 1);
         again = options;
         for (const struct option *option = option_table; option->name; option++) {

@@ -1,7 +1,5 @@
 /* How much memory the heap holds, by the kernel's count. */
-#include <stdio.h>
-
-#include "tests/support/fixture.h"
+#include "tests/support/memory.h"
 
 static any_slot root;
 
@@ -131,8 +129,7 @@ static void outside_memory_starts_cycles(void **state) {
 
 int main(void) {
     if (SANITIZED) {
-        puts("Skipped: a sanitizer's shadow memory is part of the resident size.");
-        return 77;
+        return skip_for_shadow_memory();
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_small_program_stays_small),

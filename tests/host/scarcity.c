@@ -24,6 +24,11 @@ void *__wrap_aligned_alloc(size_t alignment, size_t size) {
     return call_fails() ? NULL : __real_aligned_alloc(alignment, size);
 }
 
+int __real_mprotect(void *start, size_t size, int protection);
+int __wrap_mprotect(void *start, size_t size, int protection) {
+    return call_fails() ? -1 : __real_mprotect(start, size, protection);
+}
+
 int __real_pthread_create(pthread_t *id, const pthread_attr_t *how, void *(*run)(void *), void *of);
 int __wrap_pthread_create(pthread_t *id, const pthread_attr_t *how, void *(*run)(void *),
                           void *of) {

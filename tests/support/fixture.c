@@ -176,3 +176,8 @@ size_t process_mappings(void) {
     (void)fclose(file);
     return lines;
 }
+
+NEVER_INLINE UNSANITIZED void stack_scrub(void) {
+    char dead[16 * KB];
+    explicit_bzero(dead, sizeof dead);
+}

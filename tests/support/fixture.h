@@ -61,6 +61,9 @@ riffle_heap *heap_new(const char *format, ...) PRINTF_LIKE(1);
 /* Collects with the caller detached, so that no stale word on its stack keeps or pins anything. */
 void collect_detached(riffle_heap *heap, riffle_collection kind);
 
+/* Zeroes the dead part of the caller's stack, and the stale pointers that calls have left there. */
+void stack_scrub(void);
+
 /* What an allocation does that has found no room, whether or not there is some. */
 enum demand_state demand_room(riffle_heap *heap);
 

@@ -41,6 +41,41 @@ static void an_event_times_out_or_sees_an_earlier_signal(void **state) {
 
 /* The numbers of a binary tree: n stands for 2n and 2n + 1. */
 enum { TREE = 1 << 19 };
+
+static struct overflow overflow_new(void) {
+    static uint64_t bits[TREE / 64];
+    static uint64_t summary[2];
+    REQUIRE(overflow_summary_size(TREE) == sizeof summary);
+    return overflow_over(bits, summary, TREE);
+}
+
+static void a_queue_with_no_packets_left_loses_no_word(void **state) {
+    (void)state;
+    static uint8_t queued[TREE];
+    struct work_pool pool;
+    assert_true(work_pool_init(&pool, 1, 0, overflow_new(), MB));
+    struct work_queue *queue = &pool.queues[0];
+    uint64_t random = test_seed();
+    for (size_t i = 0; i < TREE; i++) {
+        size_t n = random_below(&random, TREE);
+        uintptr_t word = MB + n * WORD;
+        if (!queued[n]++) {
+            i % 2 ? work_queue_push(queue, word) : work_pool_post(&pool, &word, 1);
+        }
+    }
+    assert_true(overflow_count(&pool.overflow) > TREE / 4);
+    assert_in_range(work_pool_bytes(&pool), 0, MB);
+    while (queue->current->count || work_queue_refill(queue)) {
+        size_t n = (queue->current->words[--queue->current->count] - MB) / WORD;
+        assert_true(queued[n]);
+        queued[n] = 0;
+    }
+    assert_false(work_pool_has_work(&pool));
+    assert_true(!queued[0] && memcmp(queued, queued + 1, TREE - 1) == 0);
+    work_pool_reset(&pool);
+    work_pool_destroy(&pool);
+}
+
 struct tree_job {
     struct gang gang;
     struct work_pool pool;
@@ -55,10 +90,10 @@ static bool tree_step(void *argument, unsigned worker) {
     if (!queue->current->count && !work_queue_refill(queue)) {
         return false;
     }
-    uintptr_t n = queue->current->words[--queue->current->count];
+    uintptr_t n = queue->current->words[--queue->current->count] / WORD;
     job->visits[n]++;
     for (uintptr_t child = 2 * n; child < TREE && child < 2 * n + 2; child++) {
-        work_queue_push(queue, child);
+        work_queue_push(queue, child * WORD);
     }
     if (n % 5000 == 0) {
         STORE(&job->interrupt, 1, RELAXED);
@@ -88,9 +123,9 @@ static void each_piece_of_work_is_done_once_despite_guests_and_interruptions(voi
     static uintptr_t starts[2048];
     gang_init(&job.gang, 5, 2);
     assert_int_equal(gang_start(&job.gang), 0);
-    assert_true(work_pool_init(&job.pool, gang_size(&job.gang), TREE));
+    assert_true(work_pool_init(&job.pool, gang_size(&job.gang), MB, overflow_new(), 0));
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
-        starts[i] = COUNT_OF(starts) + i;
+        starts[i] = (COUNT_OF(starts) + i) * WORD;
     }
     work_pool_post(&job.pool, starts, COUNT_OF(starts));
     pthread_t guest = thread_start(guest_run, &job);
@@ -114,6 +149,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bit_sets_agree_with_an_array),
         cmocka_unit_test(an_event_times_out_or_sees_an_earlier_signal),
+        cmocka_unit_test(a_queue_with_no_packets_left_loses_no_word),
         cmocka_unit_test(each_piece_of_work_is_done_once_despite_guests_and_interruptions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,11 +3,11 @@
 
 #include "tests/support/fixture.h"
 
-enum { HALVES = 120 };
+enum { HALF_WORDS = 120 };
 
 /* 'w' and 'W' are the halves of a wide reference, 'n' is a narrow one, and 0 is none. */
 struct plain {
-    char halves[HALVES];
+    char halves[HALF_WORDS];
 };
 
 static bool plain_set(struct plain *plain, size_t offset, bool wide, size_t count) {
@@ -27,7 +27,7 @@ static bool plain_set(struct plain *plain, size_t offset, bool wide, size_t coun
 
 static bool plain_merge(struct plain *plain, const struct plain *from) {
     struct plain result = *plain;
-    for (size_t i = 0; i < HALVES; i++) {
+    for (size_t i = 0; i < HALF_WORDS; i++) {
         char half = from->halves[i];
         if (half && half != 'W' && !plain_set(&result, i * 4, half == 'w', 1)) {
             return false;
@@ -41,7 +41,7 @@ static void assert_same(const riffle_map *map, const struct plain *plain) {
     char expected[2048] = "{";
     size_t length = 1;
     size_t end = 0;
-    for (size_t i = 0; i < HALVES; i++) {
+    for (size_t i = 0; i < HALF_WORDS; i++) {
         char half = plain->halves[i];
         end = half ? i * 4 + 4 : end;
         if (half && half != 'W') {
