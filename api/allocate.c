@@ -115,26 +115,31 @@ static NEVER_INLINE header_t header_for(riffle_type *type) {
     return header;
 }
 
-/* By far the most common reason to be here: the gap has room that is not zeroed yet. Gives the
- * start of `size` bytes, or 0 for any other reason. The limit goes first, since its fence would
- * otherwise wait for the zeroing's cache misses. */
+/* By far the most common reasons to be here: the gap has room that is not zeroed yet, or the span
+ * has another gap. Gives the start of `size` bytes, or 0 for any other reason. */
 ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
     struct thread *thread = thread_current();
-    if (UNLIKELY(!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING) ||
-        thread_marks_all_it_holds(thread)) {
+    if (UNLIKELY(!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING ||
+                 thread->barriers.marking == MARKING_ENTERING)) {
         return 0;
     }
     struct lab *lab = &thread->tlab.main;
     const struct space *space = &collector_of(thread)->space;
     thread_read_top(thread);
-    if (UNLIKELY(size >= lab->end - lab->top || size > space->large_threshold ||
-                 lab->top + size > thread->sample_at)) {
+    if (UNLIKELY(size >= lab->end - lab->top)) {
+        if (size >= MIN_GAP || thread->sample_at != NO_SAMPLE ||
+            !lab_advance(lab, space, MIN_GAP)) {
+            return 0;
+        }
+        RIFFLE_CONTEXT->fresh_start = lab->start;
+        RIFFLE_CONTEXT->fresh_size = lab->end - lab->start;
+    } else if (UNLIKELY(size > space->large_threshold || lab->top + size > thread->sample_at)) {
         return 0;
     }
     uintptr_t end = size_max(tlab_zeroing_end(lab, size + WORD), lab->zeroed);
-    thread_publish_limit(thread, size_min(end - WORD, thread->sample_at));
     tlab_zero(lab, space, end);
     RIFFLE_CONTEXT->top = lab->top + size;
+    thread_publish_limit(thread, size_min(end - WORD, thread->sample_at));
     return lab->top;
 }
 

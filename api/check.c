@@ -121,9 +121,9 @@ static void value_check(const struct access *access, ref_t value, bool shared) {
 }
 
 static void unpin_check(struct collector *collector, ref_t object, const char *file, int line) {
-    lock_acquire(&collector->pins.lock);
+    lock_acquire(pin_table_lock(&collector->pins, object));
     bool pinned = pin_table_find(&collector->pins, object) != NULL;
-    lock_release(&collector->pins.lock);
+    lock_release(pin_table_lock(&collector->pins, object));
     CHECK(pinned || !space_holds(&collector->space, object),
           "%s:%d: riffle_unpin of %#zx has no riffle_pin to match", file, line, object);
 }

@@ -52,8 +52,7 @@ static enum root_set handle_set(const riffle_handle *handle) {
 
 static riffle_handle *handle_new(enum root_set set, const void *object) {
     THREAD_ENTER(thread, "make a handle");
-    struct collector *collector = collector_of(thread);
-    slot_t *slot = roots_new_handle(&collector->roots[set], (ref_t)object);
+    slot_t *slot = collector_new_handle(thread, set, (ref_t)object);
     if (!slot) {
         errno = ENOMEM;
         return NULL;
@@ -85,7 +84,7 @@ static void handle_free(riffle_handle *handle) {
     if (handle_set(handle) == ROOTS_STRONG) {
         barrier_before_drop(handle_slot(handle));
     }
-    roots_free_handle(&collector_of(thread)->roots[handle_set(handle)], handle_slot(handle));
+    collector_free_handle(thread, handle_set(handle), handle_slot(handle));
 }
 
 /* Destructors run on any thread. The barrier needs an attached one, since another thread may have
@@ -112,10 +111,11 @@ void riffle_handle_free(riffle_handle *handle) {
     errno = saved_errno;
 }
 
-static bool pin_try(struct collector *collector, ref_t object) {
+static bool pin_try(struct thread *thread, ref_t object) {
+    struct collector *collector = collector_of(thread);
     struct pin *pin = pin_table_find(&collector->pins, object);
     if (!pin) {
-        slot_t *root = roots_new_handle(&collector->roots[ROOTS_STRONG], object);
+        slot_t *root = collector_new_handle(thread, ROOTS_STRONG, object);
         pin = root ? pin_table_add(&collector->pins, object) : NULL;
         if (!pin) {
             riffle_handle_free((riffle_handle *)root);
@@ -132,9 +132,9 @@ void riffle_pin(const void *object) {
     struct collector *collector = collector_of(thread);
     THREAD_GUARD(thread);
     while (space_holds(&collector->space, (ref_t)object)) {
-        lock_acquire(&collector->pins.lock);
-        bool pinned = pin_try(collector, (ref_t)object);
-        lock_release(&collector->pins.lock);
+        lock_acquire(pin_table_lock(&collector->pins, (ref_t)object));
+        bool pinned = pin_try(thread, (ref_t)object);
+        lock_release(pin_table_lock(&collector->pins, (ref_t)object));
         if (pinned) {
             return;
         }
@@ -151,7 +151,7 @@ void riffle_unpin(const void *object) {
     if (!space_holds(space, (ref_t)object)) {
         return;
     }
-    lock_acquire(&collector->pins.lock);
+    lock_acquire(pin_table_lock(&collector->pins, (ref_t)object));
     struct pin *pin = pin_table_find(&collector->pins, (ref_t)object);
     if (!pin) {
         report_warning("riffle_unpin: %p is not pinned, and is ignored", object);
@@ -164,5 +164,5 @@ void riffle_unpin(const void *object) {
         riffle_handle_free((riffle_handle *)pin->root);
         pin_table_remove(&collector->pins, pin);
     }
-    lock_release(&collector->pins.lock);
+    lock_release(pin_table_lock(&collector->pins, (ref_t)object));
 }

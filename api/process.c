@@ -15,7 +15,7 @@ static const size_t heap_locks[] = {
     offsetof(riffle_heap, control.demands.lock),
     offsetof(riffle_heap, collector.world.lock),
     offsetof(riffle_heap, collector.world.stacks.lock),
-    offsetof(riffle_heap, collector.pins.lock),
+    offsetof(riffle_heap, collector.pins.shards),
     offsetof(riffle_heap, collector.finalizers.lock),
     offsetof(riffle_heap, collector.roots[ROOTS_STRONG].lock),
     offsetof(riffle_heap, collector.roots[ROOTS_WEAK].lock),
@@ -28,7 +28,11 @@ static void each_heap_lock(void (*apply)(struct lock *)) {
     for (size_t i = 0; i < COUNT_OF(heap_locks); i++) {
         riffle_heap *heap = NULL;
         LIST_FOREACH (heap, &heaps, link) {
-            apply((struct lock *)((uintptr_t)heap + heap_locks[i]));
+            bool pins = heap_locks[i] == offsetof(riffle_heap, collector.pins.shards);
+            for (size_t n = 0; n < (pins ? PIN_SHARDS : 1); n++) {
+                apply((struct lock *)((uintptr_t)heap + heap_locks[i] +
+                                      n * sizeof(struct pin_shard)));
+            }
         }
     }
     apply(&types_lock);

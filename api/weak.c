@@ -34,28 +34,41 @@ int riffle_add_finalizer(void *object, riffle_finalizer_fn *finalizer, void *arg
         return EINVAL;
     }
     struct finalizer *entry = native_alloc(sizeof *entry);
-    slot_t *handle =
-        entry ? roots_new_handle(&collector->roots[ROOTS_FINALIZABLE], (ref_t)object) : NULL;
+    lock_acquire(&collector->finalizers.lock);
+    slot_t *handle = entry ? collector_new_handle(thread, ROOTS_FINALIZABLE, (ref_t)object) : NULL;
+    if (handle) {
+        *entry = (struct finalizer){handle, finalizer, argument, NULL};
+        finalizers_add(&collector->finalizers, entry);
+    }
+    lock_release(&collector->finalizers.lock);
     if (!handle) {
         native_free(entry);
-        return ENOMEM;
     }
-    *entry = (struct finalizer){handle, finalizer, argument, NULL};
-    finalizers_add(&collector->finalizers, entry);
-    return 0;
+    return handle ? 0 : ENOMEM;
 }
 
-static NEVER_INLINE void finalizer_run(struct thread *thread, struct finalizer *entry) {
+/* Gives false if none is ready. */
+static NEVER_INLINE bool finalizer_run(struct thread *thread) {
     THREAD_GUARD(thread);
+    struct finalizers *finalizers = &collector_of(thread)->finalizers;
+    lock_acquire(&finalizers->lock);
+    struct finalizer *entry = finalizers_take(finalizers);
+    void *object = entry ? riffle_load_(entry->handle, SLOT_WIDE) : NULL;
+    if (entry) {
+        barrier_before_drop(entry->handle);
+        collector_free_handle(thread, ROOTS_FINALIZABLE, entry->handle);
+    }
+    lock_release(&finalizers->lock);
+    if (!entry) {
+        return false;
+    }
     struct finalizer finalizer = *entry;
     native_free(entry);
-    void *object = riffle_load_(finalizer.handle, SLOT_WIDE);
-    barrier_before_drop(finalizer.handle);
-    roots_free_handle(&collector_of(thread)->roots[ROOTS_FINALIZABLE], finalizer.handle);
     callback_begin();
     finalizer.run(object, finalizer.argument);
     callback_end();
     riffle_keep_alive(object);
+    return true;
 }
 
 size_t riffle_run_finalizers(uint64_t wait_ns) {
@@ -65,9 +78,7 @@ size_t riffle_run_finalizers(uint64_t wait_ns) {
     uint64_t deadline = wait_ns < NEVER - now ? now + wait_ns : NEVER;
     for (size_t count = 0;;) {
         uint32_t seen = event_value(&finalizers->queued);
-        struct finalizer *entry = finalizers_take(finalizers);
-        if (entry) {
-            finalizer_run(thread, entry);
+        if (finalizer_run(thread)) {
             count++;
             thread_poll(thread);
         } else if (count == 0 && clock_now() < deadline) {

@@ -63,12 +63,14 @@ static void *gang_thread_run(void *argument) {
         if (self->worker < LOAD(&self->gang->wanted, RELAXED)) {
             gang_work(self->gang, self->worker, NEVER);
         }
+        STORE(&self->idle, true, RELAXED);
         (void)event_wait(&self->wake, seen, NEVER);
     }
 }
 
 static void gang_wake(struct gang *gang, unsigned from, unsigned to) {
     for (unsigned worker = from; worker < to; worker++) {
+        STORE(&gang->members[worker].idle, false, RELAXED);
         event_signal(&gang->members[worker].wake);
     }
 }
@@ -91,7 +93,9 @@ bool gang_run(struct gang *gang, struct job job, unsigned workers, const unsigne
             if (CAS(&gang->gate, &empty, 0, ACQUIRE, RELAXED)) {
                 break;
             }
+            STORE(&gang->members[0].idle, true, RELAXED);
             (void)event_wait(wake, seen, NEVER);
+            STORE(&gang->members[0].idle, false, RELAXED);
         }
         more = job.step(job.argument, 0);
         job_leave(&job, 0);
@@ -105,8 +109,8 @@ bool gang_assist(struct gang *gang, uint64_t deadline) {
         return false;
     }
     for (unsigned seat = 0; seat < gang->guests; seat++) {
-        unsigned bit = 1U << seat;
-        if (!(FETCH_OR(&gang->seats, bit, ACQUIRE) & bit)) {
+        uint64_t bit = UINT64_C(1) << seat;
+        if (!(LOAD(&gang->seats, RELAXED) & bit) && !(FETCH_OR(&gang->seats, bit, ACQUIRE) & bit)) {
             bool worked = gang_work(gang, gang->threads + seat, deadline);
             FETCH_AND(&gang->seats, ~bit, RELEASE);
             return worked;
@@ -116,14 +120,19 @@ bool gang_assist(struct gang *gang, uint64_t deadline) {
 }
 
 bool gang_hungry(const struct gang *gang) {
-    unsigned guests = (unsigned)__builtin_popcount(LOAD(&gang->seats, RELAXED));
+    unsigned guests = (unsigned)__builtin_popcountl(LOAD(&gang->seats, RELAXED));
     unsigned inside = LOAD(&gang->gate, RELAXED) & ~GATE_OPEN;
     return inside < LOAD(&gang->wanted, RELAXED) + guests || LOAD(&gang->guest_idle, RELAXED);
 }
 
 void gang_offer(struct gang *gang) {
     STORE(&gang->guest_idle, false, RELAXED);
-    gang_wake(gang, 0, LOAD(&gang->wanted, RELAXED));
+    for (unsigned worker = 0, end = LOAD(&gang->wanted, RELAXED); worker < end; worker++) {
+        if (LOAD(&gang->members[worker].idle, RELAXED)) {
+            gang_wake(gang, worker, worker + 1);
+            return;
+        }
+    }
 }
 
 void gang_init(struct gang *gang, unsigned threads, unsigned guests) {

@@ -14,7 +14,7 @@
 #include "os/event.h"
 
 #define GANG_MAX_THREADS 256
-#define GANG_MAX_GUESTS 16
+#define GANG_MAX_GUESTS 64
 
 struct job {
     /* Does a short piece of work, or gives false if there is none to be had. */
@@ -29,6 +29,7 @@ struct gang_thread {
     unsigned worker;
     pthread_t id;
     struct event wake;
+    bool idle; /* atomic: it has found nothing to do, and has not been woken since */
 };
 
 struct gang {
@@ -46,7 +47,7 @@ struct gang {
     unsigned wanted; /* atomic */
 
     unsigned gate;   /* atomic: GATE_OPEN, plus the number inside */
-    unsigned seats;  /* atomic: a bit for each guest's seat that is taken */
+    uint64_t seats;  /* atomic: a bit for each guest's seat that is taken */
     bool guest_idle; /* atomic: a guest found nothing since work was last offered */
     bool quit;       /* atomic */
     struct gang_thread members[GANG_MAX_THREADS];
@@ -74,7 +75,8 @@ bool gang_run(struct gang *gang, struct job job, unsigned workers, const unsigne
 /* Works on the current job until `deadline`. Gives false if there was nothing to do. */
 bool gang_assist(struct gang *gang, uint64_t deadline);
 
-/* For a job whose steps make more work: whether somebody lacks some, and to say that there is. */
+/* For a job whose steps make more work: whether somebody lacks some, and to say that there is,
+ * which wakes one worker. */
 bool gang_hungry(const struct gang *gang);
 void gang_offer(struct gang *gang);
 

@@ -34,6 +34,7 @@ void listeners_break(const struct listeners *listeners, enum breakpoint point, u
 const char *phase_name(enum phase phase) {
     static const char *const names[PHASE_COUNT] = {
         [PHASE_CYCLE] = "Cycle",
+        [PHASE_OLD_MARK] = "Concurrent old marking",
         [PHASE_INIT_MARK] = "Concurrent init mark",
         [PHASE_MARK] = "Concurrent marking",
         [PHASE_FINAL_MARK] = "Concurrent final mark",

@@ -6,7 +6,8 @@
 #include "os/util.h"
 
 enum phase {
-    PHASE_CYCLE, /* a whole cycle, around the next ten */
+    PHASE_CYCLE,    /* a whole cycle, around the next eleven */
+    PHASE_OLD_MARK, /* also by itself, between cycles */
     PHASE_INIT_MARK,
     PHASE_MARK,
     PHASE_FINAL_MARK,

@@ -185,8 +185,9 @@ static void defaults_work_out(struct options *options) {
         options->profile_interval = MB;
     }
     if (!options->workers) {
-        options->workers = size_clamp(options->machine.cpus, 1, 32);
+        options->workers = size_clamp(options->machine.cpus, 1, 64);
     }
+    options->concurrent_workers_given = options->concurrent_workers != 0;
     if (!options->concurrent_workers) {
         options->concurrent_workers = size_max(options->workers / 4, 1);
     }

@@ -43,9 +43,14 @@ const struct option option_table[] = {
                 "the heap; compact early, to stay small; aggressive back to back, moving all that "
                 "it can, for testing."},
     {OPTION(workers, OPTION_COUNT), .min = 1, .max = GANG_MAX_THREADS,
-     .worked_out = "one for each CPU, up to 32", .meaning = "Threads that collect in a pause."},
+     .worked_out = "one for each CPU, up to 64", .meaning = "Threads that collect in a pause."},
     {OPTION(concurrent_workers, OPTION_COUNT), .min = 1, .max = GANG_MAX_THREADS,
-     .worked_out = "a quarter of workers", .meaning = "Threads that collect beside the program."},
+     .worked_out = "a quarter of workers, and more while they fall behind and CPUs are idle",
+     .meaning = "Threads that collect beside the program."},
+    {OPTION(affinity, OPTION_SWITCH), .preset = "off",
+     .meaning = "Keep the collector's main thread off the CPU of the thread that wakes it, with "
+                "sched_setaffinity. Some system-call filters forbid that call, and it may undo a "
+                "later taskset."},
     {OPTION(uncommit_delay, OPTION_TIME), .max = 8760 * (3600 * SECOND), .preset = "3s",
      .meaning = "How long memory lies unused before it goes back to the system, and how long the "
                 "program is quiet before the heap is compacted for that."},

@@ -25,6 +25,7 @@ struct options {
     uint64_t max_heap, min_heap, soft_max_heap, region_size;
     uint64_t mode, heuristics;
     uint64_t workers, concurrent_workers;
+    uint64_t affinity;
     uint64_t uncommit_delay;
     uint64_t interrupt, interrupt_delay, late_warning;
     uint64_t interrupt_signal; /* 0 for any that is free */
@@ -36,7 +37,7 @@ struct options {
     char profile[PATH_MAX], region_map[PATH_MAX], oom_snapshot[PATH_MAX];
     char env_prefix[64]; /* "" when the environment is not read */
 
-    bool max_heap_given;
+    bool max_heap_given, concurrent_workers_given;
     struct machine machine;
 };
 

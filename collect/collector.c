@@ -5,8 +5,12 @@
 #include "regions/poison.h"
 #include "threads/handshake.h"
 
-static void satb_flush(struct thread *thread) {
-    marker_flush(&collector_of(thread)->marker, thread);
+static void thread_hand_in(struct thread *thread) {
+    struct collector *collector = collector_of(thread);
+    marker_flush(&collector->marker, thread);
+    for (size_t set = 0; set < ROOT_SETS; set++) {
+        roots_end_lease(&collector->roots[set], &thread->leases[set]);
+    }
 }
 
 static void stack_mark(struct thread *thread, const struct stack *stack) {
@@ -21,7 +25,7 @@ bool collector_init(struct collector *collector, const struct options *options) 
               (unsigned)size_clamp(cpus, 2, GANG_MAX_GUESTS));
     world_init(&collector->world, &collector->free_set, options);
     collector->world.hooks =
-        (struct world_hooks){.flush_satb = satb_flush, .mark_stack = stack_mark};
+        (struct world_hooks){.hand_in = thread_hand_in, .mark_stack = stack_mark};
     collector->carded = options->mode == MODE_GENERATIONAL;
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_init(&collector->roots[set]);
@@ -31,18 +35,23 @@ bool collector_init(struct collector *collector, const struct options *options) 
                                         .world = &collector->world,
                                         .roots = &collector->roots[ROOTS_STRONG],
                                         .gang = &collector->gang,
-                                        .listeners = &collector->listeners};
+                                        .listeners = &collector->listeners,
+                                        .bitmap = BITMAP_MARK};
+    collector->old_marker = collector->marker;
+    collector->old_marker.bitmap = BITMAP_AHEAD;
     bool reserved = space_init(&collector->space, options->max_heap, options->region_size);
     collector->space.poisons = options->poison;
     collector->world.barriers.cards = collector->carded ? collector->space.write_cards : NULL;
     return reserved && free_set_init(&collector->free_set, &collector->space, options->max_heap) &&
            collection_set_init(&collector->collection_set, &collector->free_set) &&
            pin_table_init(&collector->pins, &collector->space) &&
-           marker_init(&collector->marker, options->max_heap);
+           marker_init(&collector->marker, options->max_heap) &&
+           (!collector->carded || marker_init(&collector->old_marker, options->max_heap));
 }
 
 void collector_destroy(struct collector *collector) {
     marker_destroy(&collector->marker);
+    marker_destroy(&collector->old_marker);
     pin_table_destroy(&collector->pins);
     collection_set_destroy(&collector->collection_set);
     free_set_destroy(&collector->free_set);
@@ -148,7 +157,8 @@ static bool stripe_step(void *argument, unsigned worker) {
 void collector_each_stripe(struct collector *collector,
                            void (*visit)(struct collector *, struct stripe)) {
     unsigned wanted = collector->young ? LARGE_YOUNG | LARGE_REFS : LARGE_ANY;
-    struct stripe_job job = {collector, visit, stripes_begin(&collector->space, wanted)};
+    struct stripe_job job = {collector, visit,
+                             stripes_begin(&collector->space, wanted, collector->young)};
     collector_run(collector, (struct job){stripe_step, NULL, &job}, NULL);
 }
 
@@ -186,7 +196,8 @@ void collector_age_roots(struct collector *collector) {
 }
 
 size_t collector_root_bytes(const struct collector *collector) {
-    return LOAD(&collector->roots[ROOTS_STRONG].range_bytes, RELAXED);
+    return LOAD(&collector->roots[ROOTS_STRONG].range_bytes, RELAXED) +
+           world_stack_bytes(&collector->world);
 }
 
 size_t collector_record_bytes(const struct collector *collector) {

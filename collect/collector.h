@@ -11,6 +11,9 @@
 #include "roots/pin_table.h"
 #include "threads/safepoint.h"
 
+/* See old_marking.h. */
+enum old_marking { OLD_MARKING_OFF, OLD_MARKING_UNDER_WAY, OLD_MARKING_DONE };
+
 struct collector {
     struct space space;
     struct free_set free_set;
@@ -21,7 +24,7 @@ struct collector {
     struct finalizers finalizers;
     struct gang gang;
     struct listeners listeners;
-    struct marker marker;
+    struct marker marker, old_marker;
     struct evacuator *evacuator; /* made and used by concurrent/ */
     unsigned workers, concurrent_workers;
     bool carded;   /* there are generations */
@@ -32,6 +35,7 @@ struct collector {
     /* The control thread's. */
     uint64_t collection; /* the number of the one under way, or of the next */
     bool young;
+    enum old_marking old_marking;
     bool clears_soft; /* memory is short */
     bool stopped;     /* in the pause of a degenerated or a full collection */
 };
@@ -43,6 +47,15 @@ void collector_destroy(struct collector *collector);
 
 static inline struct collector *collector_of(const struct thread *thread) {
     return (struct collector *)((uintptr_t)thread->world - offsetof(struct collector, world));
+}
+
+/* For the calling thread, which is running. NULL if the process is out of memory. */
+static inline slot_t *collector_new_handle(struct thread *thread, enum root_set set, ref_t value) {
+    return roots_new_leased_handle(&collector_of(thread)->roots[set], &thread->leases[set], value);
+}
+
+static inline void collector_free_handle(struct thread *thread, enum root_set set, slot_t *handle) {
+    roots_free_leased_handle(&collector_of(thread)->roots[set], &thread->leases[set], handle);
 }
 
 /* A notice about the collection under way, made now. */
@@ -68,7 +81,7 @@ void collector_stop_marking(struct collector *collector);
 void collector_finish_marking(struct collector *collector);
 
 /* Runs `visit` once on every stripe that has objects. A young cycle leaves out those with nothing
- * but old large objects that hold no references. */
+ * but old objects that have not been stored to. */
 void collector_each_stripe(struct collector *collector,
                            void (*visit)(struct collector *, struct stripe));
 

@@ -35,7 +35,9 @@ struct tracer {
     unsigned region_shift;
     const uint8_t *epochs;
     struct bitmap_words *bitmaps;
+    enum bitmap bitmap;
     struct condemned condemned;
+    bool seeds;
     struct work_queue *queue;
     struct tally *tallies;
 };
@@ -49,7 +51,9 @@ ALWAYS_INLINE struct tracer tracer_for(const struct marker *marker, unsigned wor
                            space->region_shift,
                            space->epochs,
                            space->bitmaps,
+                           marker->bitmap,
                            marker->condemned,
+                           marker->seeded != NULL,
                            &marker->pool.queues[worker],
                            marker->tallies[worker]};
 }
@@ -60,21 +64,29 @@ enum verdict {
     VERDICT_UNLISTED  /* neither old nor condemned: allocated since, or a forwarded original */
 };
 
-static enum verdict large_judge(const struct space *space, struct condemned condemned, ref_t ref,
-                                bool mark) {
-    struct large_page *page = large_page_of(space, ref);
+static enum verdict large_judge(const struct marker *marker, ref_t ref, bool mark) {
+    struct large_page *page = large_page_of(marker->space, ref);
+    struct condemned condemned = marker->condemned;
+    bool *marked = marker->bitmap == BITMAP_AHEAD ? &page->marked_ahead : &page->marked;
     uint8_t epoch = LOAD(&page->epoch, RELAXED);
     bool judged = epoch == EPOCH_OLD ? condemned.old : (epoch & condemned.epochs) != 0;
-    bool unmarked = judged && !LOAD(&page->marked, RELAXED) &&
-                    !(mark && EXCHANGE(&page->marked, true, RELAXED));
+    bool unmarked = judged && !LOAD(marked, RELAXED) && !(mark && EXCHANGE(marked, true, RELAXED));
     return unmarked ? VERDICT_UNMARKED : VERDICT_DONE;
+}
+
+/* Gives whether this call set the bit. The compiler makes it one instruction, and not a loop, only
+ * if it cannot share the mask with other code. */
+ALWAYS_INLINE bool bit_claim(uint64_t *word, size_t index) {
+    __asm__("" : "+r"(index));
+    uint64_t bit = UINT64_C(1) << index % 64;
+    return (FETCH_OR(word, bit, RELAXED) & bit) == 0;
 }
 
 ALWAYS_INLINE enum verdict ref_judge(const struct tracer *tracer, ref_t ref, bool mark) {
     size_t offset = ref - WORD - tracer->base;
     if (offset >= tracer->movable_size || ref % WORD != 0) {
         return ref && UNLIKELY(space_holds(tracer->space, ref))
-                   ? large_judge(tracer->space, tracer->condemned, ref, mark)
+                   ? large_judge(tracer->marker, ref, mark)
                    : VERDICT_DONE;
     }
     bool young =
@@ -82,7 +94,7 @@ ALWAYS_INLINE enum verdict ref_judge(const struct tracer *tracer, ref_t ref, boo
     if (!young && !tracer->condemned.old) {
         return VERDICT_DONE;
     }
-    uint64_t *words = tracer->bitmaps[offset / CARD_SIZE].of;
+    uint64_t *words = tracer->bitmaps[offset / TILE_SIZE].of;
     uint64_t bit = UINT64_C(1) << offset / WORD % 64;
     if (LOAD(&words[BITMAP_LIVE], RELAXED) & bit) {
         if (!tracer->condemned.old) {
@@ -91,8 +103,8 @@ ALWAYS_INLINE enum verdict ref_judge(const struct tracer *tracer, ref_t ref, boo
     } else if (!young) {
         return VERDICT_UNLISTED;
     }
-    if ((LOAD(&words[BITMAP_MARK], RELAXED) & bit) ||
-        (mark && (FETCH_OR(&words[BITMAP_MARK], bit, RELAXED) & bit))) {
+    if ((LOAD(&words[tracer->bitmap], RELAXED) & bit) ||
+        (mark && !bit_claim(&words[tracer->bitmap], offset / WORD))) {
         return VERDICT_DONE;
     }
     return VERDICT_UNMARKED;
@@ -119,27 +131,73 @@ ref_t marker_read_if_unmarked(const struct marker *marker, slot_t *slot) {
 static NEVER_INLINE void weak_discover(struct marker *marker, slot_t *slot) {
     const struct space *space = marker->space;
     size_t offset = (uintptr_t)slot - space->base;
-    if (marker_read_if_unmarked(marker, slot)) {
-        FETCH_OR(&space->weak_slots[offset / WORD / 64], bitmap_bit_at(offset), RELAXED);
-        STORE(&space->weak_stripes[offset >> space->region_shift], 1, RELAXED);
-        STORE(&marker->found_weak, true, RELAXED);
+    if (!marker_read_if_unmarked(marker, slot)) {
+        return;
+    }
+    if (marker->bitmap == BITMAP_AHEAD) {
+        cards_dirty(space, space->owed_cards, slot);
+        return;
+    }
+    FETCH_OR(&space->weak_slots[offset / WORD / 64], bitmap_bit_at(offset), RELAXED);
+    STORE(&space->weak_stripes[offset >> space->region_shift], 1, RELAXED);
+    STORE(&marker->found_weak, true, RELAXED);
+}
+
+static NEVER_INLINE void slot_seed(const struct marker *marker, const struct work_queue *queue,
+                                   void *slot, enum slot_kind kind) {
+    struct tracer old = tracer_for(marker->seeded, (unsigned)(queue - marker->pool.queues));
+    ref_t ref = slot_judge(&old, slot, kind, true);
+    if (ref) {
+        work_queue_push(old.queue, ref);
+    }
+}
+
+/* Gives whether it marked the slot's object. */
+ALWAYS_INLINE bool slot_follow(const struct tracer *tracer, void *slot, enum slot_kind kind) {
+    ref_t ref = slot_judge(tracer, slot, kind, true);
+    if (ref) {
+        work_queue_push(tracer->queue, ref);
+    } else if (UNLIKELY(tracer->seeds) && !slot_is_weak(kind)) {
+        slot_seed(tracer->marker, tracer->queue, slot, kind);
+    }
+    return ref != 0;
+}
+
+/* Old marking leaves the verdict to the whole-heap cycle, which comes back by the key's card. */
+static void ephemeron_trace(const struct tracer *tracer, riffle_ephemeron *pair) {
+    if (tracer->bitmap == BITMAP_AHEAD) {
+        cards_dirty(tracer->space, tracer->space->owed_cards, &pair->key);
+    }
+    if (!marker_read_if_unmarked(tracer->marker, &pair->key)) {
+        slot_follow(tracer, &pair->value, SLOT_VALUE);
+    } else if (tracer->bitmap != BITMAP_AHEAD) {
+        ephemerons_defer(&tracer->marker->ephemerons, pair);
+    }
+}
+
+/* Only a card leads to the slots of an ephemeron, which is then an old one. What it holds may be
+ * younger than it is, and a young cycle simply keeps that. */
+static NEVER_INLINE void weak_trace(struct tracer tracer, slot_t *slot, enum slot_kind kind) {
+    struct marker *marker = tracer.marker;
+    if (kind == SLOT_WEAK || (kind == SLOT_SOFT && marker->clears_soft)) {
+        weak_discover(marker, slot);
+    } else if (kind == SLOT_SOFT) {
+        if (slot_follow(&tracer, slot, kind) && !LOAD(&marker->kept_soft, RELAXED)) {
+            STORE(&marker->kept_soft, true, RELAXED);
+        }
+    } else if (!tracer.condemned.old) {
+        slot_follow(&tracer, slot, kind);
+    } else if (kind == SLOT_KEY) {
+        ephemeron_trace(&tracer, (riffle_ephemeron *)slot);
     }
 }
 
 ALWAYS_INLINE void slot_trace(void *argument, void *slot, enum slot_kind kind) {
     const struct tracer *tracer = argument;
-    /* Only a card leads here, to an old ephemeron. What it holds may be younger than it is, and is
-     * then kept until a whole-heap collection can judge the key. */
-    if (kind == SLOT_WEAK || (kind == SLOT_SOFT && tracer->marker->clears_soft)) {
-        weak_discover(tracer->marker, slot);
-        return;
-    }
-    ref_t ref = slot_judge(tracer, slot, kind, true);
-    if (ref) {
-        work_queue_push(tracer->queue, ref);
-        if (kind == SLOT_SOFT && !LOAD(&tracer->marker->kept_soft, RELAXED)) {
-            STORE(&tracer->marker->kept_soft, true, RELAXED);
-        }
+    if (slot_is_weak(kind)) {
+        weak_trace(*tracer, slot, kind);
+    } else {
+        slot_follow(tracer, slot, kind);
     }
 }
 
@@ -158,12 +216,7 @@ static NEVER_INLINE void ephemerons_trace(struct tracer tracer, ref_t object, he
         }
     }
     if ((header & HEADER_TYPE_MASK) == EPHEMERON_HEADER) {
-        riffle_ephemeron *pair = (riffle_ephemeron *)object;
-        if (marker_read_if_unmarked(tracer.marker, &pair->key)) {
-            ephemerons_defer(table, pair);
-        } else {
-            root_trace(&tracer, &pair->value, SLOT_WIDE);
-        }
+        ephemeron_trace(&tracer, (riffle_ephemeron *)object);
     }
 }
 
@@ -186,9 +239,11 @@ static void stack_trace(void *argument, struct stack *stack) {
     frames_visit(stack->frames, root_trace, argument);
 }
 
-static void tally_flush(const struct space *space, struct tally *tally) {
+static void tally_flush(const struct marker *marker, struct tally *tally) {
     if (tally->bytes) {
-        FETCH_ADD(&space->regions[tally->region].marked_bytes, tally->bytes, RELAXED);
+        struct region *region = &marker->space->regions[tally->region];
+        FETCH_ADD(marker->bitmap == BITMAP_AHEAD ? &region->ahead_bytes : &region->marked_bytes,
+                  tally->bytes, RELAXED);
         tally->bytes = 0;
     }
 }
@@ -197,7 +252,7 @@ ALWAYS_INLINE void slot_prefetch(void *argument, void *slot, enum slot_kind kind
     const struct tracer *tracer = argument;
     size_t offset = slot_read(tracer->base, slot, kind) - WORD - tracer->base;
     if (offset < tracer->movable_size) {
-        __builtin_prefetch(&tracer->bitmaps[offset / CARD_SIZE], 1);
+        __builtin_prefetch(&tracer->bitmaps[offset / TILE_SIZE], 1);
     }
 }
 
@@ -233,7 +288,7 @@ ALWAYS_INLINE size_t object_trace(struct tracer *tracer, uintptr_t work) {
     uint32_t region = (uint32_t)(offset >> tracer->region_shift);
     struct tally *tally = &tracer->tallies[region % TALLY_ENTRIES];
     if (UNLIKELY(tally->region != region)) {
-        tally_flush(tracer->space, tally);
+        tally_flush(tracer->marker, tally);
         tally->region = region;
     }
     tally->bytes += (uint32_t)size;
@@ -268,43 +323,51 @@ static void queue_drain(const struct marker *marker, unsigned worker) {
     }
 }
 
-static bool cards_trace(struct marker *marker, struct tracer *tracer) {
+/* A young cycle reads the cards of all old objects. One that inherits old marking reads those of
+ * the objects that have been traced already, and the owed cards too. */
+static bool cards_trace(struct marker *marker, unsigned worker) {
+    struct tracer tracer = tracer_for(marker, worker);
     const struct space *space = marker->space;
+    bool young = !marker->condemned.old;
+    uint8_t *other = marker->inherits ? space->owed_cards : space->read_cards;
     struct stripe stripe;
-    if (marker->condemned.old || !stripes_take(&marker->cards, &stripe)) {
+    if (!stripes_take(&marker->cards, &stripe)) {
         return false;
     }
     if (stripe.region) {
         if (stripe.region->old_bytes) {
-            cards_visit(space, space->read_cards, stripe.range, 0, slot_trace, tracer);
+            cards_visit(space, other, young ? BITMAP_LIVE : BITMAP_AHEAD, stripe.range, 0,
+                        slot_trace, &tracer);
         }
         return true;
     }
     struct range part;
     for (ref_t object; (object = large_next(space, &stripe.range, &part)) != 0;) {
         const struct large_page *page = large_page_of(space, object);
-        if (LOAD(&page->has_refs, RELAXED) && LOAD(&page->epoch, RELAXED) == EPOCH_OLD) {
-            cards_visit(space, space->read_cards, part, object, slot_trace, tracer);
+        if (LOAD(&page->has_refs, RELAXED) && (young ? LOAD(&page->epoch, RELAXED) == EPOCH_OLD
+                                                     : LOAD(&page->marked_ahead, RELAXED))) {
+            cards_visit(space, other, BITMAP_LIVE, part, object, slot_trace, &tracer);
         }
     }
     return true;
 }
 
-static bool sources_trace(struct marker *marker, struct tracer *tracer) {
-    return stacks_step(&marker->world->stacks, stack_trace, tracer) ||
-           roots_scan_next(marker->roots, slot_trace, tracer) || cards_trace(marker, tracer);
+static bool sources_trace(struct marker *marker, unsigned worker) {
+    struct tracer tracer = tracer_for(marker, worker);
+    return stacks_step(&marker->world->stacks, stack_trace, &tracer) ||
+           roots_scan_next(marker->roots, slot_trace, &tracer) || cards_trace(marker, worker);
 }
 
 static bool marker_step(void *argument, unsigned worker) {
     struct marker *marker = argument;
-    struct tracer tracer = tracer_for(marker, worker);
-    if (tracer.queue->current->count || work_queue_refill(tracer.queue)) {
+    struct work_queue *queue = &marker->pool.queues[worker];
+    if (queue->current->count || work_queue_refill(queue)) {
         queue_drain(marker, worker);
         breakpoint(marker->listeners, BREAK_MARK_STEP, 0);
-    } else if (marker->reviving || !sources_trace(marker, &tracer)) {
+    } else if (!marker->has_sources || !sources_trace(marker, worker)) {
         return false;
     }
-    if (gang_hungry(marker->gang) && work_queue_share(tracer.queue)) {
+    if (gang_hungry(marker->gang) && work_queue_share(queue)) {
         gang_offer(marker->gang);
     }
     return true;
@@ -313,8 +376,11 @@ static bool marker_step(void *argument, unsigned worker) {
 static void marker_leave(void *argument, unsigned worker) {
     struct marker *marker = argument;
     work_queue_leave(&marker->pool.queues[worker]);
+    if (marker->seeded) {
+        work_queue_leave(&marker->seeded->pool.queues[worker]);
+    }
     for (size_t i = 0; i < TALLY_ENTRIES; i++) {
-        tally_flush(marker->space, &marker->tallies[worker][i]);
+        tally_flush(marker, &marker->tallies[worker][i]);
     }
 }
 
@@ -343,14 +409,16 @@ bool marker_review_ephemerons(struct marker *marker) {
 void marker_open(struct marker *marker, struct condemned condemned, bool clears_soft) {
     marker->condemned = condemned;
     marker->clears_soft = clears_soft;
-    marker->reviving = false;
     STORE(&marker->gate, 0, RELAXED);
 }
 
 void marker_begin(struct marker *marker) {
-    marker->cards = stripes_begin(marker->space, LARGE_REFS);
+    bool young = !marker->condemned.old;
+    marker->cards = young || marker->inherits ? stripes_begin(marker->space, LARGE_REFS, young)
+                                              : (struct stripes){0};
+    marker->has_sources = true;
     stacks_rewind(&marker->world->stacks);
-    roots_begin_scan(marker->roots, !marker->condemned.old);
+    roots_begin_scan(marker->roots, young && !marker->seeded);
 }
 
 void marker_begin_closing(struct marker *marker) {
@@ -414,6 +482,16 @@ void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr
     }
 }
 
+/* A stack's own thread is no worker, and has no queue. */
+static void object_seed(const struct marker *marker, ref_t object) {
+    if (UNLIKELY(marker->seeded)) {
+        struct tracer old = tracer_for(marker->seeded, 0);
+        if (ref_judge(&old, object, true) == VERDICT_UNMARKED) {
+            work_pool_post(&marker->seeded->pool, &object, 1);
+        }
+    }
+}
+
 struct keeping {
     struct marker *marker;
     struct thread *thread;
@@ -422,8 +500,13 @@ struct keeping {
 /* A thread that has just been exposed is at no safepoint, so its frames may hold anything. */
 static void frame_slot_keep(void *argument, void *slot, enum slot_kind kind) {
     const struct keeping *keeping = argument;
-    marker_keep_if_object(keeping->marker, keeping->thread,
-                          slot_read(keeping->marker->space->base, slot, kind));
+    const struct space *space = keeping->marker->space;
+    ref_t word = slot_read(space->base, slot, kind);
+    marker_keep_if_object(keeping->marker, keeping->thread, word);
+    if (keeping->marker->seeded && word &&
+        locate_object(space, word - WORD, (struct records){BITMAP_LIVE, EPOCH_OLD}) == word) {
+        object_seed(keeping->marker, word);
+    }
 }
 
 void marker_keep_stack(struct marker *marker, struct thread *thread, const struct stack *stack) {
@@ -431,6 +514,7 @@ void marker_keep_stack(struct marker *marker, struct thread *thread, const struc
         ref_t found[2];
         for (size_t n = word_locate(marker, stack->capture.words[i], found); n-- > 0;) {
             marker_keep(marker, thread, found[n]);
+            object_seed(marker, found[n]);
         }
     }
     frames_visit(stack->frames, frame_slot_keep, &(struct keeping){marker, thread});
@@ -447,12 +531,13 @@ bool marker_init(struct marker *marker, size_t max_heap) {
     unsigned workers = gang_size(marker->gang);
     marker->tallies = native_alloc(workers * sizeof *marker->tallies);
     const struct space *space = marker->space;
-    struct overflow overflow =
-        overflow_over(space->overflow_bits, space->overflow_summary, space->size / WORD);
+    bool ahead = marker->bitmap == BITMAP_AHEAD;
+    struct overflow overflow = overflow_over(space->overflow_bits[ahead],
+                                             space->overflow_summaries[ahead], space->size / WORD);
     /* An object's bit there is that of its header, since the side tables open with the heap. */
     return work_pool_init(&marker->pool, workers, max_heap / QUEUE_DIVISOR, overflow,
                           space->base + WORD) &&
-           marker->tallies && ephemerons_init(&marker->ephemerons, max_heap);
+           marker->tallies && (ahead || ephemerons_init(&marker->ephemerons, max_heap));
 }
 
 void marker_destroy(struct marker *marker) {

@@ -38,9 +38,14 @@ struct marker {
     struct work_pool pool;
     struct tally (*tallies)[TALLY_ENTRIES]; /* by worker */
 
+    /* Old marking (old_marking.h) has a marker of its own, whose bitmap is BITMAP_AHEAD. */
+    enum bitmap bitmap;
+    struct marker *seeded; /* NULL, or that marker, which is to be given the old objects met */
+    bool inherits;         /* this mark began with that marker's bits */
+
     struct condemned condemned; /* changes only while every store barrier is off */
     bool clears_soft;           /* so does this */
-    bool reviving; /* the mark is over, and only what finalizers keep is still traced */
+    bool has_sources; /* the job also reads stacks, roots and cards, and not only its queue */
     struct ephemerons ephemerons;
     bool found_weak; /* atomic: the space has a bit for a weak slot */
     bool kept_soft;  /* atomic: a soft slot has been traced like a strong one */
@@ -48,7 +53,7 @@ struct marker {
     uint64_t gate; /* atomic: open, closing or closed, and who is handing over work */
 };
 
-/* The first five members must be set. */
+/* The first five members and `bitmap` must be set. */
 bool marker_init(struct marker *marker, size_t max_heap);
 void marker_destroy(struct marker *marker);
 

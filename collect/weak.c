@@ -83,7 +83,7 @@ void weak_process(struct collector *collector) {
     breakpoint(&collector->listeners, BREAK_WEAK_CLEARED, 0);
     collector_stop_marking(collector);
 
-    marker->reviving = true;
+    marker->has_sources = false;
     struct finalizer *dead = finalizers_take_dead(&collector->finalizers, marker->condemned.old,
                                                   handle_is_dead, handle_revive, marker);
     collector_finish_marking(collector);

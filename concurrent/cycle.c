@@ -1,6 +1,7 @@
 #include "concurrent/cycle.h"
 
 #include "base/native.h"
+#include "collect/old_marking.h"
 #include "collect/pinning.h"
 #include "collect/weak.h"
 #include "concurrent/barriers.h"
@@ -53,6 +54,32 @@ static bool cycle_end_phase(struct cycle *cycle, struct notice *notice) {
     return !notice->abandoned;
 }
 
+/* Finishes old marking, if the time between cycles was not enough for it. */
+static bool concurrent_inherit(struct cycle *cycle) {
+    struct collector *collector = cycle->collector;
+    struct notice notice = phase_begin(collector, PHASE_OLD_MARK);
+    if (cycle_work(cycle, marker_job(&collector->old_marker), "Mark", NULL)) {
+        old_marking_bequeath(collector);
+    }
+    return cycle_end_phase(cycle, &notice);
+}
+
+/* Gives false if the cycle is abandoned. */
+static bool old_marking_arrange(struct cycle *cycle) {
+    struct collector *collector = cycle->collector;
+    bool begun = collector->old_marking != OLD_MARKING_OFF;
+    if (cycle->plan.young) {
+        if (cycle->plan.ahead && !begun) {
+            old_marking_begin(collector);
+        }
+    } else if (cycle->plan.ahead && begun) {
+        return concurrent_inherit(cycle);
+    } else {
+        old_marking_end(collector);
+    }
+    return true;
+}
+
 static void barriers_enter_marking(void *argument) {
     struct cycle *cycle = argument;
     struct collector *collector = cycle->collector;
@@ -65,7 +92,8 @@ static void barriers_enter_marking(void *argument) {
 static void stacks_begin_marking(void *argument) {
     struct collector *collector = argument;
     free_set_begin_marking(&collector->free_set);
-    stacks_begin_pass(&collector->world.stacks, collector->young ? PASS_YOUNG : 0);
+    bool young = collector->young && !collector->marker.seeded;
+    stacks_begin_pass(&collector->world.stacks, young ? PASS_YOUNG : 0);
     collector->world.barriers.marking = MARKING_ON;
     breakpoint(&collector->listeners, BREAK_EPOCH_BEGUN, 0);
 }
@@ -246,15 +274,20 @@ static void stripe_clean_up(struct collector *collector, struct stripe stripe) {
     if (collected) {
         collection_set_settle(&collector->space, stripe.region, true);
     }
+    old_marking_note_cards(collector, stripe);
     collector_clear_marks(collector, stripe);
     if (collected) {
-        sweep_recycle(&collector->free_set, stripe.region, sweep_worthwhile(&collector->space));
+        sweep_recycle(&collector->free_set, stripe.region, sweep_worthwhile(&collector->free_set));
     }
 }
 
 static void concurrent_cleanup(struct cycle *cycle, size_t used_before) {
     struct collector *collector = cycle->collector;
     struct notice notice = phase_begin(collector, PHASE_CLEANUP);
+    collector->marker.seeded = NULL;
+    if (!cycle->plan.young) {
+        old_marking_end(collector);
+    }
     collector_each_stripe(collector, stripe_clean_up);
     collector->collection_set.count = 0;
     free_set_close(&collector->free_set, FOR_COLLECTOR);
@@ -267,6 +300,9 @@ static void concurrent_cleanup(struct cycle *cycle, size_t used_before) {
 
 static void cycle_phases(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
+    if (!old_marking_arrange(cycle)) {
+        return;
+    }
     concurrent_init_mark(cycle);
     if (!concurrent_mark(cycle) || !concurrent_final_mark(cycle)) {
         return;

@@ -40,7 +40,7 @@ ALWAYS_INLINE void slot_update_and_remember(void *argument, void *slot, enum slo
     if (space_is_collected(stale->space, ref)) {
         slot_queue_put(stale, slot, kind, ref, slot_heal);
     } else if (ref_is_newborn(stale->space, ref)) {
-        cards_dirty(stale->space, slot);
+        cards_dirty(stale->space, stale->space->write_cards, slot);
     }
 }
 
@@ -74,7 +74,7 @@ static void region_update(const struct updater *updater, struct slot_queue *stal
         marked_update(stale, range, slot_update);
     }
     if (updater->young && LOAD(&region->old_bytes, RELAXED) > marked_bytes) {
-        cards_visit(space, space->write_cards, range, 0, slot_update, stale);
+        cards_visit(space, space->write_cards, BITMAP_LIVE, range, 0, slot_update, stale);
     }
     range.end = range.start + LOAD(&region->walk_limit, RELAXED);
     if (range_size(range)) {
@@ -93,7 +93,7 @@ static void large_update(struct slot_queue *stale, struct range range) {
         if (LOAD(&page->marked, RELAXED) || LOAD(&page->epoch, RELAXED) != EPOCH_OLD) {
             object_visit_within(object, type_of(header_load(object)), part, slot_update, stale);
         } else {
-            cards_visit(space, space->write_cards, part, object, slot_update, stale);
+            cards_visit(space, space->write_cards, BITMAP_LIVE, part, object, slot_update, stale);
         }
     }
 }
@@ -124,7 +124,7 @@ static bool updater_step(void *argument, unsigned worker) {
 }
 
 struct job updater_begin(struct updater *updater) {
-    updater->stripes = stripes_begin(updater->space, LARGE_REFS);
+    updater->stripes = stripes_begin(updater->space, LARGE_REFS, updater->young);
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_begin_scan(&updater->roots[set], updater->young);
     }

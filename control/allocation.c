@@ -44,6 +44,16 @@ static bool allocation_help(struct control *control, struct allocation *allocati
     return false;
 }
 
+/* The cycles that it has helped may have been young ones, or have inherited stale marks. */
+static bool allocation_await_whole(struct control *control, struct allocation *allocation) {
+    if (!pacer_trusts_cycles(&control->pacer)) {
+        return false;
+    }
+    STORE(&control->pressed, true, RELAXED);
+    control_request(control, DEMAND_CYCLE);
+    return allocation_attempt(control, allocation);
+}
+
 static bool allocation_demand(struct control *control, struct allocation *allocation) {
     for (;;) {
         struct demand demand = {.kind = DEMAND_ROOM,
@@ -70,7 +80,9 @@ static NEVER_INLINE void stall_announce(struct control *control, struct thread *
 
 bool allocation_wait(struct control *control, struct allocation *allocation) {
     uint64_t start = clock_now();
-    bool done = allocation_help(control, allocation) || allocation_demand(control, allocation);
+    bool done = allocation_help(control, allocation) ||
+                allocation_await_whole(control, allocation) ||
+                allocation_demand(control, allocation);
     stall_announce(control, allocation->thread, start, allocation->object);
     return done;
 }

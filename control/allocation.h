@@ -1,7 +1,7 @@
 /* What an allocating thread does when it needs more memory, and when it finds none.
  *
- * It first helps the collector for a short time. If there is still no room, it asks the control
- * thread to finish the collection in a pause, and to allocate on its behalf. */
+ * It first helps the collector, and then waits for a whole-heap cycle. If there is still no room,
+ * it asks the control thread to finish the collection in a pause, and to allocate on its behalf. */
 #ifndef CONTROL_ALLOCATION_H
 #define CONTROL_ALLOCATION_H
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/report.h"
+#include "collect/old_marking.h"
 #include "os/clock.h"
 #include "os/task.h"
 #include "regions/commit.h"
@@ -30,17 +31,16 @@ static void trigger_announce(struct control *control, enum cause cause) {
     listeners_notify(&collector->listeners, &notice);
 }
 
-static struct cycle_result control_cycle(struct control *control, bool young,
-                                         struct selection selection) {
-    control->collector->clears_soft = !young && control->pacer.plan.clears_soft;
+static struct cycle_result control_cycle(struct control *control, struct cycle_plan plan) {
+    control->collector->clears_soft = !plan.young && control->pacer.plan.clears_soft;
     size_t used = free_set_used(&control->collector->free_set);
-    selection.most_bytes =
-        size_min(selection.most_bytes, container_copy_room(&control->pacer.container, used));
-    if (!young) {
+    plan.selection.most_bytes =
+        size_min(plan.selection.most_bytes, container_copy_room(&control->pacer.container, used));
+    plan.interrupt = &control->demands.interrupt;
+    if (!plan.young && !plan.ahead) {
         demands_take(&control->demands, DEMAND_CYCLE);
     }
-    return cycle_run(control->collector,
-                     (struct cycle_plan){young, selection, &control->demands.interrupt});
+    return cycle_run(control->collector, plan);
 }
 
 /* The collection that `notice` began was not enough, and another follows in the same pause. */
@@ -51,18 +51,18 @@ static void pause_escalate(struct control *control, struct notice *notice) {
 }
 
 /* Serves the waiting allocations. Gives false if a full collection must follow. */
-static bool degeneration_conclude(struct control *control, struct notice *notice) {
-    struct collector *collector = control->collector;
-    struct free_set *free_set = &collector->free_set;
+static bool degeneration_conclude(struct control *control, struct order order,
+                                  struct notice *notice) {
+    struct free_set *free_set = &control->collector->free_set;
     if (pacer_has_given_up(&control->pacer)) {
         return false;
     }
     bool served = demands_serve(&control->demands, free_set);
-    if (!served && collector->young) {
+    if (!served && (order.young || order.ahead)) {
         pause_escalate(control, notice);
         trigger_announce(control, CAUSE_ALLOCATION_FAILURE);
         struct selection tight = trigger_tight_selection(control->pacer.settings.heuristics);
-        *notice = control_cycle(control, false, tight).degeneration;
+        *notice = control_cycle(control, (struct cycle_plan){.selection = tight}).degeneration;
         served = demands_serve(&control->demands, free_set);
     }
     bool poor = free_set_room(free_set) < free_set->max_heap / POOR_DIVISOR;
@@ -104,17 +104,19 @@ void control_collect(struct control *control, struct order order) {
     bool trims = false;
     stragglers_recall(&collector->world, order.full || order.quiet);
     trigger_announce(control, order.cause);
-    pacer_begin(&control->pacer, order.young);
+    pacer_begin(&control->pacer, order.young, order.ahead);
     if (order.full || order.stopped) {
         world_stop(&collector->world);
         collector->stopped = true;
     }
     struct cycle_result result = {.end = CYCLE_ABANDONED};
     if (!order.full) {
-        result = control_cycle(control, order.young, order.selection);
+        result = control_cycle(control, (struct cycle_plan){.young = order.young,
+                                                            .ahead = order.ahead,
+                                                            .selection = order.selection});
     }
     struct notice notice = result.degeneration;
-    if (result.end == CYCLE_DEGENERATED && !degeneration_conclude(control, &notice)) {
+    if (result.end == CYCLE_DEGENERATED && !degeneration_conclude(control, order, &notice)) {
         pause_escalate(control, &notice);
         trigger_announce(control, CAUSE_ALLOCATION_FAILURE);
         result.end = CYCLE_ABANDONED;
@@ -169,6 +171,7 @@ static struct order control_decide(struct control *control, uint64_t now, uint64
         order.cause = pacer->plan.cause;
         order.needed = true;
         order.young = pacer->plan.young;
+        order.ahead = pacer->plan.ahead;
         order.selection = pacer->plan.selection;
     } else if (now >= next_quiet) {
         order.cause = CAUSE_QUIET;
@@ -176,6 +179,26 @@ static struct order control_decide(struct control *control, uint64_t now, uint64
     }
     *deadline = aggressive ? control->rest_until : next_quiet;
     return order;
+}
+
+/* Young cycles that come back to back must not starve old marking, so it first has its quota. The
+ * threads that wait for the next cycle help with that. */
+static bool control_is_wanted(void *argument) {
+    const struct control *control = argument;
+    bool called = pacer_is_cycling(&control->pacer) || event_value(&control->wake) != control->seen;
+    return LOAD(&control->holders, RELAXED) || LOAD(&control->demands.interrupt, RELAXED) ||
+           (called && clock_now() >= control->marking_until);
+}
+
+static bool control_mark_old(struct control *control, uint64_t quota_ns) {
+    if (control->collector->old_marking != OLD_MARKING_UNDER_WAY || control->pacer.passive) {
+        return false;
+    }
+    uint64_t start = clock_now();
+    control->marking_until = start + quota_ns;
+    old_marking_advance(control->collector, control_is_wanted, control);
+    pacer_marked_old(&control->pacer, clock_now() - start);
+    return true;
 }
 
 /* Does one thing, and gives the time until which there is nothing more to do. */
@@ -188,13 +211,16 @@ static uint64_t control_step(struct control *control) {
     }
     /* Also between cycles that run back to back. */
     bool worked = footprint_step(&control->footprint, now);
+    if (order.cause || !worked) {
+        worked |= control_mark_old(control, order.cause ? control->pacer.plan.old_marking_ns : 0);
+    }
     return order.cause || worked ? 0 : size_min(deadline, control->footprint.next_look);
 }
 
 static void *control_run(void *argument) {
     struct control *control = argument;
     for (bool gave_way = false;;) {
-        uint32_t seen = event_value(&control->wake);
+        uint32_t seen = control->seen = event_value(&control->wake);
         uint64_t deadline = NEVER;
         if (LOAD(&control->quit, ACQUIRE)) {
             return NULL;
@@ -215,6 +241,7 @@ static void *control_run(void *argument) {
 bool control_init(struct control *control, struct collector *collector,
                   const struct options *options) {
     control->collector = collector;
+    control->affinity = options->affinity;
     lock_init(&control->collecting, LOCK_COLLECTING);
     lock_init(&control->starting, LOCK_STARTING);
     demands_init(&control->demands);
@@ -233,7 +260,7 @@ void control_destroy(struct control *control) {
 size_t control_table_bytes(const struct control *control) {
     const struct collector *collector = control->collector;
     return space_table_bytes(&collector->space, free_set_committed(&collector->free_set)) +
-           work_pool_bytes(&collector->marker.pool) +
+           work_pool_bytes(&collector->marker.pool) + work_pool_bytes(&collector->old_marker.pool) +
            area_bytes(&collector->marker.ephemerons.buckets) + full_table_bytes(&control->full);
 }
 
@@ -244,7 +271,7 @@ int control_start(struct control *control) {
         if (!control->started) {
             (void)gang_start(&control->collector->gang); /* jobs manage with fewer workers */
             status = task_spawn(&control->id, "riffle-control", control_run, control);
-            if (status == 0) {
+            if (status == 0 && control->affinity) {
                 placement_init(&control->pacer.placement, control->id);
             }
             STORE(&control->started, status == 0, RELEASE);

@@ -21,10 +21,12 @@ struct control {
     bool quit;              /* atomic */
     struct lock starting;
     bool started; /* atomic; changes under `starting` */
+    bool affinity;
     pthread_t id;
 
     /* The control thread's. */
-    uint64_t rest_until;
+    uint32_t seen; /* of `wake`, before it last decided what to do */
+    uint64_t rest_until, marking_until;
     unsigned poor_degenerations; /* in a row */
 };
 
@@ -34,6 +36,7 @@ struct order {
     bool full;
     bool stopped; /* a cycle that is degenerated from its start */
     bool young;
+    bool ahead;         /* see struct cycle_plan */
     bool quiet, needed; /* see struct footprint_news */
     struct selection selection;
 };

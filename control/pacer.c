@@ -20,6 +20,7 @@ static bool pacer_outside_is_due(const struct pacer *pacer) {
 
 static struct trigger_state pacer_state(const struct pacer *pacer) {
     struct free_set *free_set = &pacer->collector->free_set;
+    const struct world *world = &pacer->collector->world;
     struct gap_census gaps = free_set_count_gaps(free_set);
     return (struct trigger_state){
         .used = free_set_used(free_set),
@@ -31,6 +32,8 @@ static struct trigger_state pacer_state(const struct pacer *pacer) {
         .unusable = gaps.unusable,
         .roots = collector_root_bytes(pacer->collector),
         .records = collector_record_bytes(pacer->collector),
+        .old_marking = pacer->collector->old_marking,
+        .threads = (unsigned)size_min(LOAD(&world->asked, RELAXED), world->cpus),
         .since_whole_ns = clock_now() - pacer->whole_ended,
     };
 }
@@ -42,6 +45,10 @@ static bool pacer_is_idle(const struct pacer *pacer) {
 
 static void pacer_set_pace(struct pacer *pacer, size_t used, bool young) {
     struct trigger_pace pace = trigger_pace(pacer->settings, pacer->history, used, young);
+    if (!young && pacer->old_marking_ns) {
+        pace.expected_ns = size_max(size_less(pace.expected_ns, pacer->old_marking_ns),
+                                    2 * pacer->history.young_ns);
+    }
     STORE(&pacer->pace.ceiling, pace.ceiling, RELAXED);
     STORE(&pacer->pace.assist_below, pace.assist_below, RELAXED);
     STORE(&pacer->pace.expected_ns, pace.expected_ns, RELAXED);
@@ -59,8 +66,16 @@ static void pacer_replan(struct pacer *pacer) {
         size_min(LOAD(&pacer->soft_max, RELAXED), container_goal(&pacer->container));
     size_t wall = container_wall(&pacer->container, pacer->history.whole_old);
     STORE(&pacer->unusable_room, size_less(pacer->settings.max_heap, wall), RELAXED);
+    bool brimming = trigger_is_at_brim(pacer->history.whole_live, free_set->max_heap);
+    STORE(&pacer->useful_cycle_ns,
+          brimming ? 0
+                   : trigger_pace(pacer->settings, pacer->history, free_set_used(free_set), false)
+                             .expected_ns +
+                         1,
+          RELAXED);
     STORE(&pacer->collected_room, free_set_room(free_set), RELAXED);
     pacer->plan = trigger_plan(pacer->settings, pacer->history, pacer_state(pacer));
+    STORE(&free_set->spares_gaps, pacer->plan.young, RELAXED);
     STORE(&free_set->goal, pacer->plan.capacity, RELAXED);
     /* In force from the moment that the plan falls due, however late the control thread wakes. */
     pacer_set_pace(pacer, free_set_used(free_set) + pacer->plan.after, pacer->plan.young);
@@ -82,6 +97,9 @@ void pacer_init(struct pacer *pacer, struct collector *collector, const struct o
                      .generational = options->mode == MODE_GENERATIONAL,
                      .min_heap = options->min_heap,
                      .follows_live = !options->max_heap_given},
+        .least_workers = collector->concurrent_workers,
+        .most_workers =
+            options->concurrent_workers_given ? collector->concurrent_workers : collector->workers,
         .ended = now,
         .whole_ended = now,
     };
@@ -89,7 +107,8 @@ void pacer_init(struct pacer *pacer, struct collector *collector, const struct o
     pacer_replan(pacer);
 }
 
-void pacer_begin(struct pacer *pacer, bool young) {
+void pacer_begin(struct pacer *pacer, bool young, bool ahead) {
+    pacer->ahead = ahead;
     if (!LOAD(&pacer->cycling, RELAXED) || young != pacer->plan.young) {
         pacer_set_pace(pacer, free_set_used(&pacer->collector->free_set), young);
     }
@@ -98,6 +117,33 @@ void pacer_begin(struct pacer *pacer, bool young) {
     pacer->began = clock_now();
     pacer->began_outside = outside_bytes(&pacer->outside);
     pacer->began_allocated = free_set_allocated(&pacer->collector->free_set);
+}
+
+void pacer_marked_old(struct pacer *pacer, uint64_t duration_ns) {
+    pacer->old_marking_ns += duration_ns;
+    if (pacer->collector->old_marking == OLD_MARKING_DONE) {
+        pacer_replan(pacer);
+    }
+}
+
+static void pacer_size_gang(struct pacer *pacer, struct trigger_sample sample) {
+    struct collector *collector = pacer->collector;
+    unsigned idle_cpus = collector->world.cpus - sample.after.threads;
+    collector->concurrent_workers = (unsigned)size_clamp(
+        size_min(trigger_workers(collector->concurrent_workers, sample), idle_cpus),
+        pacer->least_workers, pacer->most_workers);
+}
+
+/* The control thread's own time costs the program only where no CPU is idle. */
+static double pacer_felt_share(struct pacer *pacer, uint64_t interval_ns, unsigned threads) {
+    uint64_t stalled = LOAD(&pacer->stalled_ns, RELAXED);
+    uint64_t cpu = task_cpu_ns(task_self());
+    uint64_t felt = stalled - pacer->ended_stalled_ns;
+    felt += threads == pacer->collector->world.cpus ? size_less(cpu, pacer->ended_cpu_ns) : 0;
+    pacer->ended_stalled_ns = stalled;
+    pacer->ended_cpu_ns = cpu;
+    return (double)size_min(felt / size_max(threads, 1), interval_ns) /
+           (double)size_max(interval_ns, 1);
 }
 
 void pacer_end(struct pacer *pacer, bool young) {
@@ -112,6 +158,8 @@ void pacer_end(struct pacer *pacer, bool young) {
                           LOAD(&pacer->collector->live_bytes, RELAXED));
     }
     struct trigger_sample sample = {.young = young,
+                                    .ahead = pacer->ahead,
+                                    .old_marking_ns = pacer->old_marking_ns,
                                     .duration_ns = now - pacer->began,
                                     .interval_ns = now - pacer->ended,
                                     .allocated = pressure - pacer->ended_pressure,
@@ -120,7 +168,10 @@ void pacer_end(struct pacer *pacer, bool young) {
                                     .max_heap = pacer->collector->free_set.max_heap,
                                     .held_share = held_share,
                                     .after = pacer_state(pacer)};
+    sample.felt_share = pacer_felt_share(pacer, sample.interval_ns, sample.after.threads);
     pacer->history = trigger_learn(pacer->history, sample);
+    pacer->old_marking_ns = young ? pacer->old_marking_ns : 0;
+    pacer_size_gang(pacer, sample);
     STORE(&pacer->rate,
           (uint64_t)((double)sample.allocated * (double)SECOND /
                      (double)size_max(sample.interval_ns, 1)),
@@ -256,7 +307,7 @@ void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes) {
 }
 
 uint64_t pacer_patience_ns(const struct pacer *pacer, size_t bytes) {
-    return trigger_patience_ns(bytes) + 2 * LOAD(&pacer->pace.expected_ns, RELAXED);
+    return trigger_patience_ns(bytes) + 2 * LOAD(&pacer->useful_cycle_ns, RELAXED);
 }
 
 bool pacer_help(struct pacer *pacer, struct thread *thread, uint64_t *patience) {

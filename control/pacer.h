@@ -25,9 +25,10 @@ struct pacer {
     uint64_t rate; /* bytes per second, between the ends of the last two collections */
     struct trigger_pace pace;
     struct outside outside;
-    size_t collected_room; /* what the last collection left for the program */
-    size_t unusable_room;  /* what max_heap allows and the container does not */
-    size_t largest_taken;  /* under mode=passive: the most that a thread has taken at once */
+    size_t collected_room;    /* what the last collection left for the program */
+    size_t unusable_room;     /* what max_heap allows and the container does not */
+    uint64_t useful_cycle_ns; /* what a whole-heap cycle takes; 0 if it would find no garbage */
+    size_t largest_taken;     /* under mode=passive: the most that a thread has taken at once */
 
     /* The control thread's. */
     struct trigger_settings settings;
@@ -39,14 +40,26 @@ struct pacer {
     size_t began_outside;
     struct container container;
     uint64_t whole_held_ns;
+    bool ahead;              /* of the collection under way; see struct cycle_plan */
+    uint64_t old_marking_ns; /* spent since the last whole-heap collection */
+    uint64_t ended_stalled_ns, ended_cpu_ns;
+    unsigned least_workers, most_workers; /* in a concurrent cycle */
 };
 
 void pacer_init(struct pacer *pacer, struct collector *collector, const struct options *options,
                 struct event *wake);
 
 /* For the control thread, around each collection. */
-void pacer_begin(struct pacer *pacer, bool young);
+void pacer_begin(struct pacer *pacer, bool young, bool ahead);
 void pacer_end(struct pacer *pacer, bool young);
+
+/* The control thread has spent that long on old marking. */
+void pacer_marked_old(struct pacer *pacer, uint64_t duration_ns);
+
+/* Whether a cycle is due or under way. Any thread. */
+static inline bool pacer_is_cycling(const struct pacer *pacer) {
+    return LOAD(&pacer->cycling, RELAXED);
+}
 
 /* Whether the plan is due. Makes a new one first if the soft limit has changed. */
 bool pacer_is_due(struct pacer *pacer);
@@ -74,6 +87,11 @@ size_t pacer_least_room(struct pacer *pacer, size_t bytes);
 
 /* A running thread has taken `bytes` from the free set. A safepoint. */
 void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes);
+
+/* Whether a concurrent whole-heap cycle can be expected to make room. */
+static inline bool pacer_trusts_cycles(const struct pacer *pacer) {
+    return !pacer->passive && !pacer_has_given_up(pacer) && LOAD(&pacer->useful_cycle_ns, RELAXED);
+}
 
 /* For how long an allocation that finds no room helps, before it asks for a pause. */
 uint64_t pacer_patience_ns(const struct pacer *pacer, size_t bytes);

@@ -8,9 +8,27 @@
 #define HIGH_SHARE 0.12
 #define LOW_SHARE 0.04
 
+/* Each running thread needs a few whole spans in every cycle. */
+#define NURSERY_PER_THREAD (4 * MB)
+
+/* Young cycles that do not pay are left out for one whole-heap cycle, then for two, and at last for
+ * this many. More tries them less often, and notices later that the program has changed. */
+#define MAX_REST 8
+
+/* A small heap would be collected all the time if it only followed its live data. So while cycles
+ * take much of the time, it is allowed more room, up to this much for each running thread and
+ * this many times its live data. */
+#define MAX_ALLOWANCE (64 * MB)
+#define ALLOWANCE_PER_LIVE 12
+
+/* Assists are heavy if collecting takes more than this share of the program's own time, as a mean
+ * over about the last stretch of this length. */
+#define HEAVY_SHARE 0.2
+#define FELT_MEMORY (500 * MILLISECOND)
+
 /* Without a budget the heap may be this many times its live data, plus a start. More collects
  * less often. */
-#define GROWTH 1.9
+#define GROWTH 1.8
 #define COMPACT_GROWTH 1.3
 #define START_SIZE (5 * MB)
 
@@ -19,8 +37,9 @@
 #define ROOT_WEIGHT 4
 #define NURSERY_PER_ROOT 2
 
-/* A cycle is given this many times the room that it is expected to need. Assists start at half. */
-#define MARGIN 2.2
+/* A cycle is given this many times the room that it is expected to need. Assists start when a third
+ * is left. */
+#define MARGIN 1.7
 
 /* The peak rate fades by this much in each collection. */
 #define RATE_DECAY 0.9
@@ -66,40 +85,112 @@ static size_t old_of(struct trigger_state state) {
     return size_less(state.used, state.young) + state.unusable;
 }
 
-struct trigger_history trigger_learn(struct trigger_history history, struct trigger_sample sample) {
+static double share_of(size_t part, size_t whole) {
+    return (double)size_min(part, whole) / (double)size_max(whole, 1);
+}
+
+static void whole_learn(struct trigger_history *history, struct trigger_sample sample) {
+    size_t live = sample.live;
+    if (sample.ahead && history->live_at_seeding) {
+        /* What was promoted meanwhile has replaced as much that died and kept its mark. */
+        history->promoted_ahead = size_less(history->live, history->live_at_seeding);
+        live =
+            size_max(size_less(live, history->promoted_ahead), size_min(live, history->whole_live));
+    }
+    size_t candidates = size_less(history->live + history->unjudged, history->whole_live);
+    if (sample.kept_soft || !history->kept_soft) { /* clearing them says nothing of the program */
+        history->wasted = 1 - share_of(size_less(live, history->whole_live), candidates);
+    }
+    history->whole_ns =
+        duration_learn(history->whole_ns, sample.duration_ns + sample.old_marking_ns);
+    history->whole_freed = size_less(history->used + sample.allocated, sample.after.used);
+    history->whole_live = live;
+    history->whole_old = size_less(old_of(sample.after), sample.live - live);
+    history->kept_soft = sample.kept_soft;
+    history->live_at_seeding = 0;
+    history->rest -= history->rest > 0;
+    if (!trigger_is_at_brim(sample.live, sample.max_heap)) {
+        history->strikes = 0;
+        history->record_live = 0;
+    } else if (sample.held_share > 0.5 && sample.live > history->record_live) {
+        history->strikes++;
+        history->record_live = sample.live;
+    }
+}
+
+/* A young cycle does not pay if it frees a byte at more cost than a whole-heap cycle does, unless
+ * what it keeps is there to stay. */
+static void young_judge(struct trigger_history *history, struct trigger_sample sample) {
+    size_t freed = size_less(history->used + sample.allocated, sample.after.used);
+    double whole_cost = (double)history->whole_ns / (double)size_max(history->whole_freed, 1);
+    bool pays = history->survival < 0.25 || history->wasted < 0.75 ||
+                (double)sample.duration_ns < whole_cost * (double)freed;
+    history->last_rest = pays ? 0 : (unsigned)size_clamp(2 * history->last_rest, 1, MAX_REST);
+    history->rest = history->last_rest;
+}
+
+static void young_learn(struct trigger_history *history, struct trigger_sample sample) {
     double interval = (double)size_max(sample.interval_ns, 1);
-    double rate = (double)sample.allocated / interval;
+    double share = (double)sample.duration_ns / interval;
+    history->young_ns = duration_learn(history->young_ns, sample.duration_ns);
+    history->survival = share_of(size_less(sample.live, history->live), history->unjudged);
+    history->kept_soft |= sample.kept_soft;
+    young_judge(history, sample);
+    if (sample.ahead && !history->live_at_seeding) {
+        history->live_at_seeding = sample.live;
+    }
+    history->nursery = size_max(history->nursery, MIN_NURSERY);
+    if (share > HIGH_SHARE) {
+        /* From what was really allocated, so that it cannot outgrow a small heap for ever. */
+        history->nursery =
+            size_max(history->nursery, scaled(size_min(history->nursery, sample.allocated), 1.5));
+    } else if (share < LOW_SHARE) {
+        /* Far below, it need not take many cycles to forget a busier time. */
+        double known = (double)history->young_ns / interval / LOW_SHARE;
+        history->nursery = scaled(history->nursery, known < 0.5 ? 0.5 : 0.85);
+    }
+}
+
+static size_t allowance_learn(struct trigger_history history, struct trigger_sample sample,
+                              size_t freed) {
+    double share = share_of(sample.duration_ns, sample.interval_ns);
+    size_t allowance = history.allowance;
+    if (share > HIGH_SHARE) {
+        allowance += freed / 4;
+    } else if (share < LOW_SHARE) {
+        allowance -= allowance / 8;
+    }
+    return size_min(allowance, size_min(MAX_ALLOWANCE * size_max(sample.after.threads, 1),
+                                        ALLOWANCE_PER_LIVE * history.whole_live));
+}
+
+struct trigger_history trigger_learn(struct trigger_history history, struct trigger_sample sample) {
+    double rate = (double)sample.allocated / (double)size_max(sample.interval_ns, 1);
     history.rate = rate > history.rate * RATE_DECAY ? rate : history.rate * RATE_DECAY;
-    history.last_was_young = sample.young;
+    history.collections++;
+    history.felt_share +=
+        (sample.felt_share - history.felt_share) * share_of(sample.interval_ns, FELT_MEMORY);
     history.roots = sample.after.roots;
     history.records = sample.after.records;
     history.unusable = sample.after.unusable;
-    if (!sample.young) {
-        history.whole_ns = duration_learn(history.whole_ns, sample.duration_ns);
-        history.whole_live = sample.live;
-        history.kept_soft = sample.kept_soft;
-        if (!trigger_is_at_brim(sample.live, sample.max_heap)) {
-            history.strikes = 0;
-            history.record_live = 0;
-        } else if (sample.held_share > 0.5 && sample.live > history.record_live) {
-            history.strikes++;
-            history.record_live = sample.live;
-        }
-        history.whole_old = old_of(sample.after);
-        return history;
-    }
-    history.young_ns = duration_learn(history.young_ns, sample.duration_ns);
-    double share = (double)sample.duration_ns / interval;
-    history.nursery = size_max(history.nursery, MIN_NURSERY);
-    if (share > HIGH_SHARE) {
-        /* From what was really allocated, so that it cannot outgrow a small heap for ever. */
-        history.nursery = scaled(size_min(history.nursery, sample.allocated), 1.5);
-    } else if (share < LOW_SHARE) {
-        /* Far below, it need not take many cycles to forget a busier time. */
-        double known = (double)history.young_ns / interval / LOW_SHARE;
-        history.nursery = scaled(history.nursery, known < 0.5 ? 0.5 : 0.85);
-    }
+    history.scattered = sample.after.scattered;
+    history.unjudged = size_less(history.unjudged + sample.allocated, sample.after.young);
+    /* Only the freeing of garbage counts, or a program that builds its data would earn room. */
+    size_t freed = size_less(history.live + history.unjudged, sample.live);
+    history.allowance = allowance_learn(history, sample, freed);
+    (sample.young ? young_learn : whole_learn)(&history, sample);
+    history.live = sample.live;
+    history.used = sample.after.used;
+    history.unjudged = sample.after.young;
     return history;
+}
+
+unsigned trigger_workers(unsigned workers, struct trigger_sample sample) {
+    double share = share_of(sample.duration_ns, sample.interval_ns);
+    if (sample.felt_share > LOW_SHARE || share > 0.5) {
+        return 2 * workers;
+    }
+    return share < HIGH_SHARE ? workers - 1 : workers;
 }
 
 /* The size that the heap would be held to if its objects were packed. */
@@ -108,8 +199,11 @@ static size_t packed_capacity_of(struct trigger_settings settings, struct trigge
     size_t traced = live + history.records + ROOT_WEIGHT * history.roots;
     size_t wanted = settings.soft_max;
     if (settings.follows_live || settings.heuristics == HEURISTICS_COMPACT) {
-        double growth = settings.heuristics == HEURISTICS_COMPACT ? COMPACT_GROWTH : GROWTH;
-        wanted = size_min(wanted, live + scaled(traced, growth - 1) + START_SIZE);
+        bool compact = settings.heuristics == HEURISTICS_COMPACT;
+        double growth = compact ? COMPACT_GROWTH : GROWTH;
+        size_t allowance = compact ? 0 : history.allowance;
+        wanted =
+            size_min(wanted, live + size_max(scaled(traced, growth - 1), allowance) + START_SIZE);
     }
     /* A soft limit below the live data would only make cycles run back to back. */
     size_t least = size_max(settings.min_heap, live + traced / 4);
@@ -125,7 +219,10 @@ static size_t capacity_of(struct trigger_settings settings, struct trigger_histo
 }
 
 struct selection trigger_tight_selection(enum heuristics heuristics) {
-    return (struct selection){heuristics == HEURISTICS_AGGRESSIVE ? 0 : 10, 100, 50, 0, SIZE_MAX};
+    return (struct selection){.min_garbage_percent = heuristics == HEURISTICS_AGGRESSIVE ? 0 : 10,
+                              .skip_percent = 100,
+                              .budget_percent = 50,
+                              .most_bytes = SIZE_MAX};
 }
 
 /* Gaps are reused where they lie, so moving pays only where it frees much, or where the gaps that
@@ -136,56 +233,119 @@ static struct selection selection_for(enum heuristics heuristics, bool young, bo
         return trigger_tight_selection(heuristics);
     }
     if (young) {
-        return (struct selection){50, 70, 50, 100, most};
+        return (struct selection){.min_garbage_percent = 50,
+                                  .skip_percent = 70,
+                                  .budget_percent = 50,
+                                  .min_gain_percent = 100,
+                                  .most_bytes = most};
     }
-    return fragmented ? (struct selection){15, 100, 30, 0, most}
-                      : (struct selection){50, 100, 30, 50, most};
+    return (struct selection){.min_garbage_percent = fragmented ? 10 : 50,
+                              .skip_percent = 100,
+                              .budget_percent = fragmented ? 80 : 30,
+                              .min_gain_percent = fragmented ? 0 : 50,
+                              .most_bytes = most};
 }
 
 static size_t runway_of(struct trigger_history history, uint64_t duration_ns) {
     return scaled(duration_ns, history.rate * MARGIN);
 }
 
+/* What a plan divides up, in bytes. */
+struct room {
+    size_t headroom; /* what the last whole-heap collection left of the capacity */
+    size_t free;     /* what old objects leave of it now */
+    size_t runway;   /* what a whole-heap cycle needs to run in */
+    bool short_of_runway;
+};
+
+static struct room room_of(struct trigger_settings settings, struct trigger_history history,
+                           struct trigger_state state, size_t capacity) {
+    size_t headroom = size_less(capacity, history.whole_old);
+    size_t runway = settings.heuristics == HEURISTICS_STATIC ? capacity / 10 * 3
+                                                             : runway_of(history, history.whole_ns);
+    /* The lower bound covers a rate or a live set that nobody has seen yet. The upper one leaves
+     * the program some time between cycles, and assists make up the difference. Where they are
+     * heavy in any case, an early start would only make the cycles more frequent. */
+    size_t most = history.felt_share > HEAVY_SHARE ? headroom / 3 : headroom / 3 * 2;
+    return (struct room){.headroom = headroom,
+                         .free = size_less(capacity, old_of(state) + state.outside),
+                         .runway = size_clamp(runway, headroom / 3, most),
+                         .short_of_runway = runway > headroom / 3};
+}
+
+static size_t nursery_of(struct trigger_settings settings, struct trigger_history history,
+                         struct trigger_state state, struct room room, size_t capacity) {
+    size_t nursery =
+        size_max(history.nursery, size_max(MIN_NURSERY, state.threads * NURSERY_PER_THREAD));
+    if (settings.heuristics == HEURISTICS_STATIC) {
+        nursery = capacity / 8;
+    }
+    /* Gaps are for the survivors. The rest also has to hold what is allocated meanwhile. */
+    size_t whole = size_less(room.free, state.scattered);
+    size_t fits = size_max(size_less(whole, runway_of(history, history.young_ns)), whole / 3 * 2);
+    nursery = size_min(nursery, size_max(fits, room.free / 6));
+    nursery /= history.last_rest ? 3 : 1; /* it is only a trial */
+    return size_max(nursery, size_min(NURSERY_PER_ROOT * history.roots, whole / 2));
+}
+
+/* Old marking is worth its rescans where a whole-heap cycle would otherwise need much of the room.
+ * It starts in time to leave young cycles a third of that room, and is hurried at a sixth. */
+static void generations_plan(struct trigger_plan *plan, struct trigger_settings settings,
+                             struct trigger_history history, struct trigger_state state,
+                             struct room room) {
+    bool begun = state.old_marking != OLD_MARKING_OFF;
+    bool suits = room.short_of_runway && settings.heuristics != HEURISTICS_STATIC;
+    size_t least = begun || suits ? room.headroom / 6 : room.runway;
+    if (room.free <= least) {
+        plan->after = MIN_DISTANCE;
+        plan->ahead = begun && room.free > 0;
+        plan->cause = CAUSE_OLD_FULL;
+        return;
+    }
+    size_t nursery = nursery_of(settings, history, state, room, plan->capacity);
+    plan->after = size_max(size_less(nursery, state.young), MIN_DISTANCE);
+    if (state.old_marking == OLD_MARKING_DONE) {
+        plan->ahead = true;
+        plan->cause = CAUSE_OLD_FULL;
+        return;
+    }
+    plan->young = begun || state.since_whole_ns < size_max(WHOLE_PERIOD, 100 * history.whole_ns);
+    plan->cause = plan->young ? CAUSE_NURSERY_FULL : CAUSE_PERIODIC;
+    size_t promoted = scaled(nursery, history.survival);
+    plan->old_marking_ns = scaled(history.whole_ns, share_of(promoted, room.free - least));
+    promoted += history.promoted_ahead;
+    plan->ahead = plan->young && suits &&
+                  room.free <= size_min(room.headroom / 3 + promoted, room.headroom / 3 * 2);
+}
+
 struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigger_history history,
                                  struct trigger_state state) {
-    bool fixed = settings.heuristics == HEURISTICS_STATIC;
     size_t capacity = capacity_of(settings, history);
-    size_t headroom = size_less(capacity, history.whole_old);
-    size_t old = old_of(state) + state.outside;
-    size_t free_of_old = size_less(capacity, old);
-
-    /* The lower bound covers a rate or a live set that nobody has seen yet. The upper one leaves
-     * the program some time between cycles, and assists make up the difference. */
-    size_t runway = fixed ? capacity / 10 * 3 : runway_of(history, history.whole_ns);
-    runway = size_clamp(runway, headroom / 3, headroom / 3 * 2);
-
+    struct room room = room_of(settings, history, state, capacity);
+    /* Until a whole-heap cycle has run, nothing says how much of what is promoted stays alive. */
+    size_t limit = size_min(settings.soft_max, settings.max_heap);
+    size_t promoted = history.whole_ns ? size_less(history.live, history.whole_live) : 0;
     bool short_of_memory =
-        history.whole_live > scaled(size_min(settings.soft_max, settings.max_heap), SOFT_SHARE);
+        history.whole_live + scaled(promoted, 1 - history.wasted) > scaled(limit, SOFT_SHARE);
+    bool in_doubt = !history.whole_ns && history.live > limit / 2;
 
     struct trigger_plan plan = {.capacity = capacity};
     if (settings.heuristics == HEURISTICS_AGGRESSIVE) {
-        plan.young = settings.generational && !history.last_was_young;
+        /* Of every five, three are young. The second of those starts old marking. */
+        unsigned turn = history.collections % 5;
+        plan.young = settings.generational && turn != 1 && turn != 4;
+        plan.ahead = settings.generational && turn >= 2;
         plan.after = 1;
         plan.cause = CAUSE_AGGRESSIVE;
-    } else if (short_of_memory && history.kept_soft) {
+    } else if ((short_of_memory || in_doubt) && history.kept_soft) {
         plan.after = MIN_DISTANCE; /* while there is still room for the cycle that clears them */
         plan.cause = CAUSE_OLD_FULL;
-    } else if (!settings.generational) {
-        plan.after = size_max(size_less(size_less(free_of_old, state.young), runway), MIN_DISTANCE);
+    } else if (!settings.generational || (history.rest && !state.old_marking)) {
+        plan.after =
+            size_max(size_less(size_less(room.free, state.young), room.runway), MIN_DISTANCE);
         plan.cause = CAUSE_HEAP_FULL;
-    } else if (free_of_old <= runway) {
-        plan.after = MIN_DISTANCE;
-        plan.cause = CAUSE_OLD_FULL;
     } else {
-        size_t nursery = fixed ? capacity / 8 : size_max(history.nursery, MIN_NURSERY);
-        /* Gaps are for the survivors. The other two thirds are for what is allocated meanwhile. */
-        nursery = size_min(nursery,
-                           size_max(size_less(free_of_old, state.scattered) / 3, free_of_old / 12));
-        nursery = size_max(nursery, size_min(NURSERY_PER_ROOT * history.roots,
-                                             size_less(free_of_old, state.scattered) / 2));
-        plan.after = size_max(size_less(nursery, state.young), MIN_DISTANCE);
-        plan.young = state.since_whole_ns < size_max(WHOLE_PERIOD, 100 * history.whole_ns);
-        plan.cause = plan.young ? CAUSE_NURSERY_FULL : CAUSE_PERIODIC;
+        generations_plan(&plan, settings, history, state, room);
     }
     /* Old objects reach the brim only if they have outrun the plan. A cycle that kept soft
      * references might then free nothing. */
@@ -203,12 +363,15 @@ struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigge
 struct trigger_pace trigger_pace(struct trigger_settings settings, struct trigger_history history,
                                  size_t used, bool young) {
     size_t capacity = capacity_of(settings, history);
-    /* Live data that has outgrown the capacity must be given the time to be found. */
-    size_t ceiling = size_min(size_max(capacity / 8 * 9, used / 16 * 17), settings.max_heap);
+    /* Gaps are left to the survivors, since young cycles are slow among old objects. Live data that
+     * has outgrown the capacity must be given the time to be found. */
+    size_t gaps =
+        young ? size_min(history.scattered, size_less(capacity, history.whole_old) / 2) : 0;
+    size_t ceiling = size_min(size_max(capacity - gaps, used / 16 * 17), settings.max_heap);
     ceiling = size_min(ceiling, size_less(settings.max_heap, history.unusable));
     /* Until a cycle has been timed, and when the live data has grown since, guess from the size. */
     uint64_t guess = young ? size_max(history.nursery, MIN_NURSERY) / 8 : used / 4;
-    return (struct trigger_pace){ceiling, size_less(ceiling, used) / 2,
+    return (struct trigger_pace){ceiling, size_less(ceiling, used) / 3,
                                  size_max(young ? history.young_ns : history.whole_ns, guess)};
 }
 
@@ -216,7 +379,7 @@ struct trigger_pace trigger_pace(struct trigger_settings settings, struct trigge
  * ceiling below max_heap may be passed, but not by much: a collector that is kept off the CPU would
  * otherwise let the heap grow for as long as that lasts. */
 uint64_t trigger_assist_ns(struct trigger_pace pace, size_t used, size_t room, size_t bytes) {
-    size_t wall = pace.ceiling + pace.ceiling / 32 + START_SIZE;
+    size_t wall = pace.ceiling + pace.ceiling / 64 + START_SIZE;
     size_t grace = size_min(pace.assist_below, size_less(wall, used)) / 8;
     room = size_min(room, size_max(size_less(pace.ceiling, used), grace));
     if (room >= pace.assist_below) {

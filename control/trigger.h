@@ -6,9 +6,7 @@
 #ifndef CONTROL_TRIGGER_H
 #define CONTROL_TRIGGER_H
 
-#include "base/listener.h"
-#include "base/options.h"
-#include "regions/collection_set.h"
+#include "collect/collector.h"
 
 struct trigger_settings {
     enum heuristics heuristics;
@@ -25,9 +23,23 @@ struct trigger_history {
     uint64_t young_ns, whole_ns;
     size_t nursery;
     size_t whole_live, whole_old; /* just after the last whole-heap collection */
-    bool last_was_young;
-    size_t roots, records, unusable; /* after the last collection; see struct trigger_state */
-    bool kept_soft;                  /* the last whole-heap collection followed a soft reference */
+    size_t allowance;             /* the least room above the live data; see MAX_ALLOWANCE */
+    double felt_share;
+    unsigned collections;
+
+    size_t live, used;  /* after the last collection */
+    size_t unjudged;    /* allocated while it ran */
+    double survival;    /* the share of the nursery that the last young cycle kept */
+    double wasted;      /* the share of what was promoted that the last whole-heap one found dead */
+    size_t whole_freed; /* by that collection */
+    unsigned rest,
+        last_rest; /* the whole-heap cycles to come before the next young one; see MAX_REST */
+    size_t live_at_seeding;
+    size_t promoted_ahead; /* while old marking last ran */
+
+    size_t roots, records, scattered,
+        unusable;   /* after the last collection; see struct trigger_state */
+    bool kept_soft; /* a soft reference has been followed since they were cleared */
 
     /* Whole-heap collections that found the heap all but full of live data, more than any before,
      * with the program held up for most of the time since the last. */
@@ -37,9 +49,11 @@ struct trigger_history {
 
 struct trigger_state {
     size_t used;
-    size_t young;   /* the part of that which was allocated since the last Init Mark */
+    size_t young;   /* the part of that which was allocated since the last cycle began */
     size_t outside; /* how far outside memory has grown since the last whole collection */
     uint64_t since_whole_ns;
+    enum old_marking old_marking;
+    unsigned threads; /* of the program, that can be running at once */
 
     /* Free bytes among old objects: those that the program can fill, and those that it cannot. */
     size_t scattered, unusable;
@@ -51,19 +65,22 @@ struct trigger_state {
 
 /* One finished collection. */
 struct trigger_sample {
-    bool young;
+    bool young, ahead;       /* see struct cycle_plan */
+    uint64_t old_marking_ns; /* since the last whole-heap collection */
     uint64_t duration_ns;
     uint64_t interval_ns; /* since the one before ended */
     size_t allocated;     /* in that interval */
     size_t live, max_heap;
     double held_share; /* of the time since the last whole-heap collection: paused or stalled */
+    double felt_share; /* of the interval: what collecting took from the running threads */
     struct trigger_state after;
     bool kept_soft; /* it followed a soft reference */
 };
 
 struct trigger_plan {
-    size_t after; /* the bytes that may be allocated before the cycle starts */
-    bool young;
+    size_t after;            /* the bytes that may be allocated before the cycle starts */
+    bool young, ahead;       /* see struct cycle_plan */
+    uint64_t old_marking_ns; /* the least that old marking should run before that cycle */
     enum cause cause;
     struct selection selection;
     size_t capacity; /* the size that the heap should stay under */
@@ -85,6 +102,9 @@ struct trigger_history trigger_learn(struct trigger_history history, struct trig
 
 struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigger_history history,
                                  struct trigger_state state);
+
+/* How many workers the next cycle should have, if the last had `workers`. */
+unsigned trigger_workers(unsigned workers, struct trigger_sample sample);
 
 /* For a cycle that starts with `used` bytes in use. */
 struct trigger_pace trigger_pace(struct trigger_settings settings, struct trigger_history history,

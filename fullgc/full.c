@@ -1,5 +1,6 @@
 #include "fullgc/full.h"
 
+#include "collect/old_marking.h"
 #include "collect/pinning.h"
 #include "collect/weak.h"
 #include "fullgc/slide.h"
@@ -43,7 +44,7 @@ static void stripe_drop_marks(struct collector *collector, struct stripe stripe)
 
 static void stripe_sync_pins(struct collector *collector, struct stripe stripe) {
     struct region *region = stripe.region;
-    if (region && (region->kept || region->pins)) {
+    if (region && (region->kept || pin_table_has_any(&collector->pins, stripe.range))) {
         region_set_state(&collector->space, region, REGION_PINNED);
     }
 }
@@ -54,6 +55,7 @@ static void full_prologue(struct full *full) {
     collector_stop_marking(collector);
     work_pool_reset(&collector->marker.pool);
     weak_abandon(collector);
+    old_marking_end(collector);
     STORE(&collector->world.barriers.forwarding, false, RELAXED);
     collector_each_stripe(collector, stripe_drop_marks);
     collector->collection_set.count = 0;
@@ -78,14 +80,14 @@ static void full_mark(struct full *full) {
     work_pool_reset(&collector->marker.pool);
 }
 
-/* Each card may need an entry (slide.h), and each obstacle that objects slide past one more. Where
+/* Each tile may need an entry (slide.h), and each obstacle that objects slide past one more. Where
  * obstacles are so many that the entries run out, the objects that would need one stay. */
 static void slices_limit_preserved(struct full *full) {
-    size_t cards = full->collector->space.region_size / CARD_SIZE;
+    size_t tiles = full->collector->space.region_size / TILE_SIZE;
     for (size_t i = 0; i < full->slices.count; i++) {
         struct slice *slice = &full->slices.list[i];
         slice->preserved.limit =
-            size_min(slice->regions * (cards + cards / 8), LOAD(&full->preserve_limit, RELAXED));
+            size_min(slice->regions * (tiles + tiles / 8), LOAD(&full->preserve_limit, RELAXED));
     }
 }
 

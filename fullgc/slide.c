@@ -41,8 +41,8 @@ static uintptr_t cursor_find_room(struct cursor *cursor, const struct type *type
     return type_place(type, cursor->top);
 }
 
-static uintptr_t card_of(ref_t object) {
-    return align_down(object - WORD, CARD_SIZE);
+static uintptr_t tile_of(ref_t object) {
+    return align_down(object - WORD, TILE_SIZE);
 }
 
 /* Records where the object will go. Gives false if its header cannot be preserved. */
@@ -50,7 +50,7 @@ static bool object_forward(const struct cursor *cursor, struct slice *slice, ref
                            ref_t destination) {
     header_t header = *header_place(object);
     if (header_needs_preserving(header)) {
-        if (card_of(cursor->mover) == card_of(object)) {
+        if (tile_of(cursor->mover) == tile_of(object)) {
             *header_place(object) = header | HEADER_FOLLOWS;
             return true;
         }
@@ -122,13 +122,13 @@ ALWAYS_INLINE ref_t mover_destination(const struct space *space, ref_t object, h
 }
 
 static NEVER_INLINE ref_t follower_destination(const struct space *space, ref_t object) {
-    uintptr_t card = card_of(object);
+    uintptr_t tile = tile_of(object);
     ref_t leader = object;
     do {
-        leader = bitmap_last(space, BITMAP_MARK, (struct range){card, leader - WORD});
+        leader = bitmap_last(space, BITMAP_MARK, (struct range){tile, leader - WORD});
     } while (header_tag(*header_place(leader)) != TAG_FORWARDED);
     struct bitmap_walk walk =
-        bitmap_walk_begin(space, BITMAP_MARK, (struct range){leader - WORD, card + CARD_SIZE});
+        bitmap_walk_begin(space, BITMAP_MARK, (struct range){leader - WORD, tile + TILE_SIZE});
     for (uintptr_t top = 0;;) {
         ref_t mover = bitmap_walk_next(&walk);
         ref_t destination = mover_destination(space, mover, *header_place(mover), &top);

@@ -6,9 +6,9 @@
  *
  * A forwarding address overwrites a header's hash and user bits, so such a header is preserved on a
  * stack. That takes 16 bytes, which is too much to spend on every object. If the object before it
- * starts in the same card, moves, and ends up just before it, then the object keeps its header
+ * starts in the same tile, moves, and ends up just before it, then the object keeps its header
  * instead, with the bit HEADER_FOLLOWS. Its new address is worked out from the nearest forwarded
- * object below. So the stack needs about one entry for each card. */
+ * object below. So the stack needs about one entry for each tile. */
 #ifndef FULLGC_SLIDE_H
 #define FULLGC_SLIDE_H
 

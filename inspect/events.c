@@ -27,7 +27,7 @@ static void event_deliver(struct events *events, riffle_event event) {
     event.used_bytes = free_set_used(&collector->free_set);
     event.live_bytes = LOAD(&collector->live_bytes, RELAXED);
     event.committed_bytes = free_set_committed(&collector->free_set);
-    event.pinned_bytes = LOAD(&collector->pins.bytes, RELAXED);
+    event.pinned_bytes = pin_table_bytes(&collector->pins);
     if (events->callback) {
         events->callback(&event, events->argument);
     }

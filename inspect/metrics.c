@@ -94,7 +94,7 @@ void metrics_write(struct output *output, const struct stats *stats,
                  "The most that the collector's tables and queues take.");
     single_write(output, "record_bytes", native_bytes(),
                  "The collector's memory from malloc, in the whole process.");
-    single_write(output, "pinned_bytes", LOAD(&collector->pins.bytes, RELAXED),
+    single_write(output, "pinned_bytes", pin_table_bytes(&collector->pins),
                  "Objects held by riffle_pin.");
     single_write(output, "outside_bytes", policy.outside_bytes,
                  "The sum reported with riffle_add_outside_bytes.");

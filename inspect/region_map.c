@@ -15,11 +15,11 @@ struct region_map *region_map_new(struct collector *collector) {
     return map;
 }
 
-static enum map_kind region_kind(const struct free_set *free_set, const struct region *region) {
+static enum map_kind region_kind(struct collector *collector, const struct region *region) {
     if (!region_has_objects(region)) {
         return region_state(region) == REGION_EMPTY ? MAP_EMPTY : MAP_UNCOMMITTED;
     }
-    if (LOAD(&region->pins, RELAXED)) {
+    if (pin_table_has_any(&collector->pins, region_range(&collector->space, region))) {
         return MAP_PINNED;
     }
     if (region_state(region) == REGION_COLLECTED) {
@@ -28,24 +28,24 @@ static enum map_kind region_kind(const struct free_set *free_set, const struct r
     if (!LOAD(&region->old_bytes, RELAXED)) {
         return MAP_YOUNG;
     }
-    return free_set->cycle - region->born_in < MAP_AGED ? MAP_OLD : MAP_OLD_AGED;
+    return collector->free_set.cycle - region->born_in < MAP_AGED ? MAP_OLD : MAP_OLD_AGED;
 }
 
 /* A whole-heap mark has just found what is live. Otherwise old objects count unseen. */
-static uint8_t region_cell(const struct free_set *free_set, const struct region *region,
+static uint8_t region_cell(struct collector *collector, const struct region *region,
                            bool old_marked) {
-    enum map_kind kind = region_kind(free_set, region);
+    enum map_kind kind = region_kind(collector, region);
     size_t live = 0;
     if (kind > MAP_EMPTY) {
         live = LOAD(&region->marked_bytes, RELAXED);
         live += old_marked ? 0 : LOAD(&region->old_bytes, RELAXED);
     }
-    size_t shade = size_min(live * MAP_SHADES / free_set->space->region_size, MAP_SHADES - 1);
+    size_t shade = size_min(live * MAP_SHADES / collector->space.region_size, MAP_SHADES - 1);
     return (uint8_t)((size_t)kind * MAP_SHADES + shade);
 }
 
 static void column_take(struct region_map *map, const struct notice *notice) {
-    const struct collector *collector = map->collector;
+    struct collector *collector = map->collector;
     const struct space *space = &collector->space;
     if (map->count == MAP_COLUMNS) {
         map->count /= 2;
@@ -65,8 +65,8 @@ static void column_take(struct region_map *map, const struct notice *notice) {
         column->stride *= 2;
     }
     for (size_t row = 0; row * column->stride < column->regions; row++) {
-        column->cells[row] = region_cell(
-            &collector->free_set, &space->regions[row * column->stride], !full && !notice->young);
+        column->cells[row] =
+            region_cell(collector, &space->regions[row * column->stride], !full && !notice->young);
     }
 }
 

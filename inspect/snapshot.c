@@ -91,9 +91,9 @@ static struct name name_of_text(const char *text) {
 static bool edge_retains(const struct snapshot *snapshot, enum slot_kind kind) {
     const riffle_ephemeron *pair = (const riffle_ephemeron *)snapshot->holder;
     size_t unused = 0;
-    return slot_retains(kind) || (kind == SLOT_VALUE &&
-            (!space_holds(&snapshot->collector->space, pair->key) ||
-             numbering_find(&snapshot->objects, pair->key, &unused)));
+    return slot_retains(kind) ||
+           (kind == SLOT_VALUE && (!space_holds(&snapshot->collector->space, pair->key) ||
+                                   numbering_find(&snapshot->objects, pair->key, &unused)));
 }
 
 static void field_walk(void *argument, void *slot, enum slot_kind kind) {
@@ -194,9 +194,9 @@ static void root_arrays_walk(struct snapshot *snapshot) {
 
 /* A pin keeps its object through a handle of its own. */
 static bool handle_is_a_pin(struct pin_table *pins, const slot_t *handle) {
-    lock_acquire(&pins->lock);
+    lock_acquire(pin_table_lock(pins, *handle));
     const struct pin *pin = pin_table_find(pins, *handle);
-    lock_release(&pins->lock);
+    lock_release(pin_table_lock(pins, *handle));
     return pin && pin->root == handle;
 }
 

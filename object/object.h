@@ -105,6 +105,23 @@ ALWAYS_INLINE void object_visit_within(ref_t object, const struct type *type, st
     }
 }
 
+/* The same, quicker for a range of less than 64 words. */
+ALWAYS_INLINE void object_visit_part(ref_t object, struct range within, slot_visitor *visit,
+                                     void *argument) {
+    const struct type *type = type_of(header_load(object));
+    if (type->shape == SHAPE_RUNS) {
+        object_visit_within(object, type, within, visit, argument);
+        return;
+    }
+    size_t skipped = size_less(within.start, object) / WORD;
+    uint64_t mask = skipped < 64 ? type->ref_mask >> skipped : 0;
+    slot_t *first = (slot_t *)object + skipped;
+    mask &= (UINT64_C(1) << (within.end - (uintptr_t)first) / WORD) - 1;
+    for (; mask; mask &= mask - 1) {
+        visit(argument, first + __builtin_ctzl(mask), SLOT_WIDE);
+    }
+}
+
 #define EVERYWHERE ((struct range){0, UINTPTR_MAX})
 
 ALWAYS_INLINE void object_visit(ref_t object, const struct type *type, slot_visitor *visit,

@@ -6,7 +6,7 @@
 #include "regions/space.h"
 
 static inline struct bitmap_words *bitmap_words_at(const struct space *space, uintptr_t address) {
-    return &space->bitmaps[(address - space->base) / CARD_SIZE];
+    return &space->bitmaps[(address - space->base) / TILE_SIZE];
 }
 
 static inline uint64_t bitmap_bit_at(uintptr_t address) {
@@ -22,7 +22,7 @@ static inline bool bitmap_test(const struct space *space, enum bitmap which, ref
     return bitmap_word(space, which, object - WORD) & bitmap_bit_at(object - WORD);
 }
 
-/* For a caller that alone writes the bits of the object's card. */
+/* For a caller that alone writes the bits of the object's tile. */
 static inline void bitmap_set(const struct space *space, enum bitmap which, ref_t object) {
     uint64_t *word = &bitmap_words_at(space, object - WORD)->of[which];
     STORE(word, LOAD(word, RELAXED) | bitmap_bit_at(object - WORD), RELAXED);
@@ -30,36 +30,36 @@ static inline void bitmap_set(const struct space *space, enum bitmap which, ref_
 
 /* Writes only where a bit is set, so that it touches no page for the first time. */
 static inline void bitmap_clear(const struct space *space, enum bitmap which, struct range range) {
-    for (uintptr_t card = range.start; card < range.end; card += CARD_SIZE) {
-        if (bitmap_word(space, which, card)) {
-            STORE(&bitmap_words_at(space, card)->of[which], 0, RELAXED);
+    for (uintptr_t tile = range.start; tile < range.end; tile += TILE_SIZE) {
+        if (bitmap_word(space, which, tile)) {
+            STORE(&bitmap_words_at(space, tile)->of[which], 0, RELAXED);
         }
     }
 }
 
-/* The object with the highest header in a range, or 0. It may look a card below the range. */
+/* The object with the highest header in a range, or 0. It may look a tile below the range. */
 static inline ref_t bitmap_last(const struct space *space, enum bitmap which, struct range range) {
-    uintptr_t card = align_down(range.end - 1, CARD_SIZE);
-    uint64_t word = bitmap_word(space, which, card) & (bitmap_bit_at(range.end - 1) * 2 - 1);
-    while (!word && card > range.start) {
-        card -= CARD_SIZE;
-        word = bitmap_word(space, which, card);
+    uintptr_t tile = align_down(range.end - 1, TILE_SIZE);
+    uint64_t word = bitmap_word(space, which, tile) & (bitmap_bit_at(range.end - 1) * 2 - 1);
+    while (!word && tile > range.start) {
+        tile -= TILE_SIZE;
+        word = bitmap_word(space, which, tile);
     }
-    return word ? card + floor_log2(word) * WORD + WORD : 0;
+    return word ? tile + floor_log2(word) * WORD + WORD : 0;
 }
 
-/* Walks the objects whose headers lie in a range that ends on a card. */
+/* Walks the objects whose headers lie in a range that ends on a tile. */
 struct bitmap_walk {
     const struct bitmap_words *words;
     enum bitmap which;
-    uintptr_t card, end;
+    uintptr_t tile, end;
     uint64_t rest;
 };
 
 static inline struct bitmap_walk bitmap_walk_begin(const struct space *space, enum bitmap which,
                                                    struct range range) {
     struct bitmap_walk walk = {bitmap_words_at(space, range.start), which,
-                               align_down(range.start, CARD_SIZE), range.end, 0};
+                               align_down(range.start, TILE_SIZE), range.end, 0};
     if (range.start < range.end) {
         walk.rest = bitmap_word(space, which, range.start) & -bitmap_bit_at(range.start);
     }
@@ -69,13 +69,13 @@ static inline struct bitmap_walk bitmap_walk_begin(const struct space *space, en
 /* 0 at the end. */
 static inline ref_t bitmap_walk_next(struct bitmap_walk *walk) {
     while (!walk->rest) {
-        walk->card += CARD_SIZE;
-        if (walk->card >= walk->end) {
+        walk->tile += TILE_SIZE;
+        if (walk->tile >= walk->end) {
             return 0;
         }
         walk->rest = LOAD(&(++walk->words)->of[walk->which], RELAXED);
     }
-    ref_t object = walk->card + (size_t)__builtin_ctzl(walk->rest) * WORD + WORD;
+    ref_t object = walk->tile + (size_t)__builtin_ctzl(walk->rest) * WORD + WORD;
     walk->rest &= walk->rest - 1;
     return object;
 }
@@ -83,7 +83,7 @@ static inline ref_t bitmap_walk_next(struct bitmap_walk *walk) {
 /* `break` does not leave it; `return` does. */
 #define BITMAP_EACH_OBJECT(object, space, which, range)                                            \
     for (struct bitmap_walk object##_walk = bitmap_walk_begin(space, which, range);                \
-         object##_walk.card < object##_walk.end;)                                                  \
+         object##_walk.tile < object##_walk.end;)                                                  \
         for (ref_t object; ((object) = bitmap_walk_next(&object##_walk)) != 0;) /* NOLINT */
 
 /* The same, for a loop that reads each header: a second walk runs ahead and prefetches them. The

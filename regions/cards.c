@@ -4,12 +4,30 @@
 
 #define CARDS_PER_WORD 8
 
-void cards_clear(const struct space *space, uint8_t *table, struct range range) {
-    riffle_word_ *end = (riffle_word_ *)(table + card_index(space, range.end));
-    for (riffle_word_ *word = (riffle_word_ *)(table + card_index(space, range.start)); word < end;
+void cards_clear(const struct space *space, uint8_t *table, struct range stripe) {
+    if (!cards_any(space, table, stripe.start)) {
+        return;
+    }
+    STORE(cards_summary(space, table, stripe.start), 0, RELAXED);
+    riffle_word_ *end = (riffle_word_ *)(table + card_index(space, stripe.end));
+    for (riffle_word_ *word = (riffle_word_ *)(table + card_index(space, stripe.start)); word < end;
          word++) {
         if (*word) {
             *word = 0;
+        }
+    }
+}
+
+void cards_merge(const struct space *space, uint8_t *to, uint8_t *from, struct range stripe) {
+    if (!cards_any(space, from, stripe.start)) {
+        return;
+    }
+    STORE(cards_summary(space, to, stripe.start), 1, RELAXED);
+    size_t end = card_index(space, stripe.end);
+    for (size_t card = card_index(space, stripe.start); card < end; card += CARDS_PER_WORD) {
+        uint64_t dirty = *(const riffle_word_ *)(from + card);
+        if (dirty) {
+            *(riffle_word_ *)(to + card) |= dirty;
         }
     }
 }
@@ -25,8 +43,9 @@ size_t cards_take_batch(const struct space *space, const uint8_t *other, struct 
                          LOAD((const riffle_word_ *)(other + card), RELAXED);
         for (dirty = le64toh(dirty); dirty; dirty &= dirty - 1) {
             uintptr_t start = space->base + (card + (size_t)__builtin_ctzl(dirty) / 8) * CARD_SIZE;
-            for (size_t line = 0; line < CARD_SIZE; line += CACHE_LINE) {
-                __builtin_prefetch((const void *)(start + line));
+            /* From the line before, which often has the header of the card's first object. */
+            for (size_t line = 0; line <= CARD_SIZE; line += CACHE_LINE) {
+                __builtin_prefetch((const void *)(start + line - CACHE_LINE));
             }
             batch[count++] = start;
         }

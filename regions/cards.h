@@ -1,5 +1,8 @@
-/* Card tables: a byte for each 512 of the heap, set when a slot in them is stored to. Between them
- * the two tables cover every reference from an old object to a young one. */
+/* Card tables: a byte for each 128 of the heap, set when a slot in them is stored to. Between them
+ * the two tables cover every reference from an old object to a young one.
+ *
+ * Each table has a summary, which lies just below it and runs downwards: a byte for each stripe,
+ * set if any of the stripe's cards may be. So a young cycle reads no card of what nobody writes. */
 #ifndef REGIONS_CARDS_H
 #define REGIONS_CARDS_H
 
@@ -9,8 +12,18 @@ static inline size_t card_index(const struct space *space, uintptr_t address) {
     return (address - space->base) / CARD_SIZE;
 }
 
-static inline void cards_dirty(const struct space *space, const void *slot) {
-    STORE(&space->write_cards[card_index(space, (uintptr_t)slot)], 1, RELAXED);
+static inline uint8_t *cards_summary(const struct space *space, uint8_t *table, uintptr_t address) {
+    return table - 1 - ((address - space->base) >> space->region_shift);
+}
+
+static inline void cards_dirty(const struct space *space, uint8_t *table, const void *slot) {
+    riffle_dirty_(table, (uintptr_t)slot - space->base, space->region_shift);
+}
+
+/* Whether the stripe of `address` may have a dirty card in that table. */
+static inline bool cards_any(const struct space *space, uint8_t *table, uintptr_t address) {
+    return LOAD(cards_summary(space, table, address), RELAXED) ||
+           LOAD(&space->summaries_lapse, RELAXED);
 }
 
 /* As a cycle begins. A thread goes on dirtying the old table until it has answered. */
@@ -20,41 +33,57 @@ static inline void cards_swap(struct space *space) {
     space->write_cards = clean;
 }
 
-/* Nobody may be dirtying the range in this table. Ranges here are whole multiples of 8 cards. */
-void cards_clear(const struct space *space, uint8_t *table, struct range range);
+/* Nobody may be dirtying the stripe in this table. */
+void cards_clear(const struct space *space, uint8_t *table, struct range stripe);
 
-#define CARD_BATCH 32
+/* Dirties in `to` the stripe's cards that are dirty in `from`. Nobody else may be writing either.
+ */
+void cards_merge(const struct space *space, uint8_t *to, uint8_t *from, struct range stripe);
+
+#define CARD_BATCH 64
 
 /* Collects the start of each dirty card from the front of `range`, and moves the range past them.
  * `other` is a second table to look in, or the same one. Gives 0 at the end. */
 size_t cards_take_batch(const struct space *space, const uint8_t *other, struct range *range,
                         uintptr_t batch[CARD_BATCH]);
 
-/* Visits the slots on dirty cards of the large object `large`, or, where that is 0, of the old
- * objects in a region. */
-ALWAYS_INLINE void cards_visit(const struct space *space, const uint8_t *other, struct range range,
-                               ref_t large, slot_visitor *visit, void *argument) {
+/* Visits the slots on a card of those of a region's objects that are in the bitmap `holders`. No
+ * object starts below `floor`. */
+ALWAYS_INLINE void card_visit(const struct space *space, enum bitmap holders, uintptr_t floor,
+                              struct range card, slot_visitor *visit, void *argument) {
+    ref_t first = 0;
+    if (card.start > floor) {
+        floor = size_max(floor, card.start - space->large_threshold);
+        first = bitmap_last(space, holders, (struct range){floor, card.start});
+    }
+    if (first) {
+        object_visit_part(first, card, visit, argument);
+    }
+    uint64_t starts = bitmap_word(space, holders, card.start) >> card.start / WORD % 64;
+    for (starts &= (UINT64_C(1) << CARD_SIZE / WORD) - 1; starts; starts &= starts - 1) {
+        object_visit_part(card.start + (size_t)__builtin_ctzl(starts) * WORD + WORD, card, visit,
+                          argument);
+    }
+}
+
+/* The same for each dirty card of a range in one stripe. Where `large` is not 0, the range is part
+ * of that object. */
+ALWAYS_INLINE void cards_visit(const struct space *space, uint8_t *other, enum bitmap holders,
+                               struct range range, ref_t large, slot_visitor *visit,
+                               void *argument) {
+    if (!cards_any(space, space->read_cards, range.start) &&
+        !cards_any(space, other, range.start)) {
+        return;
+    }
     uintptr_t floor = range.start;
     uintptr_t batch[CARD_BATCH];
     for (size_t count; (count = cards_take_batch(space, other, &range, batch)) != 0;) {
         for (size_t i = 0; i < count; i++) {
             struct range card = {batch[i], batch[i] + CARD_SIZE};
-            struct range before = {size_max(floor, card.start - space->large_threshold),
-                                   card.start};
-            ref_t first = large;
-            if (!large && card.start > floor) {
-                first = bitmap_last(space, BITMAP_LIVE, before);
-            }
-            if (first) {
-                object_visit_within(first, type_of(header_load(first)), card, visit, argument);
-            }
-            if (!large) {
-                BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, card) {
-                    const struct type *type = type_of(header_load(object));
-                    if (type->shape != SHAPE_LEAF) {
-                        object_visit_within(object, type, card, visit, argument);
-                    }
-                }
+            if (large) {
+                object_visit_part(large, card, visit, argument);
+            } else {
+                card_visit(space, holders, floor, card, visit, argument);
             }
         }
     }

@@ -69,8 +69,8 @@ void commit_drop_pieces(struct free_set *set) {
     }
 }
 
-/* The free pages around `last`. They reach down over four huge pages at most, because their cards
- * and page table take that many to fill a page. They reach up to the end of its huge page, all of
+/* The free pages around `last`. They reach down over four huge pages at most, because their page
+ * table takes that many to fill a page. They reach up to the end of its huge page, all of
  * which one touch may have brought in. */
 static struct range large_free_around(const struct free_set *set, size_t last) {
     size_t huge = HUGE_PAGE / LARGE_PAGE_SIZE;

@@ -25,8 +25,9 @@ struct free_set {
     size_t max_heap;
 
     /* Policy, set from above. Atomic. */
-    size_t reserve; /* what the program must leave for evacuation */
-    size_t goal;    /* beyond this, the program fills any gap rather than commit more */
+    size_t reserve;   /* what the program must leave for evacuation */
+    size_t goal;      /* beyond this, the program fills any gap rather than commit more */
+    bool spares_gaps; /* it goes a little further first, since young cycles are slow among gaps */
 
     struct lock release_lock; /* one thread at a time gives pages back */
     struct lock lock;         /* guards the rest; the first three may be read without it */

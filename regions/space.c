@@ -20,8 +20,13 @@ static void *table_carve(char *tables, size_t *offset, size_t size) {
     return tables ? tables + start : NULL;
 }
 
+static size_t card_summary_size(const struct space *space) {
+    return align_up(space->size >> space->region_shift, pages_size());
+}
+
 /* Gives the tables' total size, and places them if they have been reserved. Those before `bitmaps`
- * are small, and always open. The others must be listed in table_parts_of. */
+ * are small, and always open, as are the cards' summaries. The others must be listed in
+ * table_parts_of. */
 static size_t tables_lay_out(struct space *space) {
     char *tables = space->tables;
     size_t end = 0;
@@ -31,18 +36,28 @@ static size_t tables_lay_out(struct space *space) {
     space->in_collection_set = table_carve(tables, &end, regions);
     space->large_stripes = table_carve(tables, &end, space->size >> space->region_shift);
     space->weak_stripes = table_carve(tables, &end, space->size >> space->region_shift);
-    space->overflow_summary = table_carve(tables, &end, overflow_summary_size(space->size / WORD));
+    for (size_t i = 0; i < COUNT_OF(space->overflow_summaries); i++) {
+        space->overflow_summaries[i] =
+            table_carve(tables, &end, overflow_summary_size(space->size / WORD));
+    }
     space->small_pages = table_carve(tables, &end, bits_bytes(space->size / HUGE_PAGE));
     space->bitmaps =
-        table_carve(tables, &end, space->movable_size / CARD_SIZE * sizeof(struct bitmap_words));
+        table_carve(tables, &end, space->movable_size / TILE_SIZE * sizeof(struct bitmap_words));
     space->free_lines = table_carve(tables, &end, bits_bytes(space->movable_size / LINE_SIZE));
     space->anchors = table_carve(tables, &end, space->movable_size / ANCHOR_SIZE);
-    space->write_cards = space->cards[0] = table_carve(tables, &end, space->size / CARD_SIZE);
-    space->read_cards = space->cards[1] = table_carve(tables, &end, space->size / CARD_SIZE);
+    for (size_t i = 0; i < CARD_TABLES; i++) {
+        (void)table_carve(tables, &end, card_summary_size(space));
+        space->cards[i] = table_carve(tables, &end, space->size / CARD_SIZE);
+    }
+    space->write_cards = space->cards[0];
+    space->read_cards = space->cards[1];
+    space->owed_cards = space->cards[2];
     space->large_pages =
         table_carve(tables, &end, space->large_page_count * sizeof(struct large_page));
     space->weak_slots = table_carve(tables, &end, bits_bytes(space->size / WORD));
-    space->overflow_bits = table_carve(tables, &end, bits_bytes(space->size / WORD));
+    for (size_t i = 0; i < COUNT_OF(space->overflow_bits); i++) {
+        space->overflow_bits[i] = table_carve(tables, &end, bits_bytes(space->size / WORD));
+    }
     return end;
 }
 
@@ -89,6 +104,11 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
     space->halves[HALF_REGIONS] = half_of(space->base, middle, huge ? 0 : SIZE_MAX);
     space->halves[HALF_LARGE] =
         half_of(middle, space->base + space->size, huge ? FIRST_LARGE_BYTES : SIZE_MAX);
+    for (size_t i = 0; i < CARD_TABLES; i++) {
+        if (!pages_open(space->cards[i] - card_summary_size(space), card_summary_size(space))) {
+            return false;
+        }
+    }
     return pages_open(space->tables, (uintptr_t)space->bitmaps - (uintptr_t)space->tables);
 }
 
@@ -99,7 +119,7 @@ void space_destroy(struct space *space) {
 
 /* The parts of the side tables that describe a range. */
 struct table_parts {
-    struct range list[7];
+    struct range list[9];
     size_t common; /* this many are in use wherever the range is */
     size_t count;  /* the others only where marking has had something to note */
 };
@@ -115,8 +135,8 @@ static struct table_parts table_parts_of(const struct space *space, struct range
     parts_add(&parts, space->cards[0] + offset / CARD_SIZE, size / CARD_SIZE);
     parts_add(&parts, space->cards[1] + offset / CARD_SIZE, size / CARD_SIZE);
     if (offset < space->movable_size) {
-        parts_add(&parts, space->bitmaps + offset / CARD_SIZE,
-                  size / CARD_SIZE * sizeof(struct bitmap_words));
+        parts_add(&parts, space->bitmaps + offset / TILE_SIZE,
+                  size / TILE_SIZE * sizeof(struct bitmap_words));
         parts_add(&parts, space->free_lines + offset / LINE_SIZE / 64,
                   bits_bytes(size / LINE_SIZE));
         parts_add(&parts, space->anchors + offset / ANCHOR_SIZE, size / ANCHOR_SIZE);
@@ -127,7 +147,10 @@ static struct table_parts table_parts_of(const struct space *space, struct range
     }
     parts.common = parts.count;
     parts_add(&parts, space->weak_slots + offset / WORD / 64, bits_bytes(size / WORD));
-    parts_add(&parts, space->overflow_bits + offset / WORD / 64, bits_bytes(size / WORD));
+    parts_add(&parts, space->owed_cards + offset / CARD_SIZE, size / CARD_SIZE);
+    for (size_t i = 0; i < COUNT_OF(space->overflow_bits); i++) {
+        parts_add(&parts, space->overflow_bits[i] + offset / WORD / 64, bits_bytes(size / WORD));
+    }
     return parts;
 }
 
@@ -135,7 +158,7 @@ size_t space_table_bytes(const struct space *space, size_t committed) {
     struct table_parts parts =
         table_parts_of(space, (struct range){space->base, space->base + committed});
     size_t bytes = committed / space->region_size * sizeof(struct region);
-    for (size_t i = 0; i + 1 < parts.count; i++) { /* the overflow set counts its own */
+    for (size_t i = 0; i + 2 < parts.count; i++) { /* the overflow sets count their own */
         bytes += align_up(range_size(parts.list[i]), pages_size());
     }
     return bytes;
@@ -200,7 +223,7 @@ void space_close(struct space *space, enum half_name name, size_t bytes) {
               (half->open_end - space->base) / HUGE_PAGE, false);
     /* With big pages, the pieces that were given back one by one each had less than a page of the
      * smaller tables. */
-    size_t under_a_page = CARD_SIZE * pages_size();
+    size_t under_a_page = TILE_SIZE * pages_size();
     if (under_a_page > HUGE_PAGE) {
         tables_release(
             space, (struct range){end, size_min(half->open_end + under_a_page, half->tables_end)});
@@ -238,7 +261,5 @@ void region_set_state(const struct space *space, struct region *region, enum reg
     enum region_state before = region_state(region);
     CHECK(allowed[before] >> state & 1, "region %zu is %s and cannot become %s",
           region_index(space, region), region_state_name(before), region_state_name(state));
-    CHECK(state != REGION_EMPTY || LOAD(&region->pins, RELAXED) == 0,
-          "region %zu cannot become empty: it holds a pinned object", region_index(space, region));
     STORE(&region->state, (uint8_t)state, RELAXED);
 }

@@ -20,7 +20,10 @@
 #define LINE_SIZE ((size_t)64)
 /* Smaller gaps are left alone: moving on to the next would cost more than they hold. */
 #define MIN_GAP ((size_t)256)
-/* The bytes under one card and under one word of a bitmap. */
+/* The bytes under one word of a bitmap. */
+#define TILE_SIZE ((size_t)512)
+/* The bytes under one card. Fewer leave a young cycle less to read for each store, and take larger
+ * tables. */
 #define CARD_SIZE ((size_t)1 << RIFFLE_CARD_SHIFT_)
 /* The bytes under one anchor. At most MIN_GAP, so that each buffer's start has its own. */
 #define ANCHOR_SIZE MIN_GAP
@@ -52,21 +55,21 @@ struct region {
     /* The collector's, and atomic where workers share them. */
     uint32_t old_bytes;    /* of the objects in the live bitmap */
     uint32_t marked_bytes; /* of the objects in the mark bitmap */
+    uint32_t ahead_bytes;  /* of those that old marking has traced */
     uint32_t walk_limit;   /* buffers below this offset were filled during marking */
     bool kept;             /* in the collection set, and something in it stays */
 
     uint8_t quarantine;   /* under poison: the collections until its gaps may be used */
     uint32_t poisoned_at; /* its old bytes when it was last poisoned */
-
-    uint32_t pins; /* atomic: how many of its objects are pinned */
 };
 
 /* LIVE: survived a collection and is not known to be dead; under generations, "old". It outlasts
- * the next mark, even a cancelled one. MARK: reached in this collection. They are interleaved
- * because the marker asks both about the same object. */
-enum bitmap { BITMAP_LIVE, BITMAP_MARK };
+ * the next mark, even a cancelled one. MARK: reached in this collection. AHEAD: reached by old
+ * marking, ahead of the next whole-heap cycle. They are interleaved because a marker asks two of
+ * them about the same object. */
+enum bitmap { BITMAP_LIVE, BITMAP_MARK, BITMAP_AHEAD, BITMAPS };
 struct bitmap_words {
-    uint64_t of[2];
+    uint64_t of[BITMAPS];
 };
 
 /* All atomic. An object exists for the collector once `pages` is set in its first page. */
@@ -74,7 +77,7 @@ struct large_page {
     uint32_t back;  /* 1 + the distance to the object's first page; 0 for a free page */
     uint32_t pages; /* first page only, as is the rest */
     uint8_t epoch;
-    bool marked;
+    bool marked, marked_ahead;
     bool has_refs;
 };
 
@@ -93,6 +96,8 @@ struct half {
 };
 enum half_name { HALF_REGIONS, HALF_LARGE, HALVES };
 
+#define CARD_TABLES 3
+
 struct space {
     uintptr_t base;
     size_t movable_size, size;
@@ -103,12 +108,15 @@ struct space {
     bool poisons;
     bool narrow; /* every object can be named in 32 bits */
 
-    uint8_t *cards[2]; /* the two tables below, in an order that never changes */
+    uint8_t *cards[CARD_TABLES]; /* the three tables below, in an order that never changes */
+    bool summaries_lapse;        /* atomic: a JIT's code may dirty a card and not its summary */
 
     /* These change only in the handshakes that begin a cycle. `epoch` is atomic. */
     uint8_t epoch;
     uint8_t *write_cards; /* dirtied by the program */
     uint8_t *read_cards;  /* dirtied before this cycle; all clean between cycles */
+
+    uint8_t *owed_cards; /* what the cycle that inherits old marking must read again */
 
     struct region *regions;
     uint8_t *epochs;            /* by region; atomic */
@@ -120,7 +128,8 @@ struct space {
     uint8_t *large_stripes; /* for each region's worth of those: what it holds (large.h); atomic */
     uint64_t *weak_slots;   /* a bit for each word: a weak slot that marking has met; atomic */
     uint8_t *weak_stripes;  /* for each region's worth of those: it has a bit; atomic */
-    uint64_t *overflow_bits, *overflow_summary; /* by word: objects that marking must yet trace */
+    /* By word: the objects that a cycle's marking, and old marking, must yet trace. */
+    uint64_t *overflow_bits[2], *overflow_summaries[2];
     uint64_t *small_pages; /* a bit for each huge page that is advised not to be one */
 
     struct half halves[HALVES];

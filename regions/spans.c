@@ -4,6 +4,8 @@
 #include "regions/commit.h"
 #include "regions/huge_pages.h"
 
+#define SPAN_NEAR_GOAL (128 * KB)
+
 static size_t gap_bytes(const struct space *space, uintptr_t from, uintptr_t to) {
     return bits_count(space->free_lines, space_line(space, from), space_line(space, to)) *
            LINE_SIZE;
@@ -83,7 +85,8 @@ static struct region *region_find(struct free_set *set, enum taker taker, size_t
         {SOURCE_EMPTY, SOURCE_ROOMY, SOURCE_GAPPED, SOURCE_UNCOMMITTED},
         {SOURCE_ROOMY, SOURCE_GAPPED, SOURCE_EMPTY, SOURCE_UNCOMMITTED},
     };
-    size_t order = set->committed >= LOAD(&set->goal, RELAXED);
+    size_t goal = LOAD(&set->goal, RELAXED);
+    size_t order = set->committed >= goal + (LOAD(&set->spares_gaps, RELAXED) ? goal / 32 : 0);
     if (taker == FOR_COLLECTOR) {
         order = least <= 4 * MIN_GAP ? 2 : 0;
     }
@@ -117,7 +120,7 @@ static struct range region_carve(struct free_set *set, struct region *region, en
     size_t bytes = 0;
     wanted = size_max(wanted, least);
     while (bytes < wanted && span.end < whole.end) {
-        uintptr_t end = size_min(align_up(span.end + wanted - bytes, CARD_SIZE), whole.end);
+        uintptr_t end = size_min(align_up(span.end + wanted - bytes, TILE_SIZE), whole.end);
         bytes += gap_bytes(space, span.end, end);
         span.end = end;
     }
@@ -163,10 +166,22 @@ static struct range span_find(struct free_set *set, enum taker taker, size_t lea
     return span;
 }
 
-struct range spans_take(struct free_set *set, enum taker taker, size_t least, size_t wanted) {
+/* Spans shrink as the heap nears its goal, so that threads come to help a cycle in time. */
+static size_t span_limit(const struct free_set *set) {
+    return size_max(size_less(LOAD(&set->goal, RELAXED), set->used) / 16, SPAN_NEAR_GOAL);
+}
+
+struct range spans_take(struct free_set *set, enum taker taker, size_t least, size_t wanted,
+                        struct spans *more) {
     for (;;) {
         lock_acquire(&set->lock);
-        struct range span = span_find(set, taker, size_max(least, MIN_GAP), wanted);
+        size_t rest = size_min(wanted, span_limit(set));
+        struct range span = span_find(set, taker, size_max(least, MIN_GAP), rest);
+        for (struct range last = span; more && last.end && more->count < COUNT_OF(more->list) &&
+                                       (rest = size_less(rest, range_size(last))) != 0;) {
+            last = more->list[more->count] = span_find(set, taker, MIN_GAP, rest);
+            more->count += last.end != 0;
+        }
         bool over_commit =
             (set->refused || set->committed + set->space->region_size > set->max_heap) &&
             (taker == FOR_COLLECTOR || free_set_room(set) >= least);
@@ -179,7 +194,7 @@ struct range spans_take(struct free_set *set, enum taker taker, size_t least, si
 
 void spans_give_back(struct free_set *set, enum taker taker, struct range rest) {
     const struct space *space = set->space;
-    rest.start = align_up(rest.start, CARD_SIZE);
+    rest.start = align_up(rest.start, TILE_SIZE);
     if (rest.start >= rest.end) {
         return;
     }

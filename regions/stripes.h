@@ -6,11 +6,13 @@
 #ifndef REGIONS_STRIPES_H
 #define REGIONS_STRIPES_H
 
+#include "regions/cards.h"
 #include "regions/large.h"
 
 struct stripes {
     const struct space *space;
     unsigned wanted; /* a set of enum large_content */
+    bool young;
     size_t regions, end;
     size_t next; /* atomic */
 };
@@ -21,20 +23,35 @@ struct stripe {
 };
 
 /* Covers the regions that have objects, and the stripes of the large range that have any of
- * `wanted`, as far as either is in use by now. */
-static inline struct stripes stripes_begin(const struct space *space, unsigned wanted) {
+ * `wanted`, as far as either is in use by now. With `young` it leaves out the stripes that hold
+ * only what was old before the cycle, and that nobody has stored to. */
+static inline struct stripes stripes_begin(const struct space *space, unsigned wanted, bool young) {
     size_t regions = space_regions_touched(space);
     return (struct stripes){.space = space,
                             .wanted = wanted,
+                            .young = young,
                             .regions = regions,
                             .end = regions + large_stripe_count(space)};
 }
 
+static inline bool stripe_is_dirty(const struct space *space, struct range stripe) {
+    return cards_any(space, space->cards[0], stripe.start) ||
+           cards_any(space, space->cards[1], stripe.start);
+}
+
 static inline bool stripes_include(const struct stripes *stripes, size_t index) {
     const struct space *space = stripes->space;
-    return index < stripes->regions
-               ? region_has_objects(&space->regions[index])
-               : large_stripe_has(space, index - stripes->regions, stripes->wanted);
+    if (index < stripes->regions) {
+        const struct region *region = &space->regions[index];
+        return (!stripes->young || region_epoch(space, region) != EPOCH_OLD ||
+                LOAD(&region->marked_bytes, RELAXED) ||
+                stripe_is_dirty(space, region_range(space, region))) &&
+               region_has_objects(region);
+    }
+    index -= stripes->regions;
+    return large_stripe_has(space, index, stripes->wanted) &&
+           (!stripes->young || large_stripe_has(space, index, LARGE_YOUNG) ||
+            stripe_is_dirty(space, large_stripe_range(space, index)));
 }
 
 static inline bool stripes_take(struct stripes *stripes, struct stripe *stripe) {

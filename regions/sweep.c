@@ -144,8 +144,7 @@ void sweep_region(struct free_set *set, struct region *region, struct condemned 
         marks_promote(set->space, region, condemned.old);
     }
     if (withdrawal == WITHDRAWN) {
-        region_recycle(set, region, sweep_worthwhile(set->space),
-                       condemned.old ? gaps_find : gaps_narrow);
+        region_recycle(set, region, sweep_worthwhile(set), condemned.old ? gaps_find : gaps_narrow);
     }
 }
 

@@ -26,8 +26,9 @@ void sweep_forget_buffers(const struct space *space, const struct region *region
 void sweep_recycle(struct free_set *set, struct region *region, size_t worthwhile);
 
 /* What a cycle takes for `worthwhile`. Less finds more gaps, and reads more headers for each. */
-static inline size_t sweep_worthwhile(const struct space *space) {
-    return space->region_size / 8;
+static inline size_t sweep_worthwhile(const struct free_set *set) {
+    bool tight = free_set_room(set) < set->max_heap / 4;
+    return set->space->region_size / (tight ? 32 : 8);
 }
 
 #endif

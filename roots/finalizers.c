@@ -31,17 +31,13 @@ void finalizers_destroy(struct finalizers *finalizers) {
 }
 
 void finalizers_add(struct finalizers *finalizers, struct finalizer *finalizer) {
-    lock_acquire(&finalizers->lock);
     list_push(&finalizers->young, finalizer);
     FETCH_ADD(&finalizers->count, 1, RELAXED);
-    lock_release(&finalizers->lock);
 }
 
 struct finalizer *finalizers_take(struct finalizers *finalizers) {
-    lock_acquire(&finalizers->lock);
     struct finalizer *finalizer = list_pop(&finalizers->ready);
     FETCH_SUB(&finalizers->count, finalizer != NULL, RELAXED);
-    lock_release(&finalizers->lock);
     return finalizer;
 }
 

@@ -32,6 +32,8 @@ struct finalizers {
 void finalizers_init(struct finalizers *finalizers);
 void finalizers_destroy(struct finalizers *finalizers);
 
+/* The caller holds the lock around these two, and makes or frees the handle under it too. Otherwise
+ * the child of a fork could be left with a handle that no finalizer keeps alive. */
 void finalizers_add(struct finalizers *finalizers, struct finalizer *finalizer);
 
 /* A ready one, or NULL. */

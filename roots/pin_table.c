@@ -7,7 +7,7 @@
 #define LEAST_CAPACITY 2
 
 static size_t directory_size(const struct space *space) {
-    return space->size / PIN_STRETCH * sizeof(struct pin_stretch *);
+    return PIN_LANES * space->size / PIN_STRETCH * sizeof(struct pin_stretch *);
 }
 
 static size_t stretch_size(size_t capacity) {
@@ -15,7 +15,30 @@ static size_t stretch_size(size_t capacity) {
 }
 
 static struct pin_stretch **stretch_place(const struct pin_table *table, ref_t object) {
-    return &table->stretches[space_offset(table->space, object) / PIN_STRETCH];
+    size_t offset = space_offset(table->space, object);
+    size_t lane = offset % PIN_STRETCH / TILE_SIZE % PIN_LANES;
+    return &table->stretches[(lane * table->space->size + offset) / PIN_STRETCH];
+}
+
+static struct pin_shard *shard_of(struct pin_table *table, struct pin_stretch *const *place) {
+    return &table->shards[bits_mix((uintptr_t)place) % PIN_SHARDS];
+}
+
+struct lock *pin_table_lock(struct pin_table *table, ref_t object) {
+    bool in_heap = space_holds(table->space, object);
+    return &shard_of(table, in_heap ? stretch_place(table, object) : NULL)->lock;
+}
+
+size_t pin_table_bytes(const struct pin_table *table) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < PIN_SHARDS; i++) {
+        bytes += LOAD(&table->shards[i].bytes, RELAXED);
+    }
+    return bytes;
+}
+
+static void shard_count(struct pin_shard *shard, size_t added, size_t removed) {
+    STORE(&shard->bytes, shard->bytes + added - removed, RELAXED);
 }
 
 /* The entry of an object, or else the free one at which it belongs. One is always free. */
@@ -32,8 +55,11 @@ static struct pin *stretch_probe(struct pin_stretch *stretch, ref_t object) {
 static bool stretch_resize(struct pin_table *table, struct pin_stretch **place, size_t capacity) {
     struct pin_stretch *before = *place;
     struct pin_stretch *after = NULL;
+    struct pin_shard *shard = shard_of(table, place);
     if (capacity) {
-        after = native_alloc(stretch_size(capacity));
+        after = capacity == LEAST_CAPACITY ? shard->spare : NULL;
+        shard->spare = after ? NULL : shard->spare;
+        after = after ? after : native_alloc(stretch_size(capacity));
         if (!after) {
             return false;
         }
@@ -44,13 +70,14 @@ static bool stretch_resize(struct pin_table *table, struct pin_stretch **place, 
                 after->count++;
             }
         }
-        FETCH_ADD(&table->own_bytes, stretch_size(capacity), RELAXED);
     }
-    if (before) {
-        FETCH_SUB(&table->own_bytes, stretch_size(before->capacity), RELAXED);
+    if (before && !before->count && before->capacity == LEAST_CAPACITY && !shard->spare) {
+        shard->spare = before;
+    } else {
         native_free(before);
     }
-    *place = after;
+    shard->tables += (size_t)(after != NULL) - (size_t)(before != NULL);
+    STORE(place, after, RELAXED);
     return true;
 }
 
@@ -71,7 +98,9 @@ static void stretch_erase(struct pin_stretch *stretch, struct pin *pin) {
 
 bool pin_table_init(struct pin_table *table, const struct space *space) {
     *table = (struct pin_table){.space = space, .stretches = pages_reserve(directory_size(space))};
-    lock_init(&table->lock, LOCK_PINS);
+    for (size_t i = 0; i < PIN_SHARDS; i++) {
+        lock_init(&table->shards[i].lock, LOCK_PINS);
+    }
     return table->stretches != NULL;
 }
 
@@ -79,10 +108,14 @@ void pin_table_destroy(struct pin_table *table) {
     if (!table->stretches) {
         return;
     }
-    for (struct pin_stretch **place = table->stretches; table->own_bytes; place++) {
-        if (*place) {
-            stretch_resize(table, place, 0);
-        }
+    size_t tables = 0;
+    for (size_t i = 0; i < PIN_SHARDS; i++) {
+        tables += table->shards[i].tables;
+        native_free(table->shards[i].spare);
+    }
+    for (struct pin_stretch **place = table->stretches; tables; place++) {
+        tables -= *place != NULL;
+        native_free(*place);
     }
     pages_unreserve(table->stretches, directory_size(table->space));
 }
@@ -105,22 +138,35 @@ struct pin *pin_table_add(struct pin_table *table, ref_t object) {
     *pin = (struct pin){.object = object};
     (*place)->count++;
     FETCH_OR(header_place(object), HEADER_PINNED, RELAXED);
-    FETCH_ADD(&table->bytes, range_size(object_extent(object)), RELAXED);
-    if (space_is_movable(table->space, object)) {
-        FETCH_ADD(&region_of(table->space, object)->pins, 1, RELAXED);
-    }
+    shard_count(shard_of(table, place), range_size(object_extent(object)), 0);
     return pin;
 }
 
 void pin_table_remove(struct pin_table *table, struct pin *pin) {
     struct pin_stretch **place = stretch_place(table, pin->object);
-    if (space_is_movable(table->space, pin->object)) {
-        FETCH_SUB(&region_of(table->space, pin->object)->pins, 1, RELAXED);
-    }
-    FETCH_SUB(&table->bytes, range_size(object_extent(pin->object)), RELAXED);
+    shard_count(shard_of(table, place), 0, range_size(object_extent(pin->object)));
     FETCH_AND(header_place(pin->object), ~HEADER_PINNED, RELAXED);
     stretch_erase(*place, pin);
     if ((*place)->count <= (*place)->capacity / 8) {
         (void)stretch_resize(table, place, (*place)->count ? (*place)->capacity / 2 : 0);
     }
+}
+
+bool pin_table_has_any(struct pin_table *table, struct range range) {
+    bool found = false;
+    for (uintptr_t at = range.start; !found && at < range.end; at += PIN_STRETCH) {
+        for (size_t lane = 0; lane < PIN_LANES; lane++) {
+            struct pin_stretch **place =
+                stretch_place(table, align_down(at, PIN_STRETCH) + lane * TILE_SIZE + WORD);
+            if (!LOAD(place, RELAXED)) {
+                continue;
+            }
+            lock_acquire(&shard_of(table, place)->lock);
+            for (size_t i = 0; !found && *place && i < (*place)->capacity; i++) {
+                found = range_holds(range, (*place)->pins[i].object - WORD);
+            }
+            lock_release(&shard_of(table, place)->lock);
+        }
+    }
+    return found;
 }

@@ -11,7 +11,11 @@
 #include "regions/space.h"
 
 /* A longer stretch makes the directory smaller, and the longest rehash longer. */
-#define PIN_STRETCH (64 * KB)
+#define PIN_STRETCH (512 * KB)
+
+/* A stretch's tiles are dealt out among this many tables, since neighbouring tiles are often those
+ * of different threads. */
+#define PIN_LANES 7
 
 struct pin {
     ref_t object; /* 0 in a free entry */
@@ -25,16 +29,34 @@ struct pin_stretch {
     struct pin pins[];
 };
 
+/* The stretches are dealt out among this many locks. Fork takes them all. */
+#define PIN_SHARDS 32
+
+struct pin_shard {
+    _Alignas(CACHE_LINE) struct lock lock;
+    struct pin_stretch
+        *spare;    /* an empty table, so that one pin coming and going needs no malloc */
+    size_t bytes;  /* atomic: of the pinned objects */
+    size_t tables; /* in use */
+};
+
 struct pin_table {
     const struct space *space;
-    struct lock lock; /* guards the stretches; the caller holds it around the three calls below */
-    struct pin_stretch **stretches; /* by address; NULL where nothing is pinned */
-    size_t bytes;                   /* atomic: of the pinned objects */
-    size_t own_bytes;               /* atomic: of the stretches' tables */
+    struct pin_stretch **stretches; /* by lane and address; NULL where nothing is pinned */
+    struct pin_shard shards[PIN_SHARDS];
 };
 
 bool pin_table_init(struct pin_table *table, const struct space *space);
 void pin_table_destroy(struct pin_table *table);
+
+/* The size of the pinned objects. Any thread. */
+size_t pin_table_bytes(const struct pin_table *table);
+
+/* Whether a region's range holds a pinned object. Any thread. */
+bool pin_table_has_any(struct pin_table *table, struct range range);
+
+/* What the caller holds around the three calls below. Takes any word. */
+struct lock *pin_table_lock(struct pin_table *table, ref_t object);
 
 /* Takes any word. The result is valid until the next pin is added or removed. */
 struct pin *pin_table_find(struct pin_table *table, ref_t object);

@@ -15,6 +15,9 @@
 #define BLOCK_LINES 30
 #define HANDLES_PER_LINE (CACHE_LINE / WORD - 1)
 
+/* More takes the lock less often, and holds it for longer. */
+#define MAX_RETURNS 64
+
 /* A free handle holds the next one's address as an immediate, which the collector ignores. */
 #define FREE_HANDLE_TAG 1
 
@@ -30,7 +33,8 @@ struct handle_block {
     struct roots *owner;
     TAILQ_ENTRY(handle_block) roomy_link;
     slot_t *free_handles;
-    size_t used;
+    size_t used; /* those on lease included */
+    unsigned leases;
     struct handle_line lines[BLOCK_LINES];
 };
 
@@ -145,9 +149,9 @@ void roots_visit_all(const struct roots *roots, slot_visitor *visit, void *argum
     }
 }
 
-static void handle_push(struct handle_block *block, slot_t *handle) {
-    STORE(handle, (uintptr_t)block->free_handles | FREE_HANDLE_TAG, RELAXED);
-    block->free_handles = handle;
+static void handle_push(slot_t **list, slot_t *handle) {
+    STORE(handle, (uintptr_t)*list | FREE_HANDLE_TAG, RELAXED);
+    *list = handle;
 }
 
 static struct handle_block *block_new(struct roots *roots) {
@@ -161,7 +165,7 @@ static struct handle_block *block_new(struct roots *roots) {
     for (size_t line = BLOCK_LINES; line-- > 0;) {
         block->lines[line].block = (uintptr_t)block;
         for (size_t i = HANDLES_PER_LINE; i-- > 0;) {
-            handle_push(block, &block->lines[line].handles[i]);
+            handle_push(&block->free_handles, &block->lines[line].handles[i]);
         }
     }
     LIST_INSERT_HEAD(&roots->ranges, &block->range, link);
@@ -173,7 +177,7 @@ static struct handle_block *block_new(struct roots *roots) {
 /* The only block with room stays, or one handle that comes and goes would make a block each time.
  * A block that is being read is left to its last reader. */
 static void block_free_if_idle(struct roots *roots, struct handle_block *block) {
-    if (!block->used && !block->range.readers &&
+    if (!block->used && !block->leases && !block->range.readers &&
         (TAILQ_FIRST(&roots->roomy) != block || TAILQ_NEXT(block, roomy_link))) {
         range_unlist(roots, &block->range);
         TAILQ_REMOVE(&roots->roomy, block, roomy_link);
@@ -192,14 +196,22 @@ static void block_set_young(struct roots *roots, struct root_range *block, bool 
 }
 
 /* Fills one block before it turns to the next, so that new handles make few blocks young. */
+static struct handle_block *block_with_room(struct roots *roots) {
+    return TAILQ_EMPTY(&roots->roomy) ? block_new(roots) : TAILQ_FIRST(&roots->roomy);
+}
+
+static slot_t *handle_pop(slot_t **list) {
+    slot_t *handle = *list;
+    *list = (slot_t *)(LOAD(handle, RELAXED) - FREE_HANDLE_TAG);
+    return handle;
+}
+
 slot_t *roots_new_handle(struct roots *roots, ref_t value) {
     lock_acquire(&roots->lock);
-    struct handle_block *block =
-        TAILQ_EMPTY(&roots->roomy) ? block_new(roots) : TAILQ_FIRST(&roots->roomy);
-    slot_t *handle = block ? block->free_handles : NULL;
+    struct handle_block *block = block_with_room(roots);
+    slot_t *handle = block ? handle_pop(&block->free_handles) : NULL;
     if (handle) {
         block->used++;
-        block->free_handles = (slot_t *)(LOAD(handle, RELAXED) - FREE_HANDLE_TAG);
         if (!block->free_handles) {
             TAILQ_REMOVE(&roots->roomy, block, roomy_link);
         }
@@ -219,16 +231,86 @@ struct roots *roots_of_handle(const slot_t *handle) {
     return block_of(handle)->owner;
 }
 
-void roots_free_handle(struct roots *roots, slot_t *handle) {
+static void handle_put_back(struct roots *roots, slot_t *handle) {
     struct handle_block *block = block_of(handle);
-    lock_acquire(&roots->lock);
     if (!block->free_handles) {
         TAILQ_INSERT_TAIL(&roots->roomy, block, roomy_link);
     }
-    handle_push(block, handle);
+    handle_push(&block->free_handles, handle);
     block->used--;
     block_free_if_idle(roots, block);
+}
+
+void roots_free_handle(struct roots *roots, slot_t *handle) {
+    lock_acquire(&roots->lock);
+    handle_put_back(roots, handle);
     lock_release(&roots->lock);
+}
+
+static void lease_settle(struct roots *roots, struct handle_lease *lease) {
+    while (lease->returns) {
+        handle_put_back(roots, handle_pop(&lease->returns));
+    }
+    lease->return_count = 0;
+}
+
+static void lease_end(struct roots *roots, struct handle_lease *lease) {
+    struct handle_block *block = lease->block;
+    lease_settle(roots, lease);
+    if (block) {
+        while (lease->handles) {
+            handle_put_back(roots, handle_pop(&lease->handles));
+        }
+        lease->block = NULL;
+        block->leases--;
+        block_free_if_idle(roots, block);
+    }
+}
+
+void roots_end_lease(struct roots *roots, struct handle_lease *lease) {
+    if (lease->block || lease->returns) {
+        lock_acquire(&roots->lock);
+        lease_end(roots, lease);
+        lock_release(&roots->lock);
+    }
+}
+
+static NEVER_INLINE bool lease_renew(struct roots *roots, struct handle_lease *lease) {
+    lock_acquire(&roots->lock);
+    lease_end(roots, lease);
+    struct handle_block *block = lease->block = block_with_room(roots);
+    if (block) {
+        lease->handles = block->free_handles;
+        block->free_handles = NULL;
+        block->used = BLOCK_LINES * HANDLES_PER_LINE;
+        block->leases++;
+        TAILQ_REMOVE(&roots->roomy, block, roomy_link);
+        block_set_young(roots, &block->range, true);
+    }
+    lock_release(&roots->lock);
+    return block != NULL;
+}
+
+slot_t *roots_new_leased_handle(struct roots *roots, struct handle_lease *lease, ref_t value) {
+    if (UNLIKELY(!lease->handles) && !lease_renew(roots, lease)) {
+        return NULL;
+    }
+    slot_t *handle = handle_pop(&lease->handles);
+    STORE(handle, value, RELEASE);
+    return handle;
+}
+
+void roots_free_leased_handle(struct roots *roots, struct handle_lease *lease, slot_t *handle) {
+    if (block_of(handle) == lease->block) {
+        handle_push(&lease->handles, handle);
+        return;
+    }
+    handle_push(&lease->returns, handle);
+    if (++lease->return_count == MAX_RETURNS) {
+        lock_acquire(&roots->lock);
+        lease_settle(roots, lease);
+        lock_release(&roots->lock);
+    }
 }
 
 static struct root_range *scan_first(const struct roots *roots, bool young) {
@@ -308,6 +390,9 @@ void roots_age(struct roots *roots, const struct space *space, const struct list
     lock_acquire(&roots->lock);
     for (struct root_range *block; (block = roots->scan_range) != NULL && block->is_block;) {
         scan_move_on(roots);
+        if (((struct handle_block *)block)->leases) {
+            continue;
+        }
         block_set_young(roots, block, false);
         block->readers++;
         lock_release(&roots->lock);

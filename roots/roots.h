@@ -9,7 +9,8 @@
  * a store to them leaves no trace. A block is on it whenever one of its handles may hold an object
  * that is not old:
  *
- *   - Making a handle puts its block on the list, after the store.
+ *   - Making a handle puts its block on the list, after the store. A block that is on lease stays
+ *     on the list throughout.
  *   - After a collection, roots_age takes each block off the list, then reads it, and puts it back
  *     if it finds such an object. In the other order it could read a free slot, a thread could make
  *     a handle there, and the block would then leave the list with a young object in it.
@@ -23,10 +24,7 @@
 #include "base/listener.h"
 #include "base/lock.h"
 #include "os/event.h"
-#include "regions/space.h"
-
-/* A heap has one `struct roots` for each. Marking reads the first; every one is updated. */
-enum root_set { ROOTS_STRONG, ROOTS_WEAK, ROOTS_FINALIZABLE, ROOT_SETS };
+#include "threads/thread.h"
 
 /* One of the program's ranges, or the start of a block of handles. */
 struct root_range {
@@ -71,6 +69,12 @@ bool roots_hold(struct roots *roots, uintptr_t address);
 slot_t *roots_new_handle(struct roots *roots, ref_t value);
 void roots_free_handle(struct roots *roots, slot_t *handle);
 struct roots *roots_of_handle(const slot_t *handle);
+
+/* The same with next to no locking. A thread takes all the free handles of a block on lease, and
+ * saves up the handles of other blocks that it frees. Each handshake ends its lease. */
+slot_t *roots_new_leased_handle(struct roots *roots, struct handle_lease *lease, ref_t value);
+void roots_free_leased_handle(struct roots *roots, struct handle_lease *lease, slot_t *handle);
+void roots_end_lease(struct roots *roots, struct handle_lease *lease);
 
 /* While every thread is stopped. */
 void roots_visit_all(const struct roots *roots, slot_visitor *visit, void *argument);

@@ -67,9 +67,16 @@ void thread_block(struct thread *thread) {
     thread_clear_context();
 }
 
+static void thread_expose(struct thread *thread) {
+    STORE(&thread->exposed, true, RELAXED);
+    STORE(&thread->world->free_set->space->summaries_lapse, true, RELAXED);
+}
+
 void thread_resume(struct thread *thread) {
     bool newly_exposed = exposed && !thread->exposed;
-    STORE(&thread->exposed, exposed, RELAXED);
+    if (UNLIKELY(newly_exposed)) {
+        thread_expose(thread);
+    }
     unsigned blocked = THREAD_BLOCKED;
     if (!CAS(&thread->state, &blocked, THREAD_RUNNING, ACQUIRE, RELAXED)) {
         thread_rejoin(thread);
@@ -139,6 +146,8 @@ void riffle_poll_slow_(void) {
     struct thread *thread = thread_current();
     if (thread && !thread->blocking_depth) {
         thread_poll(thread);
+        thread_read_top(thread);
+        thread_publish_tlab(thread); /* a reminder may have come after its answer */
     }
 }
 
@@ -168,7 +177,7 @@ static NEVER_INLINE void context_expose(void) {
     if (!thread || thread->blocking_depth) {
         return;
     }
-    STORE(&thread->exposed, true, RELAXED);
+    thread_expose(thread);
     if (thread_marks_all_it_holds(thread)) {
         struct stack *stack = thread->stack;
         thread_follow_stack(thread, (uintptr_t)__builtin_frame_address(0));

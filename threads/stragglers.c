@@ -137,6 +137,9 @@ void stragglers_settle(struct world *world) {
     lock_acquire(&world->lock);
     for (struct thread *thread = LIST_FIRST(&world->awake), *next; thread; thread = next) {
         next = LIST_NEXT(thread, peers);
+        if (LOAD(&thread->state, RELAXED) == THREAD_ASKED) {
+            STORE(&thread->context->limit, 0, RELAXED); /* see thread_publish_limit */
+        }
         settled += interruption_settle(thread);
     }
     lock_release(&world->lock);

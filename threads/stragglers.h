@@ -15,7 +15,7 @@ uint64_t stragglers_interval(const struct world *world);
 /* One look at each thread that has yet to answer. */
 void stragglers_look(struct world *world);
 
-/* Counts the answers of the threads that have been interrupted. */
+/* Counts the answers of the threads that have been interrupted, and reminds the others. */
 void stragglers_settle(struct world *world);
 
 /* Between collections. A thread that was interrupted while it computed may since have gone to sleep

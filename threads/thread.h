@@ -62,6 +62,18 @@ struct summons {
     struct capture capture;
 };
 
+/* A heap has one `struct roots` (roots/roots.h) for each. Marking reads the first, and all are
+ * updated. */
+enum root_set { ROOTS_STRONG, ROOTS_WEAK, ROOTS_FINALIZABLE, ROOT_SETS };
+
+/* The free handles that a thread holds. Both lists are linked through the handles. */
+struct handle_lease {
+    struct handle_block *block;
+    slot_t *handles; /* of that block */
+    slot_t *returns; /* of others */
+    size_t return_count;
+};
+
 struct thread {
     unsigned state; /* atomic */
     struct world *world;
@@ -71,6 +83,7 @@ struct thread {
     struct labs tlab;
     struct gclab gclab;
     size_t satb_count;
+    struct handle_lease leases[ROOT_SETS];
     struct barriers barriers;
     uint64_t pass;          /* the last pass over the stacks that it has answered */
     struct stack *stack;    /* the one that it runs on */
@@ -148,10 +161,12 @@ static inline void thread_read_top(struct thread *thread) {
 void thread_publish_tlab(const struct thread *thread);
 
 /* A request sets the state and then zeroes the limit; this sets the limit and then reads the
- * state. With any weaker order both could miss the other, and the thread would never poll. */
+ * state. With no fence here each may miss the other. That is rare, and the requester zeroes the
+ * limit again while it waits. A fence would wait for every cache miss of the allocation. */
 static inline void thread_publish_limit(const struct thread *thread, uintptr_t limit) {
-    STORE(&RIFFLE_CONTEXT->limit, limit, SEQ_CST);
-    if (LOAD(&thread->state, SEQ_CST) == THREAD_ASKED) {
+    STORE(&RIFFLE_CONTEXT->limit, limit, RELAXED);
+    RIFFLE_IN_ORDER_();
+    if (LOAD(&thread->state, RELAXED) == THREAD_ASKED) {
         STORE(&RIFFLE_CONTEXT->limit, 0, RELAXED);
     }
 }

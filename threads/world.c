@@ -50,7 +50,7 @@ void world_set_computing(struct thread *thread, bool computing) {
 
 void world_take_buffers(struct thread *thread, bool tlab_too) {
     struct world *world = thread->world;
-    world->hooks.flush_satb(thread);
+    world->hooks.hand_in(thread);
     size_t copied = gclab_retire(&thread->gclab, world->free_set);
     if (copied) {
         FETCH_ADD(&world->evacuated_bytes, copied, RELAXED);

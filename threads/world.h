@@ -35,7 +35,8 @@ struct pause_times {
 
 /* What a thread does for the collector, which is above this folder. */
 struct world_hooks {
-    void (*flush_satb)(struct thread *thread);
+    /* Flushes its SATB buffer, and ends its leases. */
+    void (*hand_in)(struct thread *thread);
     /* Marks what a stack holds. */
     void (*mark_stack)(struct thread *thread, const struct stack *stack);
     /* Pins what a stack's words hold, if `words` is set, and heals its frames. */

@@ -1,6 +1,6 @@
 #include "tlab/lab.h"
 
-#include "regions/spans.h"
+#include <string.h>
 
 /* A thread's spans double with each refill and shrink with each that it leaves unfilled, so their
  * size follows its rate. The least is what an idle thread ties up; the most sets how often a busy
@@ -8,12 +8,16 @@
 #define MIN_SPAN KB
 #define MAX_SPAN (128 * KB)
 
+/* A program's thread goes beyond that by this share of what it has filled lately. What
+ * it leaves unfilled is lost until the next. */
+#define LONG_SPAN_DIVISOR 4
+#define MAX_LONG_SPAN (4 * MB)
+
 static bool lab_fits(const struct lab *lab, size_t size) {
     return lab->end - lab->top >= size;
 }
 
-/* Moves to the span's next gap that holds `size`. */
-static bool lab_advance(struct lab *lab, const struct space *space, size_t size) {
+bool lab_advance(struct lab *lab, const struct space *space, size_t size) {
     for (uintptr_t from = lab->end; from < lab->span_end;) {
         struct range gap = free_set_gap(space, (struct range){from, lab->span_end});
         if (range_size(gap) >= size_max(size, MIN_GAP)) {
@@ -33,14 +37,33 @@ static void lab_retire(struct lab *lab, struct free_set *set, enum taker taker) 
     *lab = (struct lab){0};
 }
 
-static bool lab_refill(struct labs *labs, struct lab *lab, struct free_set *set, size_t size) {
-    lab_retire(lab, set, labs->taker);
-    size_t wanted = size_clamp(labs->wanted, MIN_SPAN, MAX_SPAN);
-    struct range span = spans_take(set, labs->taker, size, wanted);
-    labs->wanted = size_min(2 * size_max(wanted, size), MAX_SPAN);
+static bool lab_begin(struct labs *labs, struct lab *lab, const struct space *space,
+                      struct range span, size_t size) {
     labs->taken += range_size(span);
+    labs->filled += range_size(span);
     *lab = (struct lab){span.start, span.start, span.start, span.start, span.end};
-    return lab_advance(lab, set->space, size);
+    return lab_advance(lab, space, size);
+}
+
+static bool lab_refill(struct labs *labs, struct lab *lab, struct free_set *set, size_t size) {
+    struct spans *ahead = &labs->ahead;
+    lab_retire(lab, set, labs->taker);
+    while (ahead->count) {
+        struct range span = ahead->list[0];
+        memmove(ahead->list, ahead->list + 1, --ahead->count * sizeof span);
+        if (lab_begin(labs, lab, set->space, span, size)) {
+            return true;
+        }
+    }
+    size_t wanted = size_clamp(labs->wanted, MIN_SPAN, MAX_SPAN);
+    labs->wanted = size_min(2 * size_max(wanted, size), MAX_SPAN);
+    if (labs->taker == FOR_PROGRAM) {
+        wanted = size_clamp(labs->filled / LONG_SPAN_DIVISOR, wanted, MAX_LONG_SPAN);
+    }
+    return lab_begin(
+        labs, lab, set->space,
+        spans_take(set, labs->taker, size, wanted, labs->taker == FOR_PROGRAM ? ahead : NULL),
+        size);
 }
 
 struct lab *labs_make_room(struct labs *labs, struct free_set *set, size_t size) {
@@ -61,6 +84,10 @@ void labs_retire(struct labs *labs, struct free_set *set) {
     const struct lab *main = &labs->main;
     if (main->span_end - main->top > main->top - main->start) {
         labs->wanted /= 4;
+    }
+    labs->filled /= 2;
+    while (labs->ahead.count) {
+        spans_give_back(set, labs->taker, labs->ahead.list[--labs->ahead.count]);
     }
     lab_retire(&labs->main, set, labs->taker);
     lab_retire(&labs->overflow, set, labs->taker);

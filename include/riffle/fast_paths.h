@@ -55,7 +55,7 @@ typedef struct riffle_context {
 } riffle_context;
 
 #define RIFFLE_EVERY_LOAD_ 2
-#define RIFFLE_CARD_SHIFT_ 9
+#define RIFFLE_CARD_SHIFT_ 7
 #define RIFFLE_TYPE_SHIFT_ 42
 #define RIFFLE_BYTES_HEADER_ (UINT64_C(1) << RIFFLE_TYPE_SHIFT_)
 #define RIFFLE_REFS_HEADER_ (UINT64_C(2) << RIFFLE_TYPE_SHIFT_)
@@ -201,10 +201,19 @@ RIFFLE_INLINE_ uint32_t riffle_narrow_(const void *value) {
     return offset / 8 & UINT32_MAX;
 }
 
+/* The summary is read before it is written, since all threads share its few cache lines. */
+RIFFLE_INLINE_ void riffle_dirty_(uint8_t *cards, uintptr_t offset, unsigned region_shift) {
+    uint8_t *summary = cards - 1 - (offset >> region_shift);
+    if (RIFFLE_RARELY_(!__atomic_load_n(summary, __ATOMIC_RELAXED))) {
+        __atomic_store_n(summary, 1, __ATOMIC_RELAXED);
+    }
+    __atomic_store_n(&cards[offset >> RIFFLE_CARD_SHIFT_], 1, __ATOMIC_RELAXED);
+}
+
 RIFFLE_INLINE_ void riffle_dirty_card_(const void *slot) {
     uintptr_t offset = RIFFLE_CAST_(uintptr_t, slot) - RIFFLE_CONTEXT->base;
     if (offset < RIFFLE_CONTEXT->carded_size) {
-        __atomic_store_n(&RIFFLE_CONTEXT->cards[offset >> RIFFLE_CARD_SHIFT_], 1, __ATOMIC_RELAXED);
+        riffle_dirty_(RIFFLE_CONTEXT->cards, offset, RIFFLE_CONTEXT->region_shift);
     }
 }
 

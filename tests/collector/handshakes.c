@@ -156,7 +156,7 @@ static void an_ephemeron_that_is_older_than_its_value_keeps_it_while_the_key_liv
     collect_detached(stage->heap, RIFFLE_COLLECT_CONCURRENT);
     assert_null(riffle_ephemeron_key(riffle_load(&stage->roots[4])));
     assert_non_null(riffle_ephemeron_value(riffle_load(&stage->roots[3])));
-    assert_collections(stage->heap, 2, 1, 0);
+    assert_int_equal(stage->ended[PHASE_CLEANUP], 3);
     stage_free(stage);
 }
 

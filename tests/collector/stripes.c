@@ -40,14 +40,14 @@ static void a_young_cycle_passes_over_old_large_objects_without_references(void 
     (void)state;
     struct stage *stage = stage_with_buffers();
     stage_finish(stage);
-    assert_int_equal(stripes_visited(stage), 1); /* the region of the array */
+    assert_int_equal(stripes_visited(stage), 0);
     uint64_t live = riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES);
     assert_in_range(live, BUFFERS * BUFFER, BUFFERS * BUFFER * 2);
 
     assert_non_null(riffle_new_bytes(BUFFER));
-    assert_in_range(stripes_visited(stage), 3, 4);
+    assert_in_range(stripes_visited(stage), 2, 3);
     stage_finish(stage);
-    assert_int_equal(stripes_visited(stage), 1);
+    assert_int_equal(stripes_visited(stage), 0);
     assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), live);
 
     /* No mark outlasted the young cycles, or the whole-heap one would keep these. */
@@ -80,7 +80,7 @@ static void no_cycle_visits_what_a_burst_has_left_empty(void **state) {
     assert_collections(stage->heap, 2, 0, 0);
 
     riffle_trim(stage->heap);
-    assert_int_equal(stripes_begin(space, LARGE_ANY).end, 0);
+    assert_int_equal(stripes_begin(space, LARGE_ANY, false).end, 0);
     stage_free(stage);
 }
 

@@ -262,7 +262,7 @@ static void pins_are_counted(void **state) {
     after_collections(NULL);
     collect_detached(heap, RIFFLE_COLLECT_FULL);
     assert_int_equal(riffle_stat(heap, RIFFLE_STAT_LIVE_BYTES) < KB, true);
-    assert_int_equal(heap->collector.space.regions[0].pins, 0);
+    assert_int_equal(pin_table_bytes(&heap->collector.pins), 0);
 }
 
 static void a_bad_root_is_refused(void **state) {

@@ -6,7 +6,7 @@
 /* The most entries that one call may have to place again. */
 static size_t largest_table(const struct pin_table *table) {
     size_t largest = 0;
-    for (size_t i = 0; i < table->space->size / PIN_STRETCH; i++) {
+    for (size_t i = 0; i < PIN_LANES * table->space->size / PIN_STRETCH; i++) {
         largest = size_max(largest, table->stretches[i] ? table->stretches[i]->capacity : 0);
     }
     return largest;
@@ -14,7 +14,7 @@ static size_t largest_table(const struct pin_table *table) {
 
 static void ten_times_the_pins_make_no_table_larger(void **state) {
     (void)state;
-    enum { FEW = 20000, MANY = 10 * FEW };
+    enum { FEW = 40000, MANY = 10 * FEW };
     riffle_heap *heap = heap_new("max_heap=64m,mode=passive");
     const struct pin_table *table = &heap->collector.pins;
     void **objects = calloc(MANY, sizeof *objects);
@@ -32,7 +32,7 @@ static void ten_times_the_pins_make_no_table_larger(void **state) {
     for (size_t i = 0; i < MANY; i += 1000) {
         riffle_unpin(objects[i]);
     }
-    assert_int_equal(largest_table(table) + table->own_bytes + table->bytes, 0);
+    assert_int_equal(largest_table(table) + pin_table_bytes(table), 0);
     assert_collections(heap, 0, 0, 0);
     free(objects);
     riffle_heap_destroy(heap);

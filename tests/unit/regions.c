@@ -80,7 +80,7 @@ static void the_program_stops_short_of_the_reserve(void **state) {
         count++;
     }
     assert_in_range(count * 64, (HEAP - set.reserve) / 100 * 98, HEAP - set.reserve);
-    assert_int_equal(range_size(spans_take(&set, FOR_COLLECTOR, REGION, REGION)), REGION);
+    assert_int_equal(range_size(spans_take(&set, FOR_COLLECTOR, REGION, REGION, NULL)), REGION);
 }
 
 static void spans_follow_the_thread_s_rate(void **state) {

@@ -30,6 +30,10 @@ struct simulation {
     double splintering;    /* for each byte promoted, the gaps left that nothing fits */
     size_t splinters;
     unsigned clearings;
+    enum old_marking old_marking;
+    double old_work, old_marking_ns;
+    size_t floating; /* promoted since old marking began */
+    unsigned inheritances;
     double worked;
 };
 
@@ -41,6 +45,7 @@ static struct trigger_state state_of(const struct simulation *sim) {
     return (struct trigger_state){.used = used(sim),
                                   .young = sim->young,
                                   .since_whole_ns = (uint64_t)(sim->now - sim->whole_ended),
+                                  .old_marking = sim->old_marking,
                                   .unusable = sim->splinters,
                                   .roots = sim->roots,
                                   .records = sim->records};
@@ -64,11 +69,16 @@ static void heap_sweep(struct simulation *sim, struct program program) {
     if (sim->plan.young) {
         size_t promoted = share_of(sim->condemned, program.survival);
         sim->old += promoted;
+        sim->floating += sim->old_marking ? promoted - share_of(sim->condemned, program.growth) : 0;
         sim->splinters += share_of(promoted, sim->splintering);
     } else {
         sim->clearings += sim->plan.clears_soft;
         sim->soft = sim->plan.clears_soft ? 0 : sim->soft;
         sim->old = size_less(sim->live, share_of(sim->young, program.growth)) + sim->soft;
+        sim->old += sim->plan.ahead ? sim->floating : 0;
+        sim->inheritances += sim->plan.ahead;
+        sim->floating = 0;
+        sim->old_marking = OLD_MARKING_OFF;
         sim->splinters = 0;
     }
     sim->condemned = 0;
@@ -78,6 +88,10 @@ static double cycle_work(const struct simulation *sim, struct program program) {
     size_t traced = sim->plan.young
                         ? share_of(sim->young, program.survival)
                         : sim->live + sim->records + (sim->plan.clears_soft ? 0 : sim->soft);
+    if (!sim->plan.young && sim->plan.ahead) {
+        traced = size_less(traced, sim->live) + (size_t)(sim->old_work * TRACE_RATE) +
+                 share_of(sim->young, program.survival);
+    }
     return CYCLE_OVERHEAD + (double)traced / TRACE_RATE + (double)sim->roots / ROOT_RATE;
 }
 
@@ -86,7 +100,15 @@ static void cycle_end(struct simulation *sim, struct program program) {
     heap_sweep(sim, program);
     sim->whole_ended = young ? sim->whole_ended : sim->now;
     *(young ? &sim->young_cycles : &sim->whole_cycles) += 1;
+    if (young && sim->plan.ahead && !sim->old_marking) {
+        sim->old_marking = OLD_MARKING_UNDER_WAY;
+        sim->old_work = (double)sim->live / TRACE_RATE;
+        sim->old_marking_ns = 0;
+    }
     struct trigger_sample sample = {.young = young,
+                                    .ahead = sim->plan.ahead,
+                                    .old_marking_ns =
+                                        sim->plan.ahead ? (uint64_t)sim->old_marking_ns : 0,
                                     .duration_ns = (uint64_t)(sim->now - sim->began),
                                     .interval_ns = (uint64_t)(sim->now - sim->ended),
                                     .allocated = sim->since_end,
@@ -99,6 +121,18 @@ static void cycle_end(struct simulation *sim, struct program program) {
     sim->cycling = false;
     sim->ended = sim->now;
     sim->since_end = 0;
+}
+
+static void old_mark(struct simulation *sim, double duration) {
+    sim->old_marking_ns += duration;
+    sim->worked += duration;
+    sim->old_work -= duration;
+    if (sim->old_work <= 0) {
+        sim->old_work = 0;
+        sim->old_marking = OLD_MARKING_DONE;
+        sim->plan = trigger_plan(sim->settings, sim->history, state_of(sim));
+        sim->plan.after += sim->since_end;
+    }
 }
 
 static void simulate(struct simulation *sim, struct program program, double seconds) {
@@ -123,6 +157,8 @@ static void simulate(struct simulation *sim, struct program program, double seco
             sim->assisted += help;
             sim->work_left -= step + 2 * help;
             step += help;
+        } else if (sim->old_marking == OLD_MARKING_UNDER_WAY) {
+            old_mark(sim, step);
         }
         sim->now += step;
         bool overflow = used(sim) + sim->splinters > sim->settings.max_heap;
@@ -244,7 +280,7 @@ static void a_soft_cache_larger_than_the_heap_is_cleared_in_time(void **state) {
         sim.live = 30 * MB;
         simulate(&sim, (struct program){.rate = 0.5, .survival = 0.4, .cached = 0.4}, 60);
         assert_int_equal(sim.overflows, 0);
-        assert_in_range(sim.clearings, 20, sim.whole_cycles / 2);
+        assert_in_range(sim.clearings, 20, 100); /* it takes 0.7 s to fill */
     }
 }
 
@@ -252,11 +288,48 @@ static void a_soft_cache_that_fits_is_kept_however_much_garbage_is_promoted(void
     (void)state;
     for (int generational = 0; generational < 2; generational++) {
         struct simulation sim = simulation_new(GB, generational, false);
-        simulate(&sim, (struct program){.rate = 0.5, .survival = 1, .cached = 1}, 0.8);
+        sim.old = sim.soft = sim.history.live = sim.history.whole_live = 400 * MB;
         simulate(&sim, (struct program){.rate = 0.5, .survival = 0.3}, 100);
         assert_true(sim.whole_cycles > 20 && sim.soft > 300 * MB);
         assert_int_equal(sim.clearings, 0);
     }
+}
+
+static void old_marking_spares_a_tight_heap_its_assists(void **state) {
+    (void)state;
+    struct simulation sim = simulation_new(6 * GB, true, false);
+    simulate(&sim, loading, 8);
+    simulate(&sim, serving, 60);
+    sim.assisted = 0;
+    simulate(&sim, serving, 300);
+    assert_int_equal(sim.overflows, 0);
+    assert_in_range(sim.inheritances, 5, 20);
+    assert_true(sim.assisted < sim.now / 1000);
+}
+
+static void young_cycles_are_left_out_while_they_free_nothing(void **state) {
+    (void)state;
+    struct simulation sim = simulation_new(GB, true, false);
+    simulate(&sim, loading, 0.2);
+    simulate(&sim, (struct program){.rate = 1, .survival = 1}, 5);
+    sim.young_cycles = sim.whole_cycles = 0;
+    simulate(&sim, (struct program){.rate = 1, .survival = 1}, 20);
+    assert_in_range(sim.young_cycles, 1, sim.whole_cycles + 1);
+    sim.young_cycles = sim.whole_cycles = 0;
+    simulate(&sim, serving, 10);
+    sim.young_cycles = sim.whole_cycles = 0;
+    simulate(&sim, serving, 40);
+    assert_in_range(sim.whole_cycles, 1, sim.young_cycles / 10);
+}
+
+static void the_gang_grows_under_load_and_shrinks_without(void **state) {
+    (void)state;
+    struct trigger_sample sample = {.duration_ns = SECOND, .interval_ns = 4 * SECOND};
+    assert_int_equal(trigger_workers(4, sample), 4);
+    sample.felt_share = 0.1;
+    assert_int_equal(trigger_workers(4, sample), 8);
+    sample = (struct trigger_sample){.duration_ns = SECOND, .interval_ns = 100 * SECOND};
+    assert_int_equal(trigger_workers(4, sample), 3);
 }
 
 static void the_nursery_soon_forgets_a_busier_time(void **state) {
@@ -315,6 +388,9 @@ int main(void) {
         cmocka_unit_test(ten_times_the_roots_or_records_cost_no_more),
         cmocka_unit_test(a_soft_cache_larger_than_the_heap_is_cleared_in_time),
         cmocka_unit_test(a_soft_cache_that_fits_is_kept_however_much_garbage_is_promoted),
+        cmocka_unit_test(old_marking_spares_a_tight_heap_its_assists),
+        cmocka_unit_test(young_cycles_are_left_out_while_they_free_nothing),
+        cmocka_unit_test(the_gang_grows_under_load_and_shrinks_without),
         cmocka_unit_test(the_nursery_soon_forgets_a_busier_time),
         cmocka_unit_test(a_heap_full_of_live_data_waits_for_allocation),
         cmocka_unit_test(the_heuristics_differ_as_documented),
