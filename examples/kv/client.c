@@ -15,9 +15,9 @@ struct client {
     uv_tcp_t tcp;
     uv_write_t write;
     uv_shutdown_t shutdown;
-    char *sending;  /* pinned while libuv has it; otherwise NULL */
-    size_t held;    /* of the budget, for `sending` */
-    bool malformed; /* further input is discarded */
+    char *sending; /* pinned while libuv has it; otherwise NULL */
+    size_t held;   /* of the budget, for `sending` */
+    bool ending;   /* further input is discarded */
     char spare[REPLY_SHORT];
     struct parser parser;
 };
@@ -68,21 +68,23 @@ static int client_send(struct client *client, struct reply *reply) {
 
 /* Gives true if requests may be left, because the buffer filled first. */
 static bool client_answer(struct client *client, struct reply *reply) {
-    while (!client->malformed && reply_begin(reply)) {
+    while (!client->ending && reply_begin(reply)) {
         text_ref *request = NULL;
         enum parse_result result = parser_next(&client->parser, &request);
         if (result == PARSE_MORE) {
             return false;
         }
         if (result == PARSE_REQUEST) {
-            command_run(request, reply);
+            client->ending = !command_run(request, reply);
+        } else if (result == PARSE_HTTP) {
+            client->ending = true;
         } else {
             reply_line(reply, '-', client->parser.error);
-            client->malformed = result == PARSE_MALFORMED;
+            client->ending = result == PARSE_MALFORMED;
         }
         reply_end(reply);
     }
-    return !client->malformed;
+    return !client->ending;
 }
 
 static void client_serve(struct client *client) {
@@ -93,8 +95,8 @@ static void client_serve(struct client *client) {
         status = client_send(client, &reply);
         budget_release(&reply.held);
     }
-    if (status == 0 && client->malformed && !client->sending) {
-        /* Closing with input unread would reset the connection, and could lose the error. */
+    if (status == 0 && client->ending && !client->sending) {
+        /* Closing with input unread would reset the connection, and could lose the last reply. */
         status = uv_shutdown(&client->shutdown, client_stream(client), NULL);
     }
     if (status != 0) {
@@ -105,7 +107,7 @@ static void client_serve(struct client *client) {
 static void client_on_alloc(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
     (void)suggested;
     struct client *client = handle->data;
-    size_t used = client->malformed ? 0 : client->parser.end;
+    size_t used = client->ending ? 0 : client->parser.end;
     *buffer = uv_buf_init(client->parser.input + used, (unsigned)(PARSER_INPUT_BYTES - used));
 }
 
@@ -114,7 +116,7 @@ static void client_on_read(uv_stream_t *stream, ssize_t length, const uv_buf_t *
     struct client *client = stream->data;
     if (length < 0) {
         client_close((uv_handle_t *)stream);
-    } else if (length > 0 && !client->malformed) {
+    } else if (length > 0 && !client->ending) {
         client->parser.end += (size_t)length;
         riffle_blocking_end();
         client_serve(client);

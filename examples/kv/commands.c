@@ -9,6 +9,7 @@
 #include "table.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define NOT_AN_INTEGER "ERR value is not an integer or out of range"
 
 struct call {
     text_ref *arguments; /* without the command's name */
@@ -108,7 +109,7 @@ static void command_incr(struct call call) {
         char *old = table_get(key);
         number = 0;
         if (old && !integer_parse(old, riffle_length(old), &number)) {
-            call_fail(call, "ERR value is not an integer or out of range");
+            call_fail(call, NOT_AN_INTEGER);
             return;
         }
         if (number == LLONG_MAX) {
@@ -202,6 +203,47 @@ static void command_command(struct call call) {
     reply_array(call.reply, 0);
 }
 
+static void command_quit(struct call call) {
+    reply_line(call.reply, '+', "OK");
+}
+
+/* There is one database. */
+static void command_select(struct call call) {
+    const char *index = call_argument(call, 0);
+    long long number = 0;
+    if (!integer_parse(index, riffle_length(index), &number)) {
+        call_fail(call, NOT_AN_INTEGER);
+    } else if (number != 0) {
+        call_fail(call, "ERR DB index is out of range");
+    } else {
+        reply_line(call.reply, '+', "OK");
+    }
+}
+
+/* A client that asks for version 3 of the protocol takes NOPROTO as the cue to use version 2. */
+static void command_hello(struct call call) {
+    static const char *const facts[] = {"server", "riffle-kv",  "version", "6.0.0",
+                                        "mode",   "standalone", "role",    "master"};
+    const char *version = call.count ? call_argument(call, 0) : NULL;
+    long long number = 2;
+    if (version && !integer_parse(version, riffle_length(version), &number)) {
+        call_fail(call, "ERR Protocol version is not an integer or out of range");
+    } else if (number != 2) {
+        call_fail(call, "NOPROTO unsupported protocol version");
+    } else if (call.count > 1 && !(call.count == 3 && text_is(call_argument(call, 1), "setname"))) {
+        call_fail(call, "ERR the only option of HELLO is SETNAME with one name");
+    } else {
+        reply_array(call.reply, COUNT_OF(facts) + 4);
+        for (size_t i = 0; i < COUNT_OF(facts); i++) {
+            reply_bulk(call.reply, facts[i], strlen(facts[i]));
+        }
+        reply_bulk(call.reply, "proto", strlen("proto"));
+        reply_integer(call.reply, number);
+        reply_bulk(call.reply, "modules", strlen("modules"));
+        reply_array(call.reply, 0);
+    }
+}
+
 static const struct command {
     const char *name;
     size_t min_arguments, max_arguments;
@@ -220,6 +262,9 @@ static const struct command {
     {"info", 0, SIZE_MAX, command_info},
     {"config", 1, SIZE_MAX, command_config},
     {"command", 0, SIZE_MAX, command_command},
+    {"hello", 0, SIZE_MAX, command_hello},
+    {"select", 1, 1, command_select},
+    {"quit", 0, SIZE_MAX, command_quit},
 };
 
 static void call_fail_unknown(struct call call, const char *name) {
@@ -235,7 +280,7 @@ static void call_fail_unknown(struct call call, const char *name) {
     call_fail(call, error);
 }
 
-void command_run(text_ref *request, struct reply *reply) {
+bool command_run(text_ref *request, struct reply *reply) {
     const char *name = riffle_load(&request[0]);
     struct call call = {request + 1, riffle_length(request) - 1, reply};
     const struct command *command = commands;
@@ -250,4 +295,5 @@ void command_run(text_ref *request, struct reply *reply) {
         command->run(call);
     }
     riffle_keep_alive(request); /* with no arguments, `call` points past its end */
+    return command == commands + COUNT_OF(commands) || command->run != command_quit;
 }

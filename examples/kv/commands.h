@@ -4,7 +4,8 @@
 #include "reply.h"
 #include "text.h"
 
-/* Carries out a request, whose first text is the command's name, and writes one reply. */
-void command_run(text_ref *request, struct reply *reply);
+/* Carries out a request, whose first text is the command's name, and writes one reply. Gives
+ * false if the connection is to end after that reply. */
+bool command_run(text_ref *request, struct reply *reply);
 
 #endif

@@ -146,6 +146,11 @@ static enum parse_result parser_read_bytes(struct parser *parser) {
     return parser_feed(parser, bytes, length);
 }
 
+/* Every HTTP request has one of these at the start of a line before its body. */
+static bool word_is_http(const char *word, size_t length) {
+    return word_is(word, length, "post") || word_is(word, length, "host:");
+}
+
 static enum parse_result parser_read_inline(struct parser *parser, char *line, size_t length) {
     text_ref *words = NULL;
     size_t count = 0;
@@ -158,6 +163,9 @@ static enum parse_result parser_read_inline(struct parser *parser, char *line, s
         if (size < 0) {
             return parser_fail(parser, PARSE_MALFORMED,
                                "ERR Protocol error: unbalanced quotes in request");
+        }
+        if (!words && word_is_http(word, (size_t)size)) {
+            return PARSE_HTTP; /* before any allocation, so that a full heap cannot hide it */
         }
         if (!words || count == riffle_length(words)) {
             words = words ? riffle_resize(words, 2 * count) : riffle_new_refs(1);

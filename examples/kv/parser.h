@@ -23,6 +23,7 @@ enum parse_result {
     PARSE_MORE,     /* all input is used up, and there is room for more */
     PARSE_REQUEST,  /* here is one, of at least one text */
     PARSE_REFUSED,  /* answer with `error` and go on */
+    PARSE_HTTP,     /* stop with no answer: a web page may be making a browser send commands */
     PARSE_MALFORMED /* answer with `error` and stop: nobody knows where the next request starts */
 };
 

@@ -10,9 +10,12 @@ char *text_new(const char *bytes, size_t length) {
     return text ? memcpy(text, bytes, length) : NULL;
 }
 
+bool word_is(const char *bytes, size_t length, const char *word) {
+    return length == strlen(word) && strncasecmp(bytes, word, length) == 0;
+}
+
 bool text_is(const char *text, const char *word) {
-    size_t length = strlen(word);
-    return riffle_length(text) == length && strncasecmp(text, word, length) == 0;
+    return word_is(text, riffle_length(text), word);
 }
 
 bool integer_parse(const char *bytes, size_t length, long long *value) {

@@ -10,7 +10,8 @@ typedef RIFFLE_REF(char) text_ref;
 /* NULL if the heap is full. */
 char *text_new(const char *bytes, size_t length);
 
-/* Whether `text` is `word`, in any letter case. */
+/* Whether the bytes or the text are `word`, in any letter case. */
+bool word_is(const char *bytes, size_t length, const char *word);
 bool text_is(const char *text, const char *word);
 
 /* Takes what Redis takes: 64 bits in decimal, with no spaces, plus sign or leading zeros. */

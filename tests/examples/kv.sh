@@ -117,6 +117,30 @@ a_malformed_request_ends_only_its_connection() {
     expect PONG cli PING
 }
 
+what_clients_send_on_connecting_is_answered() {
+    expect OK cli SELECT 0
+    expect 'ERR DB index is out of range' cli SELECT 1
+    expect 'ERR value is not an integer or out of range' cli SELECT x
+    expect $'server\nriffle-kv\n*\nproto\n2\n*' cli HELLO
+    expect $'server\nriffle-kv\n*\nproto\n2\n*' cli HELLO 2 SETNAME me
+    expect 'NOPROTO *' cli HELLO 3
+    expect 'ERR Protocol version is not an integer*' cli HELLO x
+    expect 'ERR the only option of HELLO*' cli HELLO 2 AUTH user password
+}
+
+quit_answers_and_ends_the_connection() {
+    expect '+PONG +OK' exchange 3 'PING\r\nQUIT\r\nSET after-quit 1\r\n'
+    expect '(nil)' cli --no-raw GET after-quit
+}
+
+the_body_of_an_http_request_is_not_run() {
+    expect '' exchange 1 'POST / HTTP/1.0\r\n\r\nSET posted 1\r\n'
+    expect "-ERR unknown command 'PUT'" \
+        exchange 2 'PUT / HTTP/1.1\r\nhOsT: localhost\r\n\r\nSET posted 1\r\n'
+    expect '(nil)' cli --no-raw GET posted
+    expect '+OK $5 Host:' exchange 3 'SET post Host:\r\nGET post\r\n'
+}
+
 a_client_that_does_not_read_holds_up_nobody() {
     local socket
     expect OK cli -x SET large < <(filler 1000000)
@@ -206,7 +230,8 @@ run every_command_answers_as_redis_does bad_commands_get_redis_errors \
     keys_and_values_are_binary_safe an_oversized_value_is_refused_before_it_is_sent \
     a_malformed_request_ends_only_its_connection a_client_that_does_not_read_holds_up_nobody \
     no_increment_is_lost_while_the_table_resizes increments_and_removals_agree \
-    bad_arguments_are_named
+    what_clients_send_on_connecting_is_answered quit_answers_and_ends_the_connection \
+    the_body_of_an_http_request_is_not_run bad_arguments_are_named
 server_stop TERM
 
 server_start 16m
