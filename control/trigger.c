@@ -371,7 +371,9 @@ struct trigger_pace trigger_pace(struct trigger_settings settings, struct trigge
     ceiling = size_min(ceiling, size_less(settings.max_heap, history.unusable));
     /* Until a cycle has been timed, and when the live data has grown since, guess from the size. */
     uint64_t guess = young ? size_max(history.nursery, MIN_NURSERY) / 8 : used / 4;
-    return (struct trigger_pace){ceiling, size_less(ceiling, used) / 3,
+    /* A soft cache can fill any room, and the cycle that clears it must have some left. */
+    size_t assist_below = size_less(ceiling, used) / (history.kept_soft ? 2 : 3);
+    return (struct trigger_pace){ceiling, assist_below,
                                  size_max(young ? history.young_ns : history.whole_ns, guess)};
 }
 
