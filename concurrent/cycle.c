@@ -98,27 +98,38 @@ static void stacks_begin_marking(void *argument) {
     breakpoint(&collector->listeners, BREAK_EPOCH_BEGUN, 0);
 }
 
-/* Two rounds, because no stack may be marked until every barrier is on. Otherwise:
+/* Three rounds. No stack may be marked until every barrier is on. Otherwise:
  *
  *     thread A, which has marked its stack     thread B, which has no barrier yet
  *     x = load(&list->head)
  *                                              store(&list->head, NULL)
  *
- * and nothing would mark x. Between its two answers a thread also marks what it stores, since it
- * may move an object from its unmarked stack to a new object, which is never traced. */
+ * and nothing would mark x. Nor may a stack be marked until every store that began before then has
+ * landed, which is what the empty round in the middle waits for. Otherwise:
+ *
+ *     thread A, which has a barrier            thread B
+ *     finds NULL in the slot, marks nothing
+ *                                              store(&slot, x), with no barrier yet
+ *                                              marks its stack, which no longer holds x
+ *                                              x = load(&slot)
+ *     overwrites x
+ *
+ * Until its last answer a thread also marks what it stores, since it may move an object from its
+ * unmarked stack to a new object, which is never traced. */
 static void concurrent_init_mark(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     struct notice notice = phase_begin(collector, PHASE_INIT_MARK);
     cycle->condemned = (struct condemned){collector->space.epoch, !cycle->plan.young};
     struct round stacks = {
         .prepare = stacks_begin_marking, .argument = collector, .retires_tlabs = true};
-    struct round barriers = {.prepare = barriers_enter_marking, .argument = cycle, .then = &stacks};
-    if (UNLIKELY(LOAD(&collector->listeners.has_breakpoints, RELAXED))) {
-        barriers.then = NULL;
-        collector_handshake(collector, &barriers);
+    bool held = UNLIKELY(LOAD(&collector->listeners.has_breakpoints, RELAXED));
+    struct round stores = {.then = held ? NULL : &stacks};
+    struct round barriers = {.prepare = barriers_enter_marking, .argument = cycle, .then = &stores};
+    collector_handshake(collector, &barriers);
+    if (held) {
         breakpoint(&collector->listeners, BREAK_BARRIERS_ON, 0);
+        collector_handshake(collector, &stacks);
     }
-    collector_handshake(collector, barriers.then ? &barriers : &stacks);
     marker_begin(&collector->marker);
     weak_keep_ready(collector);
     phase_end(collector, &notice);

@@ -34,6 +34,14 @@ static void leave_and_finish(struct stage *stage) {
     stage->driving = false;
 }
 
+static uint64_t rounds_begun(struct stage *stage) {
+    struct world *world = &stage->collector->world;
+    lock_acquire(&world->lock);
+    uint64_t rounds = world->rounds;
+    lock_release(&world->lock);
+    return rounds;
+}
+
 static void *holder_publish(void *argument) {
     struct stage *stage = argument;
     REQUIRE(riffle_attach(stage->heap) == 0 && RIFFLE_CONTEXT->marking == MARKING_ON);
@@ -116,6 +124,55 @@ static void what_leaves_an_unmarked_stack_for_a_new_object_is_marked(void **stat
         assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_PAUSES), 0);
         stage_free(stage);
     }
+}
+
+struct slow_store {
+    struct stage *stage;
+    sem_t logged, may_land;
+};
+
+/* A store that loses its CPU between its barrier and its write. */
+static void *slow_store_run(void *argument) {
+    struct slow_store *store = argument;
+    any_slot *slot = &store->stage->roots[0];
+    REQUIRE(riffle_attach(store->stage->heap) == 0 && RIFFLE_CONTEXT->marking);
+    riffle_store_marking_(slot, RIFFLE_WIDE_, NULL);
+    sem_post(&store->logged);
+    REQUIRE(sem_wait(&store->may_land) == 0);
+    STORE((slot_t *)slot, 0, RELEASE);
+    riffle_detach();
+    return NULL;
+}
+
+static void a_store_may_overwrite_what_a_thread_with_no_barrier_has_just_stored(void **state) {
+    struct stage *stage = stage_new(*state, PATIENT);
+    struct slow_store store = {.stage = stage};
+    sem_init(&store.logged, 0, 0);
+    sem_init(&store.may_land, 0, 0);
+    stage_run_to(stage, BEFORE(PHASE_INIT_MARK));
+    struct node *list = list_new(100);
+    request_await(stage);
+    pthread_t storer = thread_start(slow_store_run, &store);
+    assert_int_equal(sem_wait(&store.logged), 0);
+    riffle_store(&stage->roots[0], list);
+
+    /* Once the next round has begun, this thread comes back with a stack that holds nothing. */
+    uint64_t round = rounds_begun(stage);
+    riffle_detach();
+    AWAIT(rounds_begun(stage) > round);
+    assert_int_equal(riffle_attach(stage->heap), 0);
+    struct node *holder = node_new(100, stage_node(stage, 0));
+    sem_post(&store.may_land);
+    assert_int_equal(pthread_join(storer, NULL), 0);
+    riffle_store(&stage->roots[1], holder);
+    leave_and_finish(stage);
+
+    assert_int_equal(riffle_attach(stage->heap), 0);
+    assert_in_range(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 100 * 32, 101 * 32);
+    stage_scribble(stage);
+    assert_true(list_is_whole(stage_node(stage, 1), 101));
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
 }
 
 #define LARGE_BYTES (16 * KB)
@@ -243,6 +300,7 @@ static void an_object_made_before_the_load_barrier_came_on_is_updated(void **sta
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_leaves_an_unmarked_stack_for_a_new_object_is_marked),
+        cmocka_unit_test(a_store_may_overwrite_what_a_thread_with_no_barrier_has_just_stored),
         cmocka_unit_test(an_ephemeron_that_is_older_than_its_value_keeps_it_while_the_key_lives),
         cmocka_unit_test(marking_does_not_close_while_a_barrier_hands_over_an_object),
         cmocka_unit_test(nothing_is_copied_until_the_last_load_barrier_is_on),
