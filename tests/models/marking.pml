@@ -1,35 +1,40 @@
 /* The end of marking. The control thread and a second worker trace a chain of three objects, while
- * a thread rearranges it behind the SATB barrier.
+ * a thread rearranges it behind the SATB barrier, or takes part of it from a weak slot.
  *
- * Mirrors gang_run, gang_work and gate_enter (base/gang.c); marker_step, marker_leave, marker_keep,
- * marker_flush and marker_finish (collect/marker.c); riffle_store_; and concurrent_mark and
- * pause_final_mark (concurrent/cycle.c). safepoint.pml vouches for pauses and handshakes, so here
- * each is one step between two of the thread's operations.
+ * Mirrors gang_run and gang_work (base/gang.c); marker_step, marker_leave, marker_keep,
+ * object_hand_over and marker_close (collect/marker.c); riffle_store_; and concurrent_mark and
+ * concurrent_final_mark (concurrent/cycle.c). It begins where init_mark.pml ends. handshake.pml
+ * vouches for the handshake, so here it is one step between two of the thread's operations.
  *
- * Holds: when Final Mark succeeds, no worker is inside the job, nothing is queued, and every object
- * that the thread can reach has been traced, once; and nobody waits for ever.
+ * Holds: once marking has closed, no worker is inside the job, nothing is queued or gets marked,
+ * and every object that the thread can reach has been traced, once; and nobody waits for ever.
  *
  * BROKEN_NO_SATB     a store does not log the old value
- * BROKEN_NO_FLUSH    Final Mark trusts the handshakes, and leaves the thread's buffer alone
- * BROKEN_CLOSE_EARLY the gate closes while a worker is inside
+ * BROKEN_NO_FLUSH    no handshake empties the thread's buffer
+ * BROKEN_NO_CLOSING  barriers go on buffering after that handshake
+ * BROKEN_NO_GATE     marking closes while a barrier is handing over an object
+ * BROKEN_NO_PASSED   the gate does not count the barriers that have come and gone
+ * BROKEN_GANG_EARLY  the gang's job ends while a worker is inside
  * BROKEN_NO_SIGNAL   the last worker to leave does not wake the control thread */
 
 #define OBJECTS 3 /* numbered from 1; 0 is NULL, and next[0] is a root */
 #define OPERATIONS 2
 #define BIT(object) (1 << (object))
 
-byte next[OBJECTS + 1];
+byte next[OBJECTS + 1], weak;
 byte held, captured; /* the thread's local, now and at Init Mark */
 bool capture_taken, root_taken;
 
 /* Sets of objects. */
 byte marked, traced, satb, pool, queue[2];
 
-bool marking, buffered, in_barrier;
-bool gate_open, woken;
+bool started, in_barrier;
+bool job_open, woken; /* the gang's */
 byte inside;
+bool closing, closed; /* the marker's gate, which is one word */
+byte handing, passed;
 
-/* slot_trace and marker_keep, after the slot has been read. */
+/* ref_judge, and the push that follows it. */
 inline mark(object, set) {
     set = set | (object && !(marked & BIT(object)) -> BIT(object) : 0);
     marked = marked | (object -> BIT(object) : 0);
@@ -49,7 +54,7 @@ inline marker_step(w) {
     :: queue[w] ->
        d_step {
            lowest(queue[w], ref);
-           assert(marking && !(traced & BIT(ref)));
+           assert(!closed && !(traced & BIT(ref)));
            traced = traced | BIT(ref);
            ref = next[ref]
        }
@@ -75,24 +80,49 @@ inline marker_step(w) {
 
 inline marker_leave(w) { d_step { pool = pool | queue[w]; queue[w] = 0 } }
 
+/* Sets `object` to NULL if it is dead. */
+inline marker_keep(object) {
+    if
+    :: !closing -> d_step { ref = object; mark(ref, satb) }
+    :: closing ->
+       d_step { handing++; late = closed }
+       d_step {
+           ref = (late -> 0 : object);
+           mark(ref, found);
+           object = (marked & BIT(object) -> object : 0);
+           late = false
+       }
+       d_step { pool = pool | found; found = 0 }
+#ifdef BROKEN_NO_PASSED
+       handing--
+#else
+       d_step { handing--; passed++ }
+#endif
+    fi
+}
+
 active proctype thread() {
-    byte done, holder, old;
-    bool first;
+    byte done, holder, old, ref, found;
+    bool late;
     atomic { /* the heap at Init Mark */
         next[0] = 1; next[1] = 2; next[2] = 3;
         if
         :: held = 0
         :: held = 2; next[1] = 0
+        :: weak = 2; next[1] = 0
         fi;
         captured = held;
-        marking = true
+        started = true
     }
 end:
     do
-    :: d_step { marking && done < OPERATIONS -> done++; held = next[held] }
-    :: d_step { marking && done < OPERATIONS -> done++; held = next[0] }
+    :: d_step { done < OPERATIONS -> done++; held = next[held] }
+    :: d_step { done < OPERATIONS -> done++; held = next[0] }
+    :: d_step { done < OPERATIONS && weak -> done++; in_barrier = true; old = weak }
+       marker_keep(old);
+       d_step { held = old; old = 0; in_barrier = false }
     :: atomic { /* stores NULL or the local, in the root, its object or the local's */
-           marking && done < OPERATIONS -> done++;
+           done < OPERATIONS -> done++;
            in_barrier = true;
            if
            :: holder = 0
@@ -102,8 +132,7 @@ end:
            old = next[holder]
        }
 #ifndef BROKEN_NO_SATB
-       d_step { first = !satb; mark(old, satb); first = first && satb }
-       d_step { buffered = buffered || first; first = false }
+       marker_keep(old);
 #endif
        atomic {
            if
@@ -111,9 +140,10 @@ end:
            :: next[holder] = held
            fi;
            holder = 0;
+           old = 0;
            in_barrier = false
        }
-    :: d_step { marking && satb -> marker_flush() } /* the buffer is full, or the thread detaches */
+    :: d_step { satb -> marker_flush() } /* the buffer is full, or the thread detaches */
     od
 }
 
@@ -123,7 +153,7 @@ active proctype worker() {
     bool more;
 end:
     do
-    :: d_step { gate_open -> inside++; more = true }
+    :: d_step { job_open -> inside++; more = true }
        do
        :: more -> marker_step(1)
        :: break
@@ -133,13 +163,13 @@ end:
 #ifndef BROKEN_NO_SIGNAL
        woken = true
 #endif
-    :: gate_open -> break
+    :: job_open -> break
     od
 }
 
 inline gang_run() {
     do
-    :: gate_open = true;
+    :: job_open = true;
        do
        :: d_step { woken = false; inside++; more = true }
           do
@@ -148,10 +178,10 @@ inline gang_run() {
           od;
           inside--;
           if
-#ifdef BROKEN_CLOSE_EARLY
-          :: gate_open = false; break
+#ifdef BROKEN_GANG_EARLY
+          :: job_open = false; break
 #else
-          :: d_step { inside == 0 -> gate_open = false } break
+          :: d_step { inside == 0 -> job_open = false } break
           :: inside > 0 -> woken
 #endif
           fi
@@ -169,32 +199,43 @@ inline gang_run() {
 #define chain_is_traced(start)                                                                     \
     (is_traced(start) && (!start || (is_traced(next[start]) && is_traced(next[next[start]]))))
 
+inline marker_close() {
+    if
+#ifndef BROKEN_NO_GATE
+    :: d_step { handing == 0 -> seen = passed }
+       if
+       :: !pool -> d_step { closed = (handing == 0 && passed == seen); seen = 0 }
+       :: else -> seen = 0
+       fi
+    :: handing > 0
+#else
+    :: !pool -> closed = true
+    :: else
+#endif
+    fi
+}
+
 active proctype control() {
-    byte ref;
-    bool more;
-    marking;
+    byte ref, seen;
+    bool more, flushed;
+    started;
     do
     :: gang_run();
        if
-       :: d_step { buffered -> buffered = false }
-          d_step { !in_barrier -> marker_flush() } /* the handshake */
-       :: !buffered ->
-          atomic { /* pause_final_mark */
-              !in_barrier;
-#ifndef BROKEN_NO_FLUSH
-              marker_flush();
+       :: !flushed ->
+#ifndef BROKEN_NO_CLOSING
+          closing = true;
 #endif
-              do /* marker_finish, which may run out of time */
-              :: pool || queue[0] -> marker_step(0)
-              :: break
-              od;
-              marker_leave(0);
-              marking = (pool != 0)
-          }
-          if
-          :: marking
-          :: else -> break
-          fi
+#ifndef BROKEN_NO_FLUSH
+          d_step { !in_barrier -> marker_flush() }
+#endif
+          flushed = true
+       :: else
+       fi;
+       marker_close();
+       if
+       :: closed -> break
+       :: else
        fi
     od;
     assert(inside == 0 && marked == traced);
