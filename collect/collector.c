@@ -121,7 +121,7 @@ void collector_handshake(struct collector *collector, const struct round *round)
 }
 
 static void barriers_stop_marking(void *world) {
-    ((struct world *)world)->barriers.marking = MARKING_OFF;
+    STORE(&((struct world *)world)->barriers.marking, MARKING_OFF, RELAXED);
 }
 
 void collector_stop_marking(struct collector *collector) {

@@ -86,7 +86,7 @@ static void barriers_enter_marking(void *argument) {
     marker_open(&collector->marker, cycle->condemned, collector->clears_soft);
     cards_swap(&collector->space);
     collector->world.barriers.cards = collector->carded ? collector->space.write_cards : NULL;
-    collector->world.barriers.marking = MARKING_ENTERING;
+    STORE(&collector->world.barriers.marking, MARKING_ENTERING, RELEASE);
 }
 
 static void stacks_begin_marking(void *argument) {
@@ -94,7 +94,7 @@ static void stacks_begin_marking(void *argument) {
     free_set_begin_marking(&collector->free_set);
     bool young = collector->young && !collector->marker.seeded;
     stacks_begin_pass(&collector->world.stacks, young ? PASS_YOUNG : 0);
-    collector->world.barriers.marking = MARKING_ON;
+    STORE(&collector->world.barriers.marking, MARKING_ON, RELEASE);
     breakpoint(&collector->listeners, BREAK_EPOCH_BEGUN, 0);
 }
 
@@ -181,7 +181,7 @@ static void barriers_begin_forwarding(void *argument) {
     struct collector *collector = ((struct cycle *)argument)->collector;
     evacuator_begin(collector->evacuator);
     pinning_begin(collector);
-    collector->world.barriers.marking = MARKING_OFF;
+    STORE(&collector->world.barriers.marking, MARKING_OFF, RELAXED);
     STORE(&collector->world.barriers.forwarding, true, RELEASE);
 }
 

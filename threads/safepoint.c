@@ -18,13 +18,13 @@ struct thread *thread_required(const char *what) {
     return thread;
 }
 
-/* Gives whether there was anything to read. */
-static bool stack_catch_up(struct thread *thread, struct stack *stack) {
+/* Gives whether there was anything to read. With `entering` it marks even before a pass begins. */
+static bool stack_catch_up(struct thread *thread, struct stack *stack, bool entering) {
     const struct world_hooks *hooks = &thread->world->hooks;
     lock_acquire(&stack->lock);
     uint64_t pass = stack_behind(stack);
     bool pins = (pass & PASS_PINS) || stack->unhealed;
-    bool marks = !pins && (pass || thread_marks_all_it_holds(thread));
+    bool marks = !pins && (pass || entering);
     if (pins) {
         hooks->pin_stack(thread, stack, pass != 0);
     } else if (marks) {
@@ -36,14 +36,16 @@ static bool stack_catch_up(struct thread *thread, struct stack *stack) {
 }
 
 void thread_catch_up(struct thread *thread, struct stack *stack) {
-    (void)stack_catch_up(thread, stack);
+    (void)stack_catch_up(thread, stack,
+                         world_is_entering_marking(thread->world) ||
+                             thread_marks_all_it_holds(thread));
 }
 
 /* A parked thread has missed handshakes, and what it does in their place counts as one. */
 static void thread_rejoin(struct thread *thread) {
     world_unpark(thread);
     uint64_t start = clock_now();
-    if (stack_catch_up(thread, thread->stack)) {
+    if (stack_catch_up(thread, thread->stack, thread_marks_all_it_holds(thread))) {
         durations_add(&thread->world->holds, clock_now() - start);
     }
 }
@@ -111,7 +113,7 @@ static void round_answer(struct thread *thread) {
     thread_read_top(thread);
     if (new_pass || thread_marks_all_it_holds(thread)) {
         thread_capture(thread);
-        (void)stack_catch_up(thread, thread->stack);
+        (void)stack_catch_up(thread, thread->stack, thread_marks_all_it_holds(thread));
         FETCH_ADD(&world->stacks.read_bytes,
                   pass & PASS_PINS ? 0 : thread->stack->capture.stack_bytes, RELAXED);
     }

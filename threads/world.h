@@ -74,7 +74,7 @@ struct world {
     struct event released;
 
     /* Guards the rest. The next five do not change while an answer is pending, so a thread that
-     * has been asked may read them. `barriers.forwarding` is atomic as well. */
+     * has been asked may read them. The two flags in `barriers` are atomic as well. */
     struct lock lock;
     enum request request;
     const struct round *round; /* NULL in a pause */
@@ -101,6 +101,13 @@ static inline size_t world_stack_bytes(const struct world *world) {
 /* Whether a handshake or a pause is waiting for answers. A hint, for any thread. */
 static inline bool world_is_asking(const struct world *world) {
     return !LOAD(&world->complete, RELAXED);
+}
+
+/* Whether marking is about to begin, even if the caller, which is running, has not answered yet.
+ * It must then mark what it lets go of in a pin or a parked fiber. An exposed thread may have taken
+ * that from there with no barrier, and may store it where marking will not look. */
+static inline bool world_is_entering_marking(const struct world *world) {
+    return UNLIKELY(LOAD(&world->barriers.marking, ACQUIRE) == MARKING_ENTERING);
 }
 
 /* In a pause: whether some thread has been interrupted, and so may be running all the same. */

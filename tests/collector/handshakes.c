@@ -126,6 +126,54 @@ static void what_leaves_an_unmarked_stack_for_a_new_object_is_marked(void **stat
     }
 }
 
+/* The two places from which a thread may take an object with no barrier. */
+struct loan {
+    struct stage *stage;
+    struct node *list;
+    struct stack *fiber; /* NULL if the list is pinned instead */
+};
+
+static void *loan_take(void *argument) {
+    const struct loan *loan = argument;
+    REQUIRE(riffle_attach(loan->stage->heap) == 0 && riffle_current_context()->marking);
+    jit_store(&stage_node(loan->stage, 0)->next, loan->list);
+    riffle_detach();
+    return NULL;
+}
+
+static void a_jit_may_store_what_a_thread_with_no_barrier_then_lets_go_of(void **state) {
+    for (int pinned = 0; pinned < 2; pinned++) {
+        static uintptr_t unused[8];
+        static struct loan loan;
+        struct stage *stage = stage_new(*state, PATIENT);
+        riffle_store(&stage->roots[0], node_new(100, NULL));
+        stage_age(stage);
+        loan = (struct loan){stage, list_new(100), NULL};
+        if (pinned) {
+            riffle_pin(loan.list);
+        } else {
+            loan.fiber = (struct stack *)riffle_fiber_new(unused, sizeof unused);
+            capture_add(&loan.fiber->capture, (uintptr_t)loan.list);
+        }
+        stage_run_to(stage, BEFORE(PHASE_INIT_MARK));
+        request_await(stage);
+        assert_int_equal(pthread_join(thread_start(loan_take, &loan), NULL), 0);
+        if (pinned) {
+            riffle_unpin(loan.list);
+        } else {
+            riffle_fiber_free((riffle_fiber *)loan.fiber);
+        }
+        leave_and_finish(stage);
+
+        assert_int_equal(riffle_attach(stage->heap), 0);
+        assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 101 * 32);
+        stage_scribble(stage);
+        assert_true(list_is_whole(stage_node(stage, 0), 101));
+        assert_collections(stage->heap, 1, 0, 0);
+        stage_free(stage);
+    }
+}
+
 struct slow_store {
     struct stage *stage;
     sem_t logged, may_land;
@@ -300,6 +348,7 @@ static void an_object_made_before_the_load_barrier_came_on_is_updated(void **sta
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_leaves_an_unmarked_stack_for_a_new_object_is_marked),
+        cmocka_unit_test(a_jit_may_store_what_a_thread_with_no_barrier_then_lets_go_of),
         cmocka_unit_test(a_store_may_overwrite_what_a_thread_with_no_barrier_has_just_stored),
         cmocka_unit_test(an_ephemeron_that_is_older_than_its_value_keeps_it_while_the_key_lives),
         cmocka_unit_test(marking_does_not_close_while_a_barrier_hands_over_an_object),
