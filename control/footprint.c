@@ -12,6 +12,10 @@
  * compacting it again may take only this share of the time. */
 #define QUIET_COST_DIVISOR 100
 
+/* A growing heap is committed ahead by at most this share of its size. A larger share takes more
+ * page faults off the program's threads, and wastes more memory when the growth ends. */
+#define GROWTH_STOCK_DIVISOR 16
+
 /* Keeps uncommit_delay=0 from becoming a busy loop. */
 #define MIN_DELAY (10 * MILLISECOND)
 
@@ -40,13 +44,23 @@ static void quiet_schedule(struct footprint *footprint, struct footprint_news ne
     }
 }
 
+/* The regions that a collection has freed are a sign of what the program will use again. Those that
+ * it has kept are not: the program may have just finished loading its data. */
+static size_t stock_size(const struct footprint *footprint, uint64_t opened, size_t used) {
+    size_t taken = opened - footprint->opened;
+    size_t kept = size_min(size_less(used, footprint->used), taken);
+    return size_max((taken - kept) / 2 * 3, size_min(taken / 2 * 3, used / GROWTH_STOCK_DIVISOR));
+}
+
 void footprint_collected(struct footprint *footprint, struct footprint_news news) {
     struct free_set *free_set = footprint->free_set;
     uint64_t now = clock_now();
     uint64_t opened = LOAD(&free_set->opened, RELAXED);
-    footprint->stock = news.needed ? (opened - footprint->opened) / 2 * 3 : 0;
+    size_t used = free_set_used(free_set);
+    footprint->stock = news.needed ? stock_size(footprint, opened, used) : 0;
     footprint->stocking = news.needed;
     footprint->opened = opened;
+    footprint->used = used;
     quiet_schedule(footprint, news, now);
     footprint->gaps_too = news.quiet;
     /* Some slack, or each cycle that overshoots would release pages that the next faults in. */

@@ -16,6 +16,7 @@ struct footprint {
     size_t min_heap;
 
     uint64_t opened; /* the free set's count at the last collection */
+    size_t used;     /* what that collection left */
     size_t stock;
     bool stocking;
 

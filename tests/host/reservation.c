@@ -96,6 +96,15 @@ static void memory_lock(void) {
     }
 }
 
+static bool stock_is_complete(struct control *control) {
+    riffle_blocking_begin();
+    lock_acquire(&control->collecting);
+    bool complete = !control->footprint.stocking;
+    lock_release(&control->collecting);
+    riffle_blocking_end();
+    return complete;
+}
+
 static void run_locked(bool early) {
     memory_lock();
     size_t before = process_status("VmRSS");
@@ -107,6 +116,7 @@ static void run_locked(bool early) {
     REQUIRE(resident_above(before) < 16 * MB);
     any_slot *slots = root_new(heap, 4000);
     REQUIRE(slots_fill(slots, 16 * KB) == 4000);
+    AWAIT(stock_is_complete(&heap->control)); /* the resident size is highest then */
     REQUIRE(resident_above(before) < 4000 * (16 * KB) / 10 * 12 + 16 * MB);
     slots_keep_one_in(slots, 4000, 4000);
     riffle_trim(heap);
