@@ -1,7 +1,7 @@
 /* Cancellation and degeneration. Two threads each ask for room, a cycle or a full collection, at
  * any point of whatever the control thread is doing.
  *
- * Mirrors control/demands.c, control/control.c, allocation_demand (api/allocate.c), and cycle_work and
+ * Mirrors control/demands.c, control/control.c, control/allocation.c, and cycle_work and
  * cycle_phases (concurrent/cycle.c); each inline has the name of its function. What is done under
  * the demands' lock is one step. Any attempt to allocate may fail.
  *

@@ -1,6 +1,6 @@
-/* One object of the collection set and two slots that hold it, from Final Mark to the cleanup. A
- * worker and two threads race to copy it or hold it in place, while the threads load, store, swap,
- * hash and write.
+/* One object of the collection set and two slots that hold it, from the end of marking to the
+ * cleanup. The load barrier comes on one thread at a time. Then a worker and two threads race to
+ * copy the object or hold it in place, while the threads load, store, swap, hash and write.
  *
  * Mirrors object_evacuate and evacuator_resolve (concurrent/evacuator.c), pins_hold, gclab_keep,
  * slot_resolve and riffle_cas_ (concurrent/barriers.c), riffle_hash, slot_heal and region_update
@@ -13,8 +13,9 @@
  * BROKEN_PLAIN_HEAL   a barrier heals with a store (trap 1)
  * BROKEN_CAS_ALIAS    a user's CAS takes the from-space alias for another object (trap 2)
  * BROKEN_LOSER_KEEPS  the loser of a race keeps its copy (trap 3)
- * BROKEN_EARLY_COPY   a barrier copies before the stacks have pinned, so writes are lost (trap 4)
- * BROKEN_LATE_KEPT    `kept` is set after the CAS
+ * BROKEN_EARLY_COPY   a barrier copies while another thread has none, so writes are lost (trap 4)
+ * BROKEN_EARLY_PASS   until copies begin, a barrier gives the original without holding it in place
+ * BROKEN_NO_PIN       a thread that answers does not pin what it holds
  * BROKEN_NO_HANDSHAKE the update does not wait for a barrier's copy to get its bits */
 
 #define THREADS 2
@@ -32,11 +33,10 @@ byte forwardee;
 bool hashed[OTHER], listed[OTHER]; /* listed: a copy has its bits */
 byte field[OTHER];
 byte slot = ORIGINAL, second_slot = ORIGINAL; /* the threads only load the second */
-bool kept, may_copy, barrier_copied, freed;
-bool on_stack; /* thread 0 held the object at Final Mark */
-bool in_barrier[THREADS];
+bool kept, may_copy, freed;
+bool has_barrier[THREADS], in_barrier[THREADS];
 
-bool started, was_hashed, overwritten; /* for the assertions only */
+bool was_hashed, overwritten; /* for the assertions only */
 byte writes;
 
 #define home (tag == FORWARDED -> forwardee : ORIGINAL)
@@ -44,15 +44,8 @@ byte writes;
 inline pins_hold(result) {
     if
     :: d_step { tag == PLAIN -> assert(!freed) }
-#ifdef BROKEN_LATE_KEPT
-       if
-       :: d_step { tag == PLAIN -> tag = STAYS } kept = true
-       :: tag != PLAIN
-       fi
-#else
        kept = true;
        d_step { tag = (tag == PLAIN -> STAYS : tag) }
-#endif
     :: tag != PLAIN
     fi;
     d_step { assert(!freed); result = home }
@@ -86,18 +79,19 @@ inline evacuator_resolve(result) {
 #else
     :: tag == PLAIN && may_copy ->
 #endif
-       barrier_copied = true;
        object_evacuate(result)
+#ifdef BROKEN_EARLY_PASS
+    :: tag == PLAIN && !may_copy
+#endif
     :: else -> pins_hold(result)
     fi
 }
 
-/* riffle_load_ and slot_resolve. A context's `forwarding` may be out of date until the handshake,
- * so the barrier may run whenever the thread has a stale reference. */
+/* riffle_load_ and slot_resolve. */
 inline load(place, result) {
     d_step { in_barrier[_pid] = true; result = place }
     if
-    :: result == ORIGINAL && !freed ->
+    :: result == ORIGINAL && has_barrier[_pid] && !freed ->
        evacuator_resolve(result);
        if
 #ifdef BROKEN_PLAIN_HEAL
@@ -129,18 +123,32 @@ inline riffle_cas(expected) {
     atomic { in_barrier[_pid] = false; tried = 0 }
 }
 
+inline round_answer() {
+    if
+#ifndef BROKEN_NO_PIN
+    :: !has_barrier[_pid] && held == ORIGINAL -> pins_hold(held)
+#endif
+    :: else
+    fi;
+    has_barrier[_pid] = true
+}
+
+inline perhaps_answer() {
+    if
+    :: !has_barrier[_pid] -> round_answer()
+    :: true
+    fi
+}
+
 active [THREADS] proctype thread() {
     byte held = NOTHING, tried;
     bool header_hashed;
-    started;
+    perhaps_answer();
     if
-    :: _pid == 0 && on_stack -> held = ORIGINAL
-    :: else ->
-       if
-       :: load(slot, held)
-       :: _pid == 0 -> load(second_slot, held)
-       fi
+    :: load(slot, held)
+    :: _pid == 0 -> load(second_slot, held)
     fi;
+    perhaps_answer();
     if
     :: held != OTHER ->
        d_step { field[held]++; writes++ }
@@ -152,7 +160,8 @@ active [THREADS] proctype thread() {
     :: d_step { slot = OTHER; overwritten = true }
     :: true
     fi;
-    assert(held == OTHER || held == home)
+    d_step { assert(held == OTHER || held == home); held = NOTHING }
+    round_answer()
 }
 
 /* A thread answers between barriers. */
@@ -161,25 +170,12 @@ inline world_handshake() { !in_barrier[0]; !in_barrier[1] }
 active proctype control() {
     byte result;
     bool header_hashed, updated;
-    atomic {
-        if
-        :: on_stack = true
-        :: true
-        fi;
-        started = true
-    }
-    if /* concurrent_pin */
-    :: on_stack -> pins_hold(result)
-    :: else
-    fi;
+    has_barrier[0] && has_barrier[1]; /* concurrent_pin */
     may_copy = true;
 
     object_evacuate(result); /* concurrent_evacuate */
 #ifndef BROKEN_NO_HANDSHAKE
-    if
-    :: barrier_copied -> world_handshake()
-    :: else
-    fi;
+    world_handshake();
 #endif
 
     updated = (home == ORIGINAL -> kept : listed[home]); /* region_update */

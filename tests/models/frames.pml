@@ -1,67 +1,118 @@
-/* Precise frames after Final Mark: a worker heals them, or their thread does as it resumes.
+/* Precise frames in the pass that pins. A stack is at rest, and its one mapped slot holds an object
+ * of the collection set. A worker reads the stack, or its thread does as it resumes. If the stack
+ * is a parked fiber's, another thread may read the slot meanwhile.
  *
- * Mirrors frames_claim and scan_next_frames (threads/scan.c), world_unpark, thread_resume and
- * context_fill, barrier_catch_up and slot_catch_up, and the end of cycle_phases.
+ * Mirrors stack_catch_up and thread_rejoin (threads/safepoint.c), stack_pin (collect/pinning.c),
+ * barrier_pin_stack, stack_evacuate (concurrent/evacuator.c), and the end of cycle_phases.
  *
- * Holds: the thread never runs with a from-space pointer in a frame, or while a worker is in its
- * frames, and nobody reads the collection set once it has been freed.
+ * Holds: no thread runs with a from-space pointer, whether in a frame or taken from one; a worker
+ * never rewrites the frames of a running thread; and nobody reads the collection set once it has
+ * been freed.
  *
- * BROKEN_CATCH_UP_BY_FLAG the catch-up trusts the context's `forwarding`, which may be off already
- * BROKEN_NO_WAIT          a resuming thread does not wait for the worker that has its frames */
+ * BROKEN_NO_LOCK      a resuming thread does not wait for the worker that has its stack
+ * BROKEN_NO_UNHEALED  a resuming thread takes a stack whose words are pinned for one that is healed
+ * BROKEN_STILL_DUE    a stack that its thread has healed is left for a worker to heal again
+ * BROKEN_FIBER_MOVES  a parked fiber's slots are rewritten, as those of a blocked thread are */
 
-mtype = { RUNNING, ASKED, BLOCKED, PARKED };
+mtype = { RUNNING, ASKED, PARKED };
 
 mtype state = PARKED;
-bool forwarding = true, in_collection_set = true;
-bool stale = true; /* the frame's slot */
-bool claimed, frames_busy;
+bool is_fiber, started;
+bool locked, behind = true, unhealed; /* the stack's */
+bool may_copy, stays, moved, freed;   /* the object's */
+bool slot_is_original = true;
+bool in_program; /* for the assertions only: the thread has left the library */
+
+inline lock() { atomic { !locked -> locked = true } }
+inline unlock() { locked = false }
+
+inline evacuate() {
+    moved = moved || (may_copy && !stays);
+    stays = !moved
+}
 
 inline slot_heal() {
     if
-    :: stale -> assert(in_collection_set); stale = false
+    :: slot_is_original && !(stays && freed) ->
+       d_step { assert(!freed); evacuate() }
+       slot_is_original = !moved
     :: else
     fi
 }
 
 active proctype thread() {
-    bool behind, sees_forwarding;
-end_blocked:
+    started;
+end_at_rest:
     do
-    :: if /* thread_resume; the world's lock makes world_unpark one step */
-       :: d_step { state == BLOCKED -> state = RUNNING; behind = false }
-#ifdef BROKEN_NO_WAIT
-       :: d_step { state == PARKED -> state = RUNNING; behind = !claimed; claimed = true }
-#else
-       :: d_step {
-              state == PARKED && !frames_busy -> state = RUNNING; behind = !claimed; claimed = true
-          }
+    :: state = RUNNING; /* world_unpark, or a switch to the fiber */
+#ifndef BROKEN_NO_LOCK
+       lock();
 #endif
-       fi;
-       sees_forwarding = forwarding;
        if
-#ifdef BROKEN_CATCH_UP_BY_FLAG
-       :: behind && sees_forwarding && in_collection_set -> slot_heal()
+#ifdef BROKEN_NO_UNHEALED
+       :: behind -> slot_heal()
 #else
-       :: behind && in_collection_set -> slot_heal()
+       :: behind || unhealed -> slot_heal()
 #endif
        :: else
        fi;
+       behind = false;
+#ifndef BROKEN_STILL_DUE
+       unhealed = false;
+#endif
+#ifndef BROKEN_NO_LOCK
+       unlock();
+#endif
+       in_program = true;
        do
-       :: assert(!stale && !frames_busy)
+       :: assert(slot_is_original != moved && (moved || stays))
        :: d_step { state == ASKED -> state = RUNNING }
-       :: d_step { state = (state == ASKED -> PARKED : BLOCKED) } break
+       :: d_step { state = PARKED; in_program = false } break
        od
     od
 }
 
+/* It has answered already, so its own stack will not be read again. */
+active proctype reader() {
+    bool holds_original;
+end:
+    d_step { is_fiber && state == PARKED -> holds_original = slot_is_original }
+    assert(!(holds_original && moved))
+}
+
 active proctype control() {
-    d_step { frames_busy = !claimed; claimed = true } /* scan_next_frames */
+    atomic {
+        if
+        :: is_fiber = true
+        :: true
+        fi;
+        started = true
+    }
+
+    lock(); /* stack_pin */
     if
-    :: frames_busy -> slot_heal(); frames_busy = false
+    :: behind ->
+       behind = false;
+       if
+#ifndef BROKEN_FIBER_MOVES
+       :: is_fiber -> stays = true
+#endif
+       :: else -> unhealed = true
+       fi
     :: else
     fi;
-    forwarding = false; /* concurrent_final_update_refs */
-    d_step { state = (state == RUNNING -> ASKED : PARKED) }
+    unlock();
+    may_copy = true;
+
+    lock(); /* stack_evacuate */
+    if
+    :: unhealed -> slot_heal(); assert(!in_program); unhealed = false
+    :: else
+    fi;
+    unlock();
+    d_step { evacuate() }
+
+    state = (state == RUNNING -> ASKED : state); /* concurrent_final_update_refs */
     state != ASKED;
-    in_collection_set = false /* concurrent_cleanup */
+    freed = true
 }
