@@ -8,23 +8,25 @@
 #include "control/allocation.h"
 #include "inspect/sampling.h"
 
+static NEVER_INLINE bool callback_run(riffle_out_of_memory_fn *callback, void *argument,
+                                      const struct allocation *allocation) {
+    struct thread *thread = allocation->thread;
+    thread->callback = CALL_SITE();
+    callback_begin();
+    bool retry = callback(heap_of(thread), allocation->size, argument);
+    callback_end();
+    thread->callback = (struct call_site){0, 0};
+    return retry;
+}
+
 static bool callback_says_retry(riffle_heap *heap, const struct allocation *allocation) {
     struct thread *thread = allocation->thread;
     lock_acquire(&heap->control.demands.lock);
     riffle_out_of_memory_fn *callback = heap->out_of_memory;
     void *argument = heap->out_of_memory_argument;
     lock_release(&heap->control.demands.lock);
-    /* A callback that left by longjmp has not cleared its mark, but its frame is gone. */
-    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
-    if (!callback || thread->escaping || frame < thread->callback_frame) {
-        return false;
-    }
-    thread->callback_frame = frame;
-    callback_begin();
-    bool retry = callback(heap, allocation->size, argument);
-    callback_end();
-    thread->callback_frame = 0;
-    return retry;
+    return callback && !thread->escaping && !callers_include(thread->callback) &&
+           callback_run(callback, argument, allocation);
 }
 
 static NEVER_INLINE bool allocation_insist(riffle_heap *heap, struct allocation *allocation) {

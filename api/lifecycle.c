@@ -47,6 +47,7 @@ static riffle_heap *heap_reserve_what_fits(struct options *options) {
 
 static void heap_open_listeners(riffle_heap *heap, const struct options *options) {
     struct listeners *listeners = &heap->collector.listeners;
+    process_claim_outlets(&heap->observers.outlets);
     observers_open(&heap->observers, options);
     if (options->verify) {
         listeners_add(listeners, verifier_listener(&heap->verifier, &heap->collector));
@@ -56,6 +57,7 @@ static void heap_open_listeners(riffle_heap *heap, const struct options *options
 static void heap_close(riffle_heap *heap) {
     observers_finish(&heap->observers);
     observers_close(&heap->observers);
+    process_release_outlets(&heap->observers.outlets);
     heap_free(heap);
 }
 

@@ -5,6 +5,7 @@
 
 static struct lock heaps_lock = LOCK_INITIALIZER(LOCK_HEAPS);
 static LIST_HEAD(heap_list, riffle_heap) heaps;
+static struct outlets_list claimed_outlets; /* under heaps_lock */
 
 /* In rising rank. */
 static const size_t heap_locks[] = {
@@ -101,6 +102,18 @@ __attribute__((destructor(101))) static void process_exit(void) {
         observers_finish(&heap->observers);
     }
     pthread_mutex_unlock(&heaps_lock.mutex);
+}
+
+void process_claim_outlets(struct outlets *outlets) {
+    lock_acquire(&heaps_lock);
+    outlets_claim(outlets, &claimed_outlets);
+    lock_release(&heaps_lock);
+}
+
+void process_release_outlets(struct outlets *outlets) {
+    lock_acquire(&heaps_lock);
+    LIST_REMOVE(outlets, link);
+    lock_release(&heaps_lock);
 }
 
 int process_add_heap(riffle_heap *heap) {

@@ -16,4 +16,8 @@ void process_remove_heap(riffle_heap *heap);
 /* Gives false, rather than wait, while the list is changing or a fork is under way. */
 bool process_is_in_a_heap(uintptr_t address);
 
+/* A heap has its label and its files from before it opens them until it has closed them. */
+void process_claim_outlets(struct outlets *outlets);
+void process_release_outlets(struct outlets *outlets);
+
 #endif

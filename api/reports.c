@@ -3,9 +3,18 @@
 
 #include <errno.h>
 
+static struct metrics_source heap_as_source(const void *heaps, size_t index) {
+    return observers_metrics(&((riffle_heap *const *)heaps)[index]->observers);
+}
+
 size_t riffle_format_metrics(riffle_heap *heap, char *buffer, size_t size) {
+    return riffle_format_metrics_of(&heap, 1, buffer, size);
+}
+
+size_t riffle_format_metrics_of(riffle_heap *const *heaps, size_t count, char *buffer,
+                                size_t size) {
     struct output output = {.buffer = buffer, .size = size_less(size, 1)};
-    (void)observers_report(&heap->observers, RIFFLE_REPORT_METRICS, &output);
+    metrics_write(&output, heap_as_source, heaps, count);
     if (size) {
         buffer[output.held] = '\0';
     }

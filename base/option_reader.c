@@ -1,8 +1,11 @@
 #include "base/option_reader.h"
 
+#include <ctype.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -37,13 +40,12 @@ static void word_trim(struct word *word, const char *text, size_t length) {
 }
 
 static bool letters_match(char typed, char real) {
-    return typed == real || (typed == '-' && real == '_') ||
-           (typed >= 'A' && typed <= 'Z' && typed - 'A' + 'a' == real);
+    return tolower((unsigned char)typed) == real || (typed == '-' && real == '_');
 }
 
 /* The fewest insertions, deletions and changes that turn what was typed into a real name. */
 static size_t name_distance(const char *typed, const char *real) {
-    size_t row[MAX_NAME];
+    size_t row[2 * MAX_NAME];
     size_t length = strlen(real);
     for (size_t j = 0; j <= length; j++) {
         row[j] = j;
@@ -59,12 +61,12 @@ static size_t name_distance(const char *typed, const char *real) {
     return row[length];
 }
 
-static const struct option *option_nearest(const char *typed, size_t *distance) {
+static const struct option *option_nearest(const char *typed, bool flags_only, size_t *distance) {
     const struct option *nearest = option_table;
     *distance = SIZE_MAX;
     for (const struct option *option = option_table; option->name; option++) {
         size_t candidate = name_distance(typed, option->name);
-        if (candidate < *distance) {
+        if (candidate < *distance && (option_has_flag(option) || !flags_only)) {
             *distance = candidate;
             nearest = option;
         }
@@ -72,12 +74,29 @@ static const struct option *option_nearest(const char *typed, size_t *distance) 
     return nearest;
 }
 
+/* A bare word, such as "debug" or "2", is seldom meant as the name of a file. */
+static void target_warn_of_word(const char *named, const char *target) {
+    if (*target && !strpbrk(target, "/.%") && strcmp(target, "stderr") != 0 &&
+        strcmp(target, "stdout") != 0) {
+        report_warning("%s=%.100s writes to a file of that name; if that is meant, say ./%.100s, "
+                       "and if not, say stderr, stdout or off",
+                       named, target, target);
+    }
+}
+
 static bool option_take(const struct option *option, struct options *options, const char *named,
                         const char *value, riffle_error *error) {
-    bool unset = !*value && option->kind != OPTION_PREFIX;
-    return unset || option_set(option, options, value) ||
-           report_error(error, "%s=%.200s is not allowed: %s takes %s", named, value, option->name,
-                        option_allowed(option).text);
+    if (!*value && option->kind != OPTION_PREFIX) {
+        return true;
+    }
+    if (!option_set(option, options, value)) {
+        return report_error(error, "%s=%.200s is not allowed: %s takes %s", named, value,
+                            option->name, option_allowed(option).text);
+    }
+    if (option->kind == OPTION_TARGET) {
+        target_warn_of_word(named, (const char *)options + option->offset);
+    }
+    return true;
 }
 
 static bool item_read(struct options *options, const char *item, size_t length,
@@ -89,7 +108,7 @@ static bool item_read(struct options *options, const char *item, size_t length,
         return true;
     }
     size_t distance = 0;
-    const struct option *option = option_nearest(word.text, &distance);
+    const struct option *option = option_nearest(word.text, false, &distance);
     if (distance > 0) {
         return report_error(error, "unknown option \"%.100s\"; the nearest is %s", word.text,
                             option->name);
@@ -115,25 +134,39 @@ static bool string_read(struct options *options, const char *text, riffle_error 
     return true;
 }
 
-/* Under a library's own prefix most variables are that library's, so only a near miss counts. */
-static void environment_warn_of_unknown(const char *prefix) {
-    size_t tolerated = strcmp(prefix, "RIFFLE") == 0 ? SIZE_MAX : 2;
-    size_t skip = strlen(prefix);
-    for (char **entry = environ; entry && *entry; entry++) {
-        if (strncmp(*entry, prefix, skip) != 0 || (*entry)[skip] != '_') {
-            continue;
-        }
-        struct word name;
-        word_trim(&name, *entry, strcspn(*entry, "="));
-        size_t distance = 0;
-        const struct option *nearest = option_nearest(name.text + skip + 1, &distance);
-        struct option_text flag = option_flag(nearest, prefix);
-        if (nearest->kind == OPTION_PREFIX && distance == 0) {
-            report_warning("%s is ignored: only the program sets env_prefix", name.text);
-        } else if (strcmp(name.text, flag.text) != 0 && distance <= tolerated) {
-            report_warning("unknown flag %.100s is ignored; the nearest is %s", name.text,
-                           flag.text);
-        }
+/* Whether a variable, whose name is not exactly a flag's, was probably meant as `flag`. Under a
+ * library's own prefix most variables are that library's, so only a near miss counts. */
+static bool variable_is_meant_as(const char *name, const char *prefix, const char *flag) {
+    char real[2 * MAX_NAME];
+    size_t length = 0;
+    for (; flag[length]; length++) {
+        real[length] = (char)tolower((unsigned char)flag[length]);
+    }
+    real[length] = '\0';
+    if (strcmp(prefix, "RIFFLE") == 0) {
+        return strncmp(name, "RIFFLE_", 7) == 0 || name_distance(name, real) <= 2;
+    }
+    return strncasecmp(name, prefix, strlen(prefix)) == 0 && name_distance(name, real) <= 2;
+}
+
+static void variable_warn_if_ignored(const char *entry, const char *prefix) {
+    int length = (int)size_min(strcspn(entry, "="), 100);
+    struct word name;
+    word_trim(&name, entry, (size_t)length);
+    const char *typed = name.text + strnlen(name.text, strlen(prefix) + 1);
+    size_t distance = 0;
+    struct option_text flag = option_flag(option_nearest(typed, true, &distance), prefix);
+    if (strlen(flag.text) == (size_t)length && strcmp(name.text, flag.text) == 0) {
+        return;
+    }
+    const struct option *option = option_nearest(typed, false, &distance);
+    if (!option_has_flag(option) && strcmp(name.text, option_flag(option, "RIFFLE").text) == 0 &&
+        strcmp(prefix, "RIFFLE") == 0) {
+        report_warning("%s is ignored: only the program sets %s", name.text, option->name);
+    } else if (variable_is_meant_as(name.text, prefix, flag.text)) {
+        const char *quote = strlen(name.text) == (size_t)length ? "" : "\"";
+        report_warning("unknown flag %s%.*s%s is ignored; the nearest is %s", quote, length, entry,
+                       quote, flag.text);
     }
 }
 
@@ -141,10 +174,12 @@ static bool environment_read(struct options *options, riffle_error *error) {
     if (!*options->env_prefix || getauxval(AT_SECURE)) {
         return true;
     }
-    environment_warn_of_unknown(options->env_prefix);
+    for (char **entry = environ; entry && *entry; entry++) {
+        variable_warn_if_ignored(*entry, options->env_prefix);
+    }
     for (const struct option *option = option_table; option->name; option++) {
         struct option_text flag = option_flag(option, options->env_prefix);
-        const char *raw = option->kind == OPTION_PREFIX ? NULL : secure_getenv(flag.text);
+        const char *raw = option_has_flag(option) ? getenv(flag.text) : NULL;
         if (raw) {
             struct word value;
             word_trim(&value, raw, strlen(raw));
@@ -207,9 +242,7 @@ static bool options_agree(const struct options *options, riffle_error *error) {
     return true;
 }
 
-bool options_read(struct options *options, const char *text, struct machine machine,
-                  riffle_error *error) {
-    *options = (struct options){.machine = machine};
+static bool options_fill(struct options *options, const char *text, riffle_error *error) {
     for (const struct option *option = option_table; option->name; option++) {
         CHECK(!option->preset || option_set(option, options, option->preset),
               "the default of %s should be allowed", option->name);
@@ -217,8 +250,24 @@ bool options_read(struct options *options, const char *text, struct machine mach
     if (!string_read(options, text ? text : "", error) || !environment_read(options, error)) {
         return false;
     }
+    if (options->log_level != LEVEL_INFO && !*options->log) {
+        report_warning("log_level has no effect, since log is off");
+    }
     defaults_work_out(options);
     return options_agree(options, error);
+}
+
+/* In the C locale, for this thread only: in a Turkish one, "I" is not the capital of "i". libc has
+ * that locale built in, so asking for it cannot fail. */
+bool options_read(struct options *options, const char *text, struct machine machine,
+                  riffle_error *error) {
+    *options = (struct options){.machine = machine};
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    locale_t before = uselocale(plain);
+    bool filled = options_fill(options, text, error);
+    uselocale(before);
+    freelocale(plain);
+    return filled;
 }
 
 bool options_halve_heap(struct options *options) {

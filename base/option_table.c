@@ -93,6 +93,9 @@ const struct option option_table[] = {
                 "Chrome's DevTools open."},
     {OPTION(help, OPTION_SWITCH), .preset = "off",
      .meaning = "Print every flag with its value in force when the heap is created."},
+    {OPTION(name, OPTION_NAME), .preset = "none",
+     .meaning = "Tells this heap from the others of its process: in the metrics, in a log that "
+                "they share and in file names. Only in the program's string."},
     {OPTION(env_prefix, OPTION_PREFIX), .preset = "RIFFLE",
      .meaning = "What this heap's environment flags start with. Only in the program's string."},
     {.name = NULL},
@@ -151,6 +154,7 @@ struct option_text option_allowed(const struct option *option) {
             "SIGPROF, SIGXCPU, SIGIO or a real-time signal such as SIGRTMIN+3"};
     case OPTION_TARGET:
         return (struct option_text){"stderr, stdout, off, or a path in which %p is the process id"};
+    case OPTION_NAME:
     case OPTION_PREFIX:
         return (struct option_text){"up to 63 letters, digits and underscores, or none"};
     }
@@ -161,7 +165,7 @@ struct option_text option_value(const struct option *option, const struct option
     const void *field = (const char *)options + option->offset;
     struct option_text result;
     size_t size = sizeof result.text;
-    if (option->kind == OPTION_TARGET || option->kind == OPTION_PREFIX) {
+    if (option->kind == OPTION_TARGET || !option_has_flag(option)) {
         const char *text = field;
         const char *nothing = option->kind == OPTION_TARGET ? "off" : "none";
         (void)snprintf(result.text, size, "%.250s", *text ? text : nothing);
@@ -196,19 +200,23 @@ static bool target_set(char target[PATH_MAX], const char *text) {
     return strlen(text) < PATH_MAX && snprintf(target, PATH_MAX, "%s", text) >= 0;
 }
 
-static bool prefix_set(struct options *options, const char *text) {
+static bool name_set(char name[NAME_SIZE], const char *text) {
     size_t length = strcasecmp(text, "none") == 0 ? 0 : strlen(text);
     for (size_t i = 0; i < length; i++) {
         if (!isalnum((unsigned char)text[i]) && text[i] != '_') {
             return false;
         }
     }
-    if (length >= sizeof options->env_prefix) {
+    return length < NAME_SIZE && snprintf(name, NAME_SIZE, "%.*s", (int)length, text) >= 0;
+}
+
+static bool prefix_set(char prefix[NAME_SIZE], const char *text) {
+    if (!name_set(prefix, text)) {
         return false;
     }
-    length -= length > 0 && text[length - 1] == '_';
-    (void)snprintf(options->env_prefix, sizeof options->env_prefix, "%.*s", (int)length, text);
-    text_upper(options->env_prefix);
+    size_t length = strlen(prefix);
+    prefix[length - (length > 0 && prefix[length - 1] == '_')] = '\0';
+    text_upper(prefix);
     return true;
 }
 
@@ -250,8 +258,10 @@ bool option_set(const struct option *option, struct options *options, const char
         break;
     case OPTION_TARGET:
         return target_set(field, text);
+    case OPTION_NAME:
+        return name_set(field, text);
     case OPTION_PREFIX:
-        return prefix_set(options, text);
+        return prefix_set(field, text);
     }
     if (!parsed || value < option->min || (option->max && value > option->max)) {
         return false;
@@ -262,7 +272,7 @@ bool option_set(const struct option *option, struct options *options, const char
 
 void option_table_print_help(const struct options *options) {
     for (const struct option *option = option_table; option->name; option++) {
-        const char *prefix = option->kind == OPTION_PREFIX ? "" : options->env_prefix;
+        const char *prefix = option_has_flag(option) ? options->env_prefix : "";
         (void)dprintf(STDERR_FILENO, "%s=%s\n    %s\n    Takes %s.\n",
                       *prefix ? option_flag(option, prefix).text : option->name,
                       option_value(option, options).text, option->meaning,

@@ -14,6 +14,7 @@ enum option_kind {
     OPTION_CHOICE,
     OPTION_SIGNAL,
     OPTION_TARGET, /* where output goes */
+    OPTION_NAME,
     OPTION_PREFIX
 };
 
@@ -30,6 +31,10 @@ struct option {
 
 /* Up to a NULL name. */
 extern const struct option option_table[];
+
+static inline bool option_has_flag(const struct option *option) {
+    return option->kind != OPTION_NAME && option->kind != OPTION_PREFIX;
+}
 
 struct option_text {
     char text[256];

@@ -19,6 +19,7 @@ enum heuristics {
 enum log_level { LEVEL_INFO, LEVEL_DEBUG, LEVEL_TRACE };
 
 #define MIN_HEAP_SIZE MB
+#define NAME_SIZE 64
 
 /* Every number is a uint64_t, so that one table can fill them all. */
 struct options {
@@ -35,7 +36,8 @@ struct options {
     uint64_t profile_interval; /* 0 when allocations are not sampled */
     char log[PATH_MAX], trace[PATH_MAX];
     char profile[PATH_MAX], region_map[PATH_MAX], oom_snapshot[PATH_MAX];
-    char env_prefix[64]; /* "" when the environment is not read */
+    char name[NAME_SIZE];
+    char env_prefix[NAME_SIZE]; /* "" when the environment is not read */
 
     bool max_heap_given, concurrent_workers_given;
     struct machine machine;

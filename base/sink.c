@@ -10,32 +10,82 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/quantity.h"
 #include "base/report.h"
 #include "os/clock.h"
 
-static int path_open(const char *pattern) {
-    char path[PATH_MAX + 16];
+struct path {
+    char text[PATH_MAX + 16];
+};
+
+static void path_expand(struct path *path, const char *pattern) {
     size_t length = 0;
     for (; *pattern && length < PATH_MAX; pattern++) {
         if (strncmp(pattern, "%p", 2) == 0) {
-            length += (size_t)snprintf(path + length, sizeof path - length, "%d", getpid());
+            length +=
+                (size_t)snprintf(path->text + length, sizeof path->text - length, "%d", getpid());
             pattern++;
         } else {
-            path[length++] = *pattern;
+            path->text[length++] = *pattern;
         }
     }
-    path[length] = '\0';
-    return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
+    path->text[length] = '\0';
+}
+
+/* The number in /dev/fd/3 and the like, or -1. */
+static int descriptor_named(const char *path) {
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        uint64_t fd = 0;
+        if (strncmp(path, folders[i], strlen(folders[i])) == 0 &&
+            quantity_parse_count(path + strlen(folders[i]), &fd) && fd <= INT_MAX) {
+            return (int)fd;
+        }
+    }
+    return -1;
+}
+
+static bool descriptor_is_of(int fd, const char *path) {
+    struct stat held;
+    struct stat named;
+    return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_dev == named.st_dev &&
+           held.st_ino == named.st_ino;
+}
+
+/* The host's descriptor that a path stands for, or -1. Opening the path anew would erase what the
+ * host has written, and fails for a socket, such as the one to systemd's journal. */
+static int descriptor_of_host(const char *path) {
+    static const char *const names[] = {[STDOUT_FILENO] = "stdout", [STDERR_FILENO] = "stderr"};
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (strcmp(path + (strncmp(path, "/dev/", 5) == 0 ? 5 : 0), names[fd]) == 0) {
+            return fd;
+        }
+    }
+    int fd = descriptor_named(path);
+    for (int own = STDOUT_FILENO; fd < 0 && own <= STDERR_FILENO; own++) {
+        fd = descriptor_is_of(own, path) ? own : -1;
+    }
+    return fd;
+}
+
+bool sink_is_stream(const char *target) {
+    struct path path;
+    struct stat file;
+    path_expand(&path, target);
+    return descriptor_of_host(path.text) >= 0 ||
+           (stat(path.text, &file) == 0 && !S_ISREG(file.st_mode));
 }
 
 void sink_open(struct sink *sink, const char *what, const char *target) {
     *sink = (struct sink){.what = what, .fd = -1};
-    if (strcmp(target, "stderr") == 0) {
-        sink->fd = STDERR_FILENO;
-    } else if (strcmp(target, "stdout") == 0) {
-        sink->fd = STDOUT_FILENO;
-    } else if (*target) {
-        sink->fd = path_open(target);
+    if (!target) {
+        return;
+    }
+    struct path path;
+    path_expand(&path, target);
+    sink->fd = descriptor_of_host(path.text);
+    if (sink->fd < 0) {
+        sink->fd = open(path.text, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
         sink->owned = sink->fd >= 0;
         if (!sink->owned) {
             report_warning("cannot open the %s \"%s\": %s", what, target, strerror(errno));

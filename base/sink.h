@@ -14,9 +14,13 @@ struct sink {
     unsigned writers; /* atomic */
 };
 
-/* `target` is "stderr", "stdout", a path in which %p stands for the process id, or "" for none. */
+/* `target` is "stderr", "stdout", a path in which %p stands for the process id, or NULL for none. A
+ * file is emptied first, unless the path stands for one of the host's descriptors. */
 void sink_open(struct sink *sink, const char *what, const char *target);
 void sink_close(struct sink *sink);
+
+/* Whether a target is a descriptor, a pipe or a device, rather than a file of Riffle's own. */
+bool sink_is_stream(const char *target);
 
 static inline bool sink_is_open(const struct sink *sink) {
     return LOAD(&sink->open, RELAXED);

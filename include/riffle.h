@@ -224,8 +224,8 @@ static inline size_t riffle_length(const void *array) {
 
 /* Called on the allocating thread before an allocation of `bytes` gives NULL for lack of room. It
  * may drop references and allocate; it is not called again from within itself. If it returns true,
- * the heap is collected and the allocation tried again. If it leaves by longjmp, the code that
- * catches the jump must call riffle_blocking_restore. */
+ * the heap is collected and the allocation tried again. It may throw a C++ exception. If it leaves
+ * by longjmp, the code that catches the jump must call riffle_blocking_restore. */
 typedef bool riffle_out_of_memory_fn(riffle_heap *heap, size_t bytes, void *argument);
 
 /* Sets the heap's only such callback; NULL removes it. Any thread may call it. */

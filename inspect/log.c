@@ -11,8 +11,12 @@
 static void line_begin(const struct log *log, struct output *output, enum log_level level,
                        const char *tags) {
     static const char *const names[] = {"info", "debug", "trace"};
-    output_printf(output, "[%ss][%s][%s] ", decimal_of(clock_now() - log->origin, SECOND).text,
+    output_printf(output, "[%ss][%s][%s]", decimal_of(clock_now() - log->origin, SECOND).text,
                   names[level], tags);
+    if (*log->label) {
+        output_printf(output, "[%s]", log->label);
+    }
+    output_text(output, " ");
 }
 
 static bool notice_is_headline(const struct notice *notice) {
@@ -73,13 +77,14 @@ struct listener log_listener(struct log *log) {
     return (struct listener){.notice = log_notice, .argument = log};
 }
 
-void log_open(struct log *log, const struct options *options) {
+void log_open(struct log *log, const struct options *options, const struct outlets *outlets) {
     log->origin = clock_now();
     log->level = (enum log_level)options->log_level;
-    sink_open(&log->sink, "log", options->log);
+    sink_open(&log->sink, "log", outlets->targets[OUTLET_LOG]);
     if (!sink_is_open(&log->sink)) {
         return;
     }
+    log->label = sink_is_stream(outlets->targets[OUTLET_LOG]) ? outlets->label : "";
     char text[2048];
     struct output output = {.buffer = text, .size = sizeof text, .sink = &log->sink};
     line_begin(log, &output, LEVEL_INFO, "gc");

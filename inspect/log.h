@@ -6,16 +6,18 @@
 #include "base/options.h"
 #include "base/sink.h"
 #include "collect/collector.h"
+#include "inspect/outlets.h"
 #include "inspect/stats.h"
 
 struct log {
     struct sink sink;
     enum log_level level;
     uint64_t origin;
+    const char *label; /* on every line, where other heaps may write too; or "" */
 };
 
 /* Writes the opening lines, if the options ask for a log. */
-void log_open(struct log *log, const struct options *options);
+void log_open(struct log *log, const struct options *options, const struct outlets *outlets);
 
 /* Writes the summary, and nothing after it. The heap may still be running. */
 void log_finish(struct log *log, const struct stats *stats, const struct collector *collector);

@@ -6,15 +6,87 @@
 #include "base/native.h"
 #include "os/clock.h"
 
-static void family_begin(struct output *output, const char *name, const char *type,
-                         const char *help) {
-    output_printf(output, "# HELP riffle_%s %s\n# TYPE riffle_%s %s\n", name, help, name, type);
+enum metric {
+    METRIC_COLLECTIONS,
+    METRIC_PAUSES,
+    METRIC_SAFEPOINTS,
+    METRIC_HANDSHAKES,
+    METRIC_STRAGGLERS,
+    METRIC_STALLS,
+    METRIC_ALLOCATED,
+    METRIC_EVACUATED,
+    METRIC_RATE,
+    METRIC_USED,
+    METRIC_LIVE,
+    METRIC_COMMITTED,
+    METRIC_TABLES,
+    METRIC_RECORDS,
+    METRIC_PINNED,
+    METRIC_OUTSIDE,
+    METRIC_MAX_HEAP
+};
+
+static const struct {
+    const char *name, *type, *help;
+} families[] = {
+    [METRIC_COLLECTIONS] = {"collections_total", "counter",
+                            "Collections, by how they ended and why they began."},
+    [METRIC_PAUSES] = {"pause_seconds", "histogram",
+                       "Pauses, from the request to stop until the release."},
+    [METRIC_SAFEPOINTS] = {"time_to_safepoint_seconds", "histogram",
+                           "The part of each pause spent waiting for threads to stop."},
+    [METRIC_HANDSHAKES] = {"handshake_seconds", "histogram",
+                           "Times for which a thread was held while it answered the collector."},
+    [METRIC_STRAGGLERS] =
+        {"stragglers_total", "counter",
+         "Times that a thread computed or slept, unannounced, while the collector waited."},
+    [METRIC_STALLS] = {"stall_seconds", "histogram",
+                       "Times for which an allocation waited for or helped the collector."},
+    [METRIC_ALLOCATED] = {"allocated_bytes_total", "counter", "Memory handed to threads."},
+    [METRIC_EVACUATED] = {"evacuated_bytes_total", "counter",
+                          "Objects moved while the program ran."},
+    [METRIC_RATE] = {"allocation_rate_bytes_per_second", "gauge",
+                     "Allocation between the last two collections, outside memory included."},
+    [METRIC_USED] = {"used_bytes", "gauge", "Memory not free for allocation."},
+    [METRIC_LIVE] = {"live_bytes", "gauge",
+                     "Objects kept by the last collection; a young one keeps all old objects."},
+    [METRIC_COMMITTED] = {"committed_bytes", "gauge", "Heap memory held from the system."},
+    [METRIC_TABLES] = {"table_bytes", "gauge",
+                       "The most that the collector's tables and queues take."},
+    [METRIC_RECORDS] = {"record_bytes", "gauge",
+                        "The collector's memory from malloc, in the whole process."},
+    [METRIC_PINNED] = {"pinned_bytes", "gauge", "Objects held by riffle_pin."},
+    [METRIC_OUTSIDE] = {"outside_bytes", "gauge",
+                        "The sum reported with riffle_add_outside_bytes."},
+    [METRIC_MAX_HEAP] = {"max_heap_bytes", "gauge", "The heap's limit."},
+};
+
+/* One heap's part of one metric. */
+struct series {
+    struct output *output;
+    const char *name, *heap;
+};
+
+/* Writes all of a line but its value. `labels` may be empty. */
+static void sample_begin(struct series series, const char *suffix, const char *labels) {
+    output_printf(series.output, "riffle_%s%s", series.name, suffix);
+    if (*series.heap) {
+        output_printf(series.output, "{heap=\"%s\"%s%s}", series.heap, *labels ? "," : "", labels);
+    } else if (*labels) {
+        output_printf(series.output, "{%s}", labels);
+    }
+    output_text(series.output, " ");
 }
 
-static void single_write(struct output *output, const char *name, uint64_t value,
-                         const char *help) {
-    family_begin(output, name, strstr(name, "_total") ? "counter" : "gauge", help);
-    output_printf(output, "riffle_%s %" PRIu64 "\n", name, value);
+static void sample_write(struct series series, const char *suffix, const char *labels,
+                         uint64_t value) {
+    sample_begin(series, suffix, labels);
+    output_number(series.output, value);
+    output_text(series.output, "\n");
+}
+
+static void single_write(struct series series, uint64_t value) {
+    sample_write(series, "", "", value);
 }
 
 /* Exact, and without trailing zeros. */
@@ -29,74 +101,105 @@ static struct decimal seconds_of(uint64_t ns) {
     return seconds;
 }
 
-static void histogram_write(struct output *output, const char *name,
-                            const struct durations *durations, const char *help) {
+static void histogram_write(struct series series, const struct durations *durations) {
     static const unsigned tenths[] = {10, 25, 50};
-    family_begin(output, name, "histogram", help);
     uint64_t count = 0;
     uint64_t low = 0;
     for (uint64_t decade = 10 * MICROSECOND; decade <= SECOND; decade *= 10) {
         for (size_t i = 0; i < COUNT_OF(tenths); i++) {
             uint64_t high = decade / 10 * tenths[i];
+            char labels[64];
+            (void)snprintf(labels, sizeof labels, "le=\"%s\"", seconds_of(high).text);
             count += durations_between(durations, low, high);
-            output_printf(output, "riffle_%s_bucket{le=\"%s\"} %" PRIu64 "\n", name,
-                          seconds_of(high).text, count);
+            sample_write(series, "_bucket", labels, count);
             low = high;
         }
     }
     count += durations_between(durations, low, NEVER);
-    output_printf(output, "riffle_%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", name, count);
-    output_printf(output, "riffle_%s_sum %s\n", name,
-                  seconds_of(LOAD(&durations->total_ns, RELAXED)).text);
-    output_printf(output, "riffle_%s_count %" PRIu64 "\n", name, count);
+    sample_write(series, "_bucket", "le=\"+Inf\"", count);
+    sample_begin(series, "_sum", "");
+    output_printf(series.output, "%s\n", seconds_of(LOAD(&durations->total_ns, RELAXED)).text);
+    sample_write(series, "_count", "", count);
 }
 
 /* Zeros too: Prometheus sees no increase in a series that first appears at 1. */
-static void collections_write(struct output *output, const struct stats *stats) {
-    family_begin(output, "collections_total", "counter",
-                 "Collections, by how they ended and why they began.");
+static void collections_write(struct series series, const struct stats *stats) {
     for (enum ending ending = 0; ending < ENDING_NONE; ending++) {
         for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
-            output_printf(output,
-                          "riffle_collections_total{kind=\"%s\",cause=\"%s\"} %" PRIu64 "\n",
-                          ending_label(ending), cause_label(cause),
-                          LOAD(&stats->collections[ending][cause], RELAXED));
+            char labels[128];
+            (void)snprintf(labels, sizeof labels, "kind=\"%s\",cause=\"%s\"", ending_label(ending),
+                           cause_label(cause));
+            sample_write(series, "", labels, LOAD(&stats->collections[ending][cause], RELAXED));
         }
     }
 }
 
-void metrics_write(struct output *output, const struct stats *stats,
-                   const struct collector *collector, struct metrics_policy policy) {
-    const struct free_set *free_set = &collector->free_set;
-    collections_write(output, stats);
-    histogram_write(output, "pause_seconds", &stats->pauses,
-                    "Pauses, from the request to stop until the release.");
-    histogram_write(output, "time_to_safepoint_seconds", &stats->safepoints,
-                    "The part of each pause spent waiting for threads to stop.");
-    histogram_write(output, "handshake_seconds", &collector->world.holds,
-                    "Times for which a thread was held while it answered the collector.");
-    single_write(output, "stragglers_total", LOAD(&collector->world.stragglers, RELAXED),
-                 "Times that a thread computed or slept, unannounced, while the collector waited.");
-    histogram_write(output, "stall_seconds", &stats->stalls,
-                    "Times for which an allocation waited for or helped the collector.");
-    single_write(output, "allocated_bytes_total", free_set_allocated(free_set),
-                 "Memory handed to threads.");
-    single_write(output, "evacuated_bytes_total", LOAD(&collector->world.evacuated_bytes, RELAXED),
-                 "Objects moved while the program ran.");
-    single_write(output, "allocation_rate_bytes_per_second", policy.allocation_rate,
-                 "Allocation between the last two collections, outside memory included.");
-    single_write(output, "used_bytes", free_set_used(free_set), "Memory not free for allocation.");
-    single_write(output, "live_bytes", LOAD(&collector->live_bytes, RELAXED),
-                 "Objects kept by the last collection; a young one keeps all old objects.");
-    single_write(output, "committed_bytes", free_set_committed(free_set),
-                 "Heap memory held from the system.");
-    single_write(output, "table_bytes", policy.table_bytes,
-                 "The most that the collector's tables and queues take.");
-    single_write(output, "record_bytes", native_bytes(),
-                 "The collector's memory from malloc, in the whole process.");
-    single_write(output, "pinned_bytes", pin_table_bytes(&collector->pins),
-                 "Objects held by riffle_pin.");
-    single_write(output, "outside_bytes", policy.outside_bytes,
-                 "The sum reported with riffle_add_outside_bytes.");
-    single_write(output, "max_heap_bytes", free_set->max_heap, "The heap's limit.");
+static void series_write(struct output *output, enum metric metric, struct metrics_source source) {
+    struct series series = {output, families[metric].name, source.label};
+    const struct collector *collector = source.collector;
+    switch (metric) {
+    case METRIC_COLLECTIONS:
+        collections_write(series, source.stats);
+        break;
+    case METRIC_PAUSES:
+        histogram_write(series, &source.stats->pauses);
+        break;
+    case METRIC_SAFEPOINTS:
+        histogram_write(series, &source.stats->safepoints);
+        break;
+    case METRIC_HANDSHAKES:
+        histogram_write(series, &collector->world.holds);
+        break;
+    case METRIC_STALLS:
+        histogram_write(series, &source.stats->stalls);
+        break;
+    case METRIC_STRAGGLERS:
+        single_write(series, LOAD(&collector->world.stragglers, RELAXED));
+        break;
+    case METRIC_ALLOCATED:
+        single_write(series, free_set_allocated(&collector->free_set));
+        break;
+    case METRIC_EVACUATED:
+        single_write(series, LOAD(&collector->world.evacuated_bytes, RELAXED));
+        break;
+    case METRIC_RATE:
+        single_write(series, source.allocation_rate);
+        break;
+    case METRIC_USED:
+        single_write(series, free_set_used(&collector->free_set));
+        break;
+    case METRIC_LIVE:
+        single_write(series, LOAD(&collector->live_bytes, RELAXED));
+        break;
+    case METRIC_COMMITTED:
+        single_write(series, free_set_committed(&collector->free_set));
+        break;
+    case METRIC_TABLES:
+        single_write(series, source.table_bytes);
+        break;
+    case METRIC_RECORDS:
+        single_write(series, native_bytes());
+        break;
+    case METRIC_PINNED:
+        single_write(series, pin_table_bytes(&collector->pins));
+        break;
+    case METRIC_OUTSIDE:
+        single_write(series, source.outside_bytes);
+        break;
+    case METRIC_MAX_HEAP:
+        single_write(series, collector->free_set.max_heap);
+        break;
+    }
+}
+
+void metrics_write(struct output *output, metrics_source_fn *source, const void *heaps,
+                   size_t count) {
+    for (enum metric metric = 0; count && metric < COUNT_OF(families); metric++) {
+        output_printf(output, "# HELP riffle_%s %s\n# TYPE riffle_%s %s\n", families[metric].name,
+                      families[metric].help, families[metric].name, families[metric].type);
+        /* The records are the whole process's, and a sum over the heaps must count them once. */
+        for (size_t i = 0; i < (metric == METRIC_RECORDS ? 1 : count); i++) {
+            series_write(output, metric, source(heaps, i));
+        }
+    }
 }

@@ -7,12 +7,18 @@
 #include "inspect/output.h"
 #include "inspect/stats.h"
 
-/* What only the heap's policy knows. */
-struct metrics_policy {
+/* One heap. */
+struct metrics_source {
+    const char *label; /* of its series; "" for none */
+    const struct stats *stats;
+    const struct collector *collector;
     uint64_t allocation_rate, outside_bytes, table_bytes;
 };
 
-void metrics_write(struct output *output, const struct stats *stats,
-                   const struct collector *collector, struct metrics_policy policy);
+typedef struct metrics_source metrics_source_fn(const void *heaps, size_t index);
+
+/* The format wants all series of a metric together, so each heap is asked once for each metric. */
+void metrics_write(struct output *output, metrics_source_fn *source, const void *heaps,
+                   size_t count);
 
 #endif

@@ -6,19 +6,10 @@
 #include "base/native.h"
 #include "base/report.h"
 #include "inspect/inspection.h"
-#include "inspect/metrics.h"
 #include "inspect/snapshot.h"
 #include "os/clock.h"
 #include "threads/attach.h"
 #include "threads/handshake.h"
-
-static bool target_copy(char **copy, const char *target) {
-    size_t size = strlen(target) + 1;
-    if (*target && (*copy = native_alloc(size)) != NULL) {
-        memcpy(*copy, target, size);
-    }
-    return !*target || *copy;
-}
 
 bool observers_init(struct observers *observers, struct control *control,
                     const struct options *options) {
@@ -27,25 +18,21 @@ bool observers_init(struct observers *observers, struct control *control,
     observers->collector = collector;
     events_init(&observers->events, collector);
     return profile_init(&observers->profile, collector, options->profile_interval) &&
-           target_copy(&observers->profile_target, options->profile) &&
-           target_copy(&observers->region_map_target, options->region_map) &&
-           target_copy(&observers->snapshot_target, options->oom_snapshot) &&
+           outlets_init(&observers->outlets, options) &&
            (!*options->region_map || (observers->region_map = region_map_new(collector)) != NULL);
 }
 
 void observers_destroy(struct observers *observers) {
     profile_destroy(&observers->profile);
     native_free(observers->region_map);
-    native_free(observers->profile_target);
-    native_free(observers->region_map_target);
-    native_free(observers->snapshot_target);
+    outlets_destroy(&observers->outlets);
 }
 
 void observers_open(struct observers *observers, const struct options *options) {
     struct listeners *listeners = &observers->collector->listeners;
     listeners_add(listeners, stats_listener(&observers->stats));
-    log_open(&observers->log, options);
-    trace_open(&observers->trace, observers->collector, options->trace);
+    log_open(&observers->log, options, &observers->outlets);
+    trace_open(&observers->trace, observers->collector, &observers->outlets);
     if (sink_is_open(&observers->log.sink)) {
         listeners_add(listeners, log_listener(&observers->log));
     }
@@ -64,13 +51,6 @@ void observers_open(struct observers *observers, const struct options *options) 
 void observers_close(struct observers *observers) {
     sink_close(&observers->trace.sink);
     sink_close(&observers->log.sink);
-}
-
-static void observers_write_metrics(struct observers *observers, struct output *output) {
-    metrics_write(output, &observers->stats, observers->collector,
-                  (struct metrics_policy){LOAD(&observers->control->pacer.rate, RELAXED),
-                                          outside_bytes(&observers->control->pacer.outside),
-                                          control_table_bytes(observers->control)});
 }
 
 static int snapshot_inspect(struct collector *collector, struct thread *only, void *output) {
@@ -103,10 +83,25 @@ static int observers_write_snapshot(struct observers *observers, struct output *
     return status;
 }
 
+struct metrics_source observers_metrics(const struct observers *observers) {
+    struct control *control = observers->control;
+    return (struct metrics_source){.label = observers->outlets.label,
+                                   .stats = &observers->stats,
+                                   .collector = observers->collector,
+                                   .allocation_rate = LOAD(&control->pacer.rate, RELAXED),
+                                   .outside_bytes = outside_bytes(&control->pacer.outside),
+                                   .table_bytes = control_table_bytes(control)};
+}
+
+static struct metrics_source observers_as_source(const void *observers, size_t index) {
+    (void)index;
+    return observers_metrics(observers);
+}
+
 int observers_report(struct observers *observers, riffle_report report, struct output *output) {
     switch (report) {
     case RIFFLE_REPORT_METRICS:
-        observers_write_metrics(observers, output);
+        metrics_write(output, observers_as_source, observers, 1);
         return 0;
     case RIFFLE_REPORT_SNAPSHOT:
         return observers_write_snapshot(observers, output);
@@ -120,7 +115,8 @@ int observers_report(struct observers *observers, riffle_report report, struct o
 
 /* A forked child writes only to a path of its own. */
 static void report_save(struct observers *observers, riffle_report report, const char *what,
-                        const char *target) {
+                        enum outlet outlet) {
+    const char *target = observers->outlets.targets[outlet];
     if (!target || (observers->forked && !strstr(target, "%p"))) {
         return;
     }
@@ -142,7 +138,7 @@ static void report_save(struct observers *observers, riffle_report report, const
 
 bool observers_have_output(const struct observers *observers) {
     return sink_is_open(&observers->log.sink) || sink_is_open(&observers->trace.sink) ||
-           observers->profile_target || observers->region_map_target;
+           observers->outlets.targets[OUTLET_PROFILE] || observers->region_map;
 }
 
 void observers_finish(struct observers *observers) {
@@ -154,18 +150,18 @@ void observers_finish(struct observers *observers) {
         log_finish(&observers->log, &observers->stats, observers->collector);
     }
     trace_finish(&observers->trace);
-    report_save(observers, RIFFLE_REPORT_PROFILE, "profile", observers->profile_target);
-    report_save(observers, RIFFLE_REPORT_REGION_MAP, "region map", observers->region_map_target);
+    report_save(observers, RIFFLE_REPORT_PROFILE, "profile", OUTLET_PROFILE);
+    report_save(observers, RIFFLE_REPORT_REGION_MAP, "region map", OUTLET_REGION_MAP);
 }
 
 /* Threads that run out meanwhile wait, or one of them might end the process first. */
 void observers_out_of_memory(struct observers *observers) {
-    if (!observers->snapshot_target || LOAD(&observers->snapshot_ended, ACQUIRE)) {
+    if (!observers->outlets.targets[OUTLET_SNAPSHOT] || LOAD(&observers->snapshot_ended, ACQUIRE)) {
         return;
     }
     riffle_blocking_begin();
     if (!EXCHANGE(&observers->snapshot_begun, true, RELAXED)) {
-        report_save(observers, RIFFLE_REPORT_SNAPSHOT, "snapshot", observers->snapshot_target);
+        report_save(observers, RIFFLE_REPORT_SNAPSHOT, "snapshot", OUTLET_SNAPSHOT);
         STORE(&observers->snapshot_ended, true, RELEASE);
         event_signal(&observers->snapshot_saved);
     }

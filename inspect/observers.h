@@ -6,6 +6,8 @@
 #include "control/control.h"
 #include "inspect/events.h"
 #include "inspect/log.h"
+#include "inspect/metrics.h"
+#include "inspect/outlets.h"
 #include "inspect/output.h"
 #include "inspect/profile.h"
 #include "inspect/region_map.h"
@@ -23,9 +25,7 @@ struct observers {
     struct events events;
     struct profile profile;
     struct region_map *region_map; /* NULL when off */
-
-    /* Where the options send reports; NULL for nowhere. */
-    char *profile_target, *region_map_target, *snapshot_target;
+    struct outlets outlets;
 
     bool snapshot_begun, snapshot_ended; /* atomic: the one for running out of memory */
     struct event snapshot_saved;
@@ -40,7 +40,8 @@ bool observers_init(struct observers *observers, struct control *control,
                     const struct options *options);
 void observers_destroy(struct observers *observers);
 
-/* Opens the log and the trace, and starts listening. Before the collector's threads start. */
+/* Opens the log and the trace, and starts listening. After outlets_claim, and before the
+ * collector's threads start. */
 void observers_open(struct observers *observers, const struct options *options);
 void observers_close(struct observers *observers);
 
@@ -48,6 +49,8 @@ void observers_close(struct observers *observers);
  * may still be running. */
 void observers_finish(struct observers *observers);
 bool observers_have_output(const struct observers *observers);
+
+struct metrics_source observers_metrics(const struct observers *observers);
 
 /* Gives 0, or an errno value for a failure other than the output's. */
 int observers_report(struct observers *observers, riffle_report report, struct output *output);

@@ -125,9 +125,9 @@ void trace_attach(struct trace *trace) {
     }
 }
 
-void trace_open(struct trace *trace, struct collector *collector, const char *target) {
+void trace_open(struct trace *trace, struct collector *collector, const struct outlets *outlets) {
     *trace = (struct trace){.collector = collector, .origin = clock_now(), .process = getpid()};
-    sink_open(&trace->sink, "trace", target);
+    sink_open(&trace->sink, "trace", outlets->targets[OUTLET_TRACE]);
     if (!sink_is_open(&trace->sink)) {
         return;
     }

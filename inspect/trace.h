@@ -7,6 +7,7 @@
 
 #include "base/sink.h"
 #include "collect/collector.h"
+#include "inspect/outlets.h"
 
 struct trace {
     struct sink sink;
@@ -17,7 +18,7 @@ struct trace {
 };
 
 /* Before the collector's threads start. */
-void trace_open(struct trace *trace, struct collector *collector, const char *target);
+void trace_open(struct trace *trace, struct collector *collector, const struct outlets *outlets);
 
 /* Ends the array. The heap may still be running. */
 void trace_finish(struct trace *trace);

@@ -75,12 +75,16 @@ add_custom_target(flag-page COMMAND flag_page > ${PROJECT_SOURCE_DIR}/docs/flags
 riffle_test(docs-flags sh -c "\"$0\" | diff - \"$1\""
     $<TARGET_FILE:flag_page> ${PROJECT_SOURCE_DIR}/docs/flags.md)
 
-if(NOT RIFFLE_SANITIZE)
-    foreach(check installed fetched header docs)
+function(riffle_package_tests script)
+    foreach(check ${ARGN})
         riffle_test(package-${check} env CC=${CMAKE_C_COMPILER}
-            ${CMAKE_CURRENT_SOURCE_DIR}/package/test.sh ${check}
+            ${CMAKE_CURRENT_SOURCE_DIR}/package/${script} ${check}
             ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
     endforeach()
+endfunction()
+if(NOT RIFFLE_SANITIZE)
+    riffle_package_tests(test.sh installed fetched header docs)
+    riffle_package_tests(hosts.sh jemalloc exceptions locale filter)
 endif()
 
 if(TARGET riffle-demo)

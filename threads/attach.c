@@ -203,7 +203,7 @@ void riffle_blocking_restore(unsigned depth) {
     THREAD_CALL();
     struct thread *thread = thread_current();
     if (thread) {
-        thread->callback_frame = 0;
+        thread->callback = (struct call_site){0, 0};
         blocking_set_depth(thread, depth);
     }
 }

@@ -14,6 +14,7 @@
 #ifndef THREADS_THREAD_H
 #define THREADS_THREAD_H
 
+#include "os/callers.h"
 #include "os/task.h"
 #include "threads/stack.h"
 #include "tlab/gclab.h"
@@ -104,10 +105,10 @@ struct thread {
     ref_t last_large; /* the large object that it allocated last, until its next capture */
     unsigned blocking_depth;
     uint64_t hash_state;
-    size_t unpoisoned;        /* under poison: allocated since it last waited for a cycle */
-    bool overran_outside;     /* its next allocation waits for outside memory to be collected */
-    uintptr_t sample_at;      /* the limit stays at or below it, for the allocation profile */
-    uintptr_t callback_frame; /* while the out-of-memory callback runs */
+    size_t unpoisoned;         /* under poison: allocated since it last waited for a cycle */
+    bool overran_outside;      /* its next allocation waits for outside memory to be collected */
+    uintptr_t sample_at;       /* the limit stays at or below it, for the allocation profile */
+    struct call_site callback; /* the last to the out-of-memory callback, until it returns */
 
     /* Under the world's lock. */
     riffle_context *context;

@@ -18,6 +18,11 @@ struct riffle_heap;
  * nothing. */
 size_t riffle_format_metrics(struct riffle_heap *heap, char *buffer, size_t size);
 
+/* The same for several heaps, as one text. Their series differ in the label `heap`, which the
+ * option `name` sets. */
+size_t riffle_format_metrics_of(struct riffle_heap *const *heaps, size_t count, char *buffer,
+                                size_t size);
+
 typedef enum riffle_report {
     RIFFLE_REPORT_METRICS,   /* Prometheus text */
     RIFFLE_REPORT_SNAPSHOT,  /* a V8 .heapsnapshot; the program is stopped while it is written */

@@ -18,7 +18,7 @@ int main(void) {
          "| Option and flag | Meaning | Values | Default |\n|---|---|---|---|");
     for (const struct option *option = option_table; option->name; option++) {
         printf("| `%s`", option->name);
-        if (option->kind != OPTION_PREFIX) {
+        if (option_has_flag(option)) {
             printf("<br>`%s`", option_flag(option, "RIFFLE").text);
         }
         printf(" | %s | %s | %s |\n", option->meaning, option_allowed(option).text,

@@ -149,6 +149,33 @@ static void the_callback_may_free_memory_and_ask_for_another_try(void **state) {
     riffle_heap_destroy(heap);
 }
 
+static bool jump_out(riffle_heap *heap, size_t bytes, void *place) {
+    REQUIRE(heap && bytes > 0);
+    longjmp(place, 1);
+}
+
+static NEVER_INLINE void heap_fill_deeper(void) {
+    volatile char frame[KB] = {0};
+    heap_fill(976, frame[0]);
+    frame[1] = 0;
+}
+
+static void a_callback_that_never_returned_is_called_again_from_a_deeper_frame(void **state) {
+    (void)state;
+    riffle_heap *heap = heap_with_root("generational");
+    static jmp_buf place;
+    riffle_on_out_of_memory(heap, jump_out, place);
+    if (!setjmp(place)) {
+        heap_fill(976, 0);
+        fail();
+    }
+    if (!setjmp(place)) {
+        heap_fill_deeper();
+        fail();
+    }
+    riffle_heap_destroy(heap);
+}
+
 static void *churn_at_the_brim(void *heap) {
     REQUIRE(riffle_attach(heap) == 0);
     for (int i = 0; i < 100; i++) {
@@ -188,6 +215,7 @@ int main(void) {
         cmocka_unit_test(a_leak_that_has_been_dropped_is_no_reason_to_refuse),
         cmocka_unit_test(a_steady_program_at_the_brim_is_never_refused),
         cmocka_unit_test(the_callback_may_free_memory_and_ask_for_another_try),
+        cmocka_unit_test(a_callback_that_never_returned_is_called_again_from_a_deeper_frame),
         cmocka_unit_test(threads_that_run_out_together_are_all_served),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -34,9 +34,10 @@ static void keep_one_in(size_t stride) {
 
 static void a_small_program_stays_small(void **state) {
     (void)state;
+    size_t before = resident_peak_reset(); /* the libraries and tcmalloc take about 8 MB */
     riffle_heap *heap = heap_filled("", 100);
     garbage_make(GB);
-    assert_in_range(process_status("VmHWM"), 0, 16 * MB);
+    assert_in_range(resident_peak_above(before), 0, 10 * MB);
     riffle_heap_destroy(heap);
 }
 

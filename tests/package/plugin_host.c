@@ -6,8 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-#define REQUIRE(condition)                                                                         \
-    ((condition) ? (void)0 : (void)(fprintf(stderr, "failed: %s\n", #condition), exit(1)))
+#include "require.h"
 
 static long status_figure(const char *name) {
     FILE *file = fopen("/proc/self/status", "re");

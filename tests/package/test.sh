@@ -1,38 +1,13 @@
 #!/bin/bash
 # Riffle as its users get it. usage: test.sh CHECK SOURCE_DIR BUILD_DIR
-set -euo pipefail
-
-check=$1 source=$2 build=$3
-here=$source/tests/package
-cc=${CC:-cc}
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cd "$work"
-
-fail() {
-    echo "FAILED: $*" >&2
-    exit 1
-}
-
-expect_sum() {
-    [ "$("$1")" = 499500 ] || fail "$1 gave the wrong sum"
-}
+# shellcheck source=tests/package/common.sh
+. "$(dirname "$0")/common.sh"
 
 # expect_malloc PROGRAM LIBRARY
 expect_malloc() {
     LD_BIND_NOW=1 LD_DEBUG=bindings "$1" 2>loader.log >/dev/null
     grep -q "libriffle[^ ]* .* to [^ ]*/$2.*\`aligned_alloc'" loader.log ||
         fail "in $1, the library does not take its records from $2"
-}
-
-# Installs, and then moves the result: nothing in it may depend on where it was put.
-install_riffle() {
-    cmake --install "$build" --prefix "$work/first" >/dev/null
-    mv first prefix
-    PKG_CONFIG_PATH=$(dirname "$(find "$work/prefix" -name riffle.pc)")
-    export PKG_CONFIG_PATH
-    read -ra flags <<<"$(pkg-config --cflags --libs riffle)"
-    libdir=$(pkg-config --variable=libdir riffle)
 }
 
 build_consumer() {

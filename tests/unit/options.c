@@ -110,6 +110,48 @@ static void help_lists_every_flag_and_a_typo_only_warns(void **state) {
     }
 }
 
+static const char *variable, *variable_value, *program_text;
+
+static void parse_with_variable(void) {
+    setenv(variable, variable_value, 1);
+    REQUIRE(parse(program_text));
+}
+
+static void a_flag_that_does_not_do_what_it_seems_to_warns(void **state) {
+    (void)state;
+    static const char *const cases[][4] = {
+        {"riffle_max_heap", "64m", "",
+         "riffle_max_heap is ignored; the nearest is RIFFLE_MAX_HEAP"},
+        {"RIFFLE_max_heap", "64m", "", "the nearest is RIFFLE_MAX_HEAP"},
+        {"RIFFLE_MAX_HEAP ", "64m", "", "\"RIFFLE_MAX_HEAP \" is ignored"},
+        {" RIFFLE_MAX_HEAP", "64m", "", "\" RIFFLE_MAX_HEAP\" is ignored"},
+        {"RIFFLE-MAX-HEAP", "64m", "", "the nearest is RIFFLE_MAX_HEAP"},
+        {"RIFLE_MAX_HEAP", "64m", "", "the nearest is RIFFLE_MAX_HEAP"},
+        {"mylib_max_heap", "64m", "env_prefix=mylib", "the nearest is MYLIB_MAX_HEAP"},
+        {"RIFFLE_NAME", "cache", "", "only the program sets name"},
+        {"RIFFLE_LOG", "debug", "", "RIFFLE_LOG=debug writes to a file of that name"},
+        {"RIFFLE_TRACE", "-", "", "RIFFLE_TRACE=- writes to a file of that name"},
+        {"RIFFLE_LOG_LEVEL", "debug", "", "log_level has no effect"},
+        {"RIFFLE_LOG", "./debug", "log_level=debug", NULL},
+        {"RIFFLE_LOG", "On", "", NULL},
+        {"MYLIB_SERVER", "/", "env_prefix=mylib", NULL},
+        {"MYLIB_NAME", "x", "env_prefix=mylib", NULL},
+        {"MAX_HEAP", "64m", "", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        variable = cases[i][0];
+        variable_value = cases[i][1];
+        program_text = cases[i][2];
+        struct outcome outcome = in_child(parse_with_variable);
+        assert_int_equal(outcome.status, 0);
+        if (cases[i][3]) {
+            assert_contains(outcome.errors, cases[i][3]);
+        } else {
+            assert_string_equal(outcome.errors, "");
+        }
+    }
+}
+
 int main(void) {
     clearenv();
     const struct CMUnitTest tests[] = {
@@ -119,6 +161,7 @@ int main(void) {
         cmocka_unit_test(a_bad_value_names_the_flag_the_value_and_what_is_allowed),
         cmocka_unit_test(the_environment_has_the_last_word),
         cmocka_unit_test(help_lists_every_flag_and_a_typo_only_warns),
+        cmocka_unit_test(a_flag_that_does_not_do_what_it_seems_to_warns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

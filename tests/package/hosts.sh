@@ -1,0 +1,49 @@
+#!/bin/bash
+# The installed library in hosts that are built or run in unusual ways.
+# shellcheck source=tests/package/common.sh
+. "$(dirname "$0")/common.sh"
+
+# A static jemalloc is set up by a constructor of the program's, as a static Riffle is.
+check_jemalloc() {
+    install_riffle
+    "$cc" -O2 -Iprefix/include "$here/hosts/forking.c" "$libdir/libriffle.a" -lck -pthread \
+        -l:libjemalloc_pic.a -lm -o forking
+    MALLOC_CONF=tcache:false,narenas:1 timeout 120 ./forking
+}
+
+check_exceptions() {
+    install_riffle
+    c++ -O2 "$here/hosts/throwing.cc" "${flags[@]}" -o throwing
+    ./throwing
+}
+
+# Turkish has a dotless "i", and a comma in numbers.
+check_locale() {
+    install_riffle
+    localedef -i tr_TR -f ISO-8859-9 "$work/dotless"
+    "$cc" "$here/hosts/localized.c" "${flags[@]}" -o localized
+    LOCPATH=$work LC_ALL=dotless RIFFLE_MAX_HEAP=16.5MIB RIFFLE_MODE=PASSIVE RIFFLE_LOG=stdout \
+        RIFFLE_INTERRUPT_SIGNAL=SIGRTMIN RIFFLE_UNCOMMIT_DELAY=1MIN ./localized >output
+    grep -q 'max_heap=16896k' output
+    grep -q 'mode=passive' output
+    if grep '[0-9],[0-9]' output; then
+        fail "a number has a comma"
+    fi
+}
+
+check_filter() {
+    install_riffle
+    "$cc" -O2 -D_GNU_SOURCE "$here/hosts/filtered.c" "${flags[@]}" -lseccomp -o filtered
+    # shellcheck disable=SC2016 # the backquotes are Markdown's
+    mapfile -t calls < <(sed -n '/^## System calls/,/^## Stragglers/p' "$source/docs/production.md" |
+        grep '^|' | grep -o '`[a-z0-9_]*`' | tr -d '`' | grep -vx mlockall)
+    ./filtered "${calls[@]}" 2>errors || { status=$? && cat errors >&2 && exit "$status"; }
+    grep -q 'has kept the collector waiting' errors
+    grep -q 'cannot write the trace' errors
+    grep -q 'cannot write the snapshot' errors
+    if (ulimit -c 0 && ./filtered "${calls[@]/#tgkill/read}") 2>/dev/null; then
+        fail "the filter lets through a call that is not listed"
+    fi
+}
+
+"check_$check"
