@@ -69,6 +69,8 @@ foreach(name options cgroups calls)
     add_dependencies(fuzzers fuzz-${name})
 endforeach()
 
+riffle_test(mutant-patterns python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/mutants/run.py --patterns)
+
 add_executable(flag_page docs/flag_page.c)
 target_link_libraries(flag_page PRIVATE test_support)
 add_custom_target(flag-page COMMAND flag_page > ${PROJECT_SOURCE_DIR}/docs/flags.md)

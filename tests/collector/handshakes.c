@@ -1,7 +1,5 @@
 /* The moments at which threads disagree about the barriers, because some have answered and some
  * have not. Each test has a late thread, which is never interrupted. */
-#include <sched.h>
-
 #include "tests/support/stage.h"
 
 #define PATIENT "verify=off,interrupt=off,late_warning=0"
@@ -11,14 +9,6 @@ struct holder {
     RIFFLE_WEAK_REF(struct node) weak;
 };
 static RIFFLE_TYPE(holder_type, struct holder, strong, weak);
-
-/* Lets the collector go on, and returns with its next request unanswered. */
-static void request_await(struct stage *stage) {
-    hold_release(&stage->collector_hold);
-    while (LOAD(&thread_current()->state, ACQUIRE) != THREAD_ASKED) {
-        sched_yield();
-    }
-}
 
 /* Runs `body` on a thread of its own, with no safepoint for the caller. */
 static void *beside(void *(*body)(void *), struct stage *stage) {
@@ -56,6 +46,7 @@ enum way {
     BY_EXCHANGE,
     BY_WEAK_STORE,
     JIT_HELD,
+    JIT_POLLED,
     JIT_LOADED,
     JIT_NEW,
     JIT_LATE,
@@ -81,8 +72,9 @@ static void *entering_run(void *argument) {
         (void)riffle_current_context();
     }
     struct node *list = way == JIT_LOADED || way == JIT_NEW ? NULL : list_new(1);
-    stage_run_attached_to(stage, AT(BREAK_BARRIERS_ON));
+    (way == JIT_POLLED ? stage_poll_to : stage_run_attached_to)(stage, AT(BREAK_BARRIERS_ON));
     if (way == JIT_NEW) {
+        (void)list_new(1); /* so that the next one needs no new buffer */
         list = list_new(1);
     } else if (way == JIT_LOADED) { /* from a slot that marking will not read */
         list = riffle_load_slow_(&stage->roots[1], RIFFLE_JIT_WIDE);
@@ -90,7 +82,7 @@ static void *entering_run(void *argument) {
     } else if (way == JIT_LATE) {
         (void)riffle_current_context();
     }
-    request_await(stage);
+    stage_await_request(stage);
     beside(holder_publish, stage);
     struct holder *holder = riffle_load(&stage->roots[0]);
     if (way == BY_STORE) {
@@ -115,7 +107,8 @@ static void what_leaves_an_unmarked_stack_for_a_new_object_is_marked(void **stat
         riffle_detach();
         thread_join(thread_start(entering_run, &(struct entering){stage, way}));
         assert_int_equal(riffle_attach(stage->heap), 0);
-        assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 32);
+        assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES),
+                         way == JIT_NEW ? 64 : 32);
         stage_scribble(stage);
         struct holder *holder = riffle_load(&stage->roots[0]);
         assert_true(list_is_whole(
@@ -124,6 +117,96 @@ static void what_leaves_an_unmarked_stack_for_a_new_object_is_marked(void **stat
         assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_PAUSES), 0);
         stage_free(stage);
     }
+}
+
+/* Runs `body` on a thread whose stack holds nothing of the caller's, and which ends the cycle. */
+static void apart(void *(*body)(void *), struct stage *stage) {
+    riffle_detach();
+    thread_join(thread_start(body, stage));
+    assert_int_equal(riffle_attach(stage->heap), 0);
+}
+
+/* The epoch begins before anybody is asked, so this thread gets a buffer of the new one. */
+static void *own_buffer_fill(void *argument) {
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0);
+    struct node *list = list_new(100);
+    stage_run_attached_to(stage, AT(BREAK_BARRIERS_ON));
+    stage_run_attached_to(stage, AT(BREAK_EPOCH_BEGUN));
+    riffle_store(&stage->roots[0], node_new(100, list));
+    hold_release(&stage->collector_hold);
+    leave_and_finish(stage);
+    return NULL;
+}
+
+static void what_leaves_an_unmarked_stack_for_its_own_buffer_is_marked(void **state) {
+    struct stage *stage = stage_new(*state, PATIENT);
+    apart(own_buffer_fill, stage);
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 100 * 32);
+    stage_scribble(stage);
+    assert_true(list_is_whole(stage_node(stage, 0), 101));
+    stage_free(stage);
+}
+
+/* As if it switched to the fiber, left the list in a local there, and switched back. */
+static void *fiber_fill(void *argument) {
+    static uintptr_t unused[8];
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0);
+    struct stack *fiber = (struct stack *)riffle_fiber_new(unused, sizeof unused);
+    struct node *list = list_new(100);
+    stage_run_attached_to(stage, AT(BREAK_BARRIERS_ON));
+    stage_await_request(stage);
+    thread_catch_up(thread_current(), fiber);
+    capture_add(&fiber->capture, (uintptr_t)list);
+    leave_and_finish(stage);
+    return NULL;
+}
+
+static void what_leaves_an_unmarked_stack_for_a_fiber_is_marked(void **state) {
+    struct stage *stage = stage_new(*state, PATIENT);
+    apart(fiber_fill, stage);
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 100 * 32);
+    stage_free(stage);
+}
+
+static void *poller_run(void *argument) {
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0);
+    struct node *early = list_new(10);
+    stage_poll_to(stage, BEFORE(PHASE_MARK));
+    struct node *late = list_new(20);
+    struct node *taken = riffle_exchange(&stage->roots[0], NULL);
+    stage_poll_to(stage, AFTER(PHASE_CLEANUP));
+    stage_finish_attached(stage);
+    REQUIRE(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES) == 1010 * 32);
+    stage_scribble(stage);
+    REQUIRE(list_is_whole(early, 10) && list_is_whole(late, 20) && list_is_whole(taken, 1000));
+    riffle_detach();
+    return NULL;
+}
+
+static void a_thread_that_never_blocks_changes_barriers_and_buffers_as_it_answers(void **state) {
+    struct stage *stage = stage_new(*state, PATIENT);
+    riffle_store(&stage->roots[0], list_new(1000));
+    apart(poller_run, stage);
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
+/* As when the thread publishes a limit just as it is asked: see thread_publish_limit. */
+static void a_thread_that_has_overwritten_the_request_in_its_limit_is_reminded(void **state) {
+    struct stage *stage = stage_new(*state, PATIENT);
+    stage_run_to(stage, BEFORE(PHASE_FINAL_MARK));
+    stage_await_request(stage);
+    (void)rounds_begun(stage); /* the requester zeroes the limit before it drops the lock */
+    STORE(&RIFFLE_CONTEXT->limit, 1, RELAXED);
+    for (uint64_t deadline = clock_now() + HANG; LOAD(&RIFFLE_CONTEXT->limit, RELAXED);) {
+        assert_true(clock_now() < deadline);
+    }
+    leave_and_finish(stage);
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
 }
 
 /* The two places from which a thread may take an object with no barrier. */
@@ -156,7 +239,7 @@ static void a_jit_may_store_what_a_thread_with_no_barrier_then_lets_go_of(void *
             capture_add(&loan.fiber->capture, (uintptr_t)loan.list);
         }
         stage_run_to(stage, BEFORE(PHASE_INIT_MARK));
-        request_await(stage);
+        stage_await_request(stage);
         assert_int_equal(pthread_join(thread_start(loan_take, &loan), NULL), 0);
         if (pinned) {
             riffle_unpin(loan.list);
@@ -199,7 +282,7 @@ static void a_store_may_overwrite_what_a_thread_with_no_barrier_has_just_stored(
     sem_init(&store.may_land, 0, 0);
     stage_run_to(stage, BEFORE(PHASE_INIT_MARK));
     struct node *list = list_new(100);
-    request_await(stage);
+    stage_await_request(stage);
     pthread_t storer = thread_start(slow_store_run, &store);
     assert_int_equal(sem_wait(&store.logged), 0);
     riffle_store(&stage->roots[0], list);
@@ -249,8 +332,7 @@ static void *ephemerons_make(void *argument) {
 
 static void an_ephemeron_that_is_older_than_its_value_keeps_it_while_the_key_lives(void **state) {
     struct stage *stage = stage_new(*state, PATIENT);
-    riffle_detach();
-    thread_join(thread_start(ephemerons_make, stage));
+    apart(ephemerons_make, stage);
     stage_finish(stage);
     for (size_t i = 0; i < 2; i++) {
         const riffle_ephemeron *pair = riffle_load(&stage->roots[2 + i]);
@@ -312,7 +394,7 @@ static void nothing_is_copied_until_the_last_load_barrier_is_on(void **state) {
     riffle_store(&stage->roots[0], node_new(0, NULL));
     riffle_store(&stage->roots[1], list_new(100));
     stage_run_to(stage, BEFORE(PHASE_PIN));
-    request_await(stage);
+    stage_await_request(stage);
     struct node *unguarded = stage_node(stage, 0);
     assert_ptr_equal(beside(root_load, stage), unguarded);
     unguarded->value++;
@@ -332,7 +414,7 @@ static void an_object_made_before_the_load_barrier_came_on_is_updated(void **sta
     riffle_store(&stage->roots[0], list_new(100));
     stage_run_to(stage, BEFORE(PHASE_PIN));
     struct node *late = node_new(0, NULL);
-    request_await(stage);
+    stage_await_request(stage);
     riffle_store(&late->next, stage_node(stage, 0));
     riffle_store(&stage->roots[0], late);
     ref_t before = slot_peek(&late->next);
@@ -348,6 +430,10 @@ static void an_object_made_before_the_load_barrier_came_on_is_updated(void **sta
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_leaves_an_unmarked_stack_for_a_new_object_is_marked),
+        cmocka_unit_test(what_leaves_an_unmarked_stack_for_its_own_buffer_is_marked),
+        cmocka_unit_test(what_leaves_an_unmarked_stack_for_a_fiber_is_marked),
+        cmocka_unit_test(a_thread_that_never_blocks_changes_barriers_and_buffers_as_it_answers),
+        cmocka_unit_test(a_thread_that_has_overwritten_the_request_in_its_limit_is_reminded),
         cmocka_unit_test(a_jit_may_store_what_a_thread_with_no_barrier_then_lets_go_of),
         cmocka_unit_test(a_store_may_overwrite_what_a_thread_with_no_barrier_has_just_stored),
         cmocka_unit_test(an_ephemeron_that_is_older_than_its_value_keeps_it_while_the_key_lives),

@@ -137,18 +137,55 @@ static void weak_slots_of_traced_objects_are_judged_by_the_last_cycle(void **sta
     stage_free(stage);
 }
 
+/* A worker reads the stack of a thread that blocks, and one that polls reads its own. */
 static void a_local_and_an_old_handle_seed_it(void **state) {
     (void)state;
-    struct stage *stage = stage_with_old(lists_build);
-    riffle_handle *handle = riffle_handle_new(riffle_exchange(&stage->roots[1], NULL));
-    cycle(stage, true, false);
-    struct node *list = riffle_exchange(&stage->roots[0], NULL);
-    stage->order.ahead = true;
-    stage_finish_attached(stage);
-    old_mark(stage, LONG_MAX);
-    assert_true(is_marked_ahead(stage, list_last(list)));
-    assert_true(is_marked_ahead(stage, list_last(riffle_handle_get(handle))));
-    riffle_keep_alive(list);
+    for (int polls = 0; polls < 2; polls++) {
+        struct stage *stage = stage_with_old(lists_build);
+        riffle_handle *handle = riffle_handle_new(riffle_exchange(&stage->roots[1], NULL));
+        cycle(stage, true, false);
+        struct node *list = riffle_exchange(&stage->roots[0], NULL);
+        stage->order.ahead = true;
+        if (polls) {
+            stage_poll_to(stage, BEFORE(PHASE_MARK));
+        }
+        stage_finish_attached(stage);
+        old_mark(stage, LONG_MAX);
+        assert_true(is_marked_ahead(stage, list_last(list)));
+        assert_true(is_marked_ahead(stage, list_last(riffle_handle_get(handle))));
+        riffle_keep_alive(list);
+        stage_free(stage);
+    }
+}
+
+/* No root leads straight to the large object, so only its mark keeps it. */
+static void chain_build(struct stage *stage) {
+    node_slot *large = riffle_new_refs(LENGTH);
+    riffle_store(&large[LENGTH - 1], list_new(LENGTH));
+    riffle_store(&stage->roots[0], node_new(0, NULL));
+    riffle_store(&stage_node(stage, 0)->other, large);
+}
+
+static struct node *chain_list(struct stage *stage) {
+    return riffle_load((node_slot *)riffle_load(&stage_node(stage, 0)->other) + LENGTH - 1);
+}
+
+static void the_last_cycle_finishes_it_from_any_point_and_leaves_no_mark_behind(void **state) {
+    (void)state;
+    struct stage *stage = stage_with_old(chain_build);
+    size_t old = riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES);
+    const long steps[] = {1, 3, 10, LONG_MAX, LONG_MAX};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        cycle(stage, true, true);
+        old_mark(stage, steps[i]);
+        assert_int_equal(is_marked_ahead(stage, list_last(chain_list(stage))),
+                         steps[i] == LONG_MAX);
+        cycle(stage, false, true);
+        assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), old);
+        stage_scribble(stage);
+        assert_true(list_is_whole(chain_list(stage), LENGTH));
+    }
+    assert_collections(stage->heap, 2 * COUNT_OF(steps), 0, 0);
     stage_free(stage);
 }
 
@@ -162,6 +199,7 @@ static void a_collection_that_is_asked_for_drops_the_marks(void **state) {
         riffle_store(&stage->roots[1], NULL);
         collect_detached(stage->heap, kind & 2 ? RIFFLE_COLLECT_FULL : RIFFLE_COLLECT_CONCURRENT);
         assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), old - LENGTH * 32);
+        assert_false(work_pool_has_work(&stage->collector->old_marker.pool));
         cycle(stage, true, true);
         cycle(stage, false, true); /* which has all the tracing left to do */
         assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), old - LENGTH * 32);
@@ -176,6 +214,7 @@ int main(void) {
         cmocka_unit_test(what_is_hidden_behind_a_traced_object_is_found),
         cmocka_unit_test(weak_slots_of_traced_objects_are_judged_by_the_last_cycle),
         cmocka_unit_test(a_local_and_an_old_handle_seed_it),
+        cmocka_unit_test(the_last_cycle_finishes_it_from_any_point_and_leaves_no_mark_behind),
         cmocka_unit_test(a_collection_that_is_asked_for_drops_the_marks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

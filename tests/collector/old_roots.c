@@ -153,6 +153,37 @@ static void a_large_object_keeps_its_block_young_too(void **state) {
     stage_free(stage);
 }
 
+/* No handshake follows the cleanup, so the lease outlasts the cycle. */
+static void a_block_that_is_on_lease_as_a_cycle_ends_stays_young(void **state) {
+    (void)state;
+    struct stage *stage = stage_new(young, "verify=off");
+    stage_run_to(stage, BEFORE(PHASE_CLEANUP));
+    riffle_handle_free(riffle_handle_new(NULL));
+    stage_finish_attached(stage);
+    riffle_handle *handle = riffle_handle_new(list_new(100));
+    stage_finish(stage);
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 100 * 32);
+    stage_scribble(stage);
+    assert_true(list_is_whole(riffle_handle_get(handle), 100));
+    stage_free(stage);
+}
+
+static void a_thread_hands_back_the_handles_that_it_frees_with_no_cycle(void **state) {
+    (void)state;
+    struct stage *stage = stage_new(young, "");
+    static riffle_handle *handles[MANY];
+    for (size_t i = 0; i < MANY; i++) {
+        handles[i] = riffle_handle_new(NULL);
+    }
+    assert_true(collector_record_bytes(stage->collector) > MANY * WORD);
+    for (size_t i = 0; i < MANY; i++) {
+        riffle_handle_free(handles[i]);
+    }
+    assert_in_range(collector_record_bytes(stage->collector), 1, 10 * KB);
+    assert_collections(stage->heap, 0, 0, 0);
+    stage_free(stage);
+}
+
 static void a_block_may_lose_its_last_handle_while_it_is_read(void **state) {
     (void)state;
     struct stage *stage = stage_new(young, "");
@@ -161,10 +192,14 @@ static void a_block_may_lose_its_last_handle_while_it_is_read(void **state) {
         handles[i] = riffle_handle_new(list_new(1));
     }
     stage_run_to(stage, AT(BREAK_BLOCK_READ));
-    for (size_t i = 0; i < FEW; i++) {
+    for (size_t i = 1; i < FEW; i++) { /* the first keeps its block; the newest is being read */
         holder_drop(HANDLE, handles[i]);
     }
+    riffle_detach(); /* which hands them all back */
+    size_t two_blocks = collector_record_bytes(stage->collector);
+    assert_int_equal(riffle_attach(stage->heap), 0);
     stage_finish(stage);
+    assert_int_equal(collector_record_bytes(stage->collector), two_blocks / 2);
     assert_in_range(collector_record_bytes(stage->collector), 1, 4 * KB);
     assert_collections(stage->heap, 1, 0, 0);
     stage_free(stage);
@@ -176,6 +211,8 @@ int main(void) {
         cmocka_unit_test(a_new_handle_among_old_ones_is_marked_updated_and_cleared),
         cmocka_unit_test(what_is_first_held_during_a_cycle_is_still_young_in_the_next),
         cmocka_unit_test(a_large_object_keeps_its_block_young_too),
+        cmocka_unit_test(a_block_that_is_on_lease_as_a_cycle_ends_stays_young),
+        cmocka_unit_test(a_thread_hands_back_the_handles_that_it_frees_with_no_cycle),
         cmocka_unit_test(a_block_may_lose_its_last_handle_while_it_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

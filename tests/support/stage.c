@@ -1,5 +1,6 @@
 #include "tests/support/stage.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 const struct variant variants[3] = {
@@ -150,6 +151,24 @@ void stage_finish(struct stage *stage) {
     riffle_detach();
     stage_finish_attached(stage);
     REQUIRE(riffle_attach(stage->heap) == 0);
+}
+
+void stage_poll_to(struct stage *stage, struct place place) {
+    hold_arm(&stage->collector_hold, place);
+    stage_go_on(stage);
+    for (uint64_t deadline = clock_now() + HANG;
+         sem_trywait(&stage->collector_hold.reached) != 0;) {
+        CHECK(clock_now() < deadline, "a hold was never reached");
+        riffle_poll();
+        sched_yield();
+    }
+}
+
+void stage_await_request(struct stage *stage) {
+    hold_release(&stage->collector_hold);
+    while (LOAD(&thread_current()->state, ACQUIRE) != THREAD_ASKED) {
+        sched_yield();
+    }
 }
 
 void stage_age(struct stage *stage) {

@@ -58,6 +58,12 @@ void stage_finish(struct stage *stage);
 void stage_run_attached_to(struct stage *stage, struct place place);
 void stage_finish_attached(struct stage *stage);
 
+/* The same with a caller that never blocks, and so answers each handshake by itself. */
+void stage_poll_to(struct stage *stage, struct place place);
+
+/* Lets the held collector go on, and returns with its next request unanswered by the caller. */
+void stage_await_request(struct stage *stage);
+
 /* Makes all that is reachable old, and forgets that a collection ran. */
 void stage_age(struct stage *stage);
 
