@@ -18,6 +18,9 @@
 #define ZERO_BY_HAND (512 * KB)
 #define ZERO_BY_SYSTEM (32 * MB)
 
+/* In between, it looks at this many pages. Each costs a page fault if it was never touched. */
+#define ZERO_SAMPLES 5
+
 /* Barriers come here too, and the program does not expect a load or a store to change errno. */
 #define KEEP_ERRNO __attribute__((cleanup(errno_restore), unused)) const int kept_errno = errno
 
@@ -155,25 +158,23 @@ void pages_discard(void *start, size_t size) {
     pages_release(start, size);
 }
 
-static bool pages_are_mostly_resident(struct range pages) {
-    unsigned char states[HUGE_PAGE / (4 * KB)]; /* few, since the stack may be a fiber's */
-    size_t resident = 0;
-    for (uintptr_t start = pages.start; start < pages.end; start += HUGE_PAGE) {
-        size_t size = size_min(pages.end - start, HUGE_PAGE);
-        if (mincore((void *)start, size, states) != 0) {
-            return true;
-        }
-        for (size_t i = 0; i < size / pages_size(); i++) {
-            resident += states[i] & 1;
-        }
+/* A page that nobody has written holds only zeros, and reading it takes no memory. mincore would
+ * know better, but systemd's usual filter of system calls forbids it. */
+static bool pages_are_mostly_written(struct range pages) {
+    size_t stride = align_down(range_size(pages) / ZERO_SAMPLES, pages_size());
+    size_t written = 0;
+    for (size_t i = 0; i < ZERO_SAMPLES; i++) {
+        const char *page =
+            (const char *)(pages.start + i * stride + align_down(stride / 2, pages_size()));
+        written += page[0] || memcmp(page, page + 1, pages_size() - 1) != 0;
     }
-    return 2 * resident * pages_size() > range_size(pages);
+    return 2 * written > ZERO_SAMPLES;
 }
 
 /* How much of a range was touched last time is the best guess at how much will be. */
 void pages_zero(void *start, size_t size) {
     if (size < ZERO_BY_HAND ||
-        (size < ZERO_BY_SYSTEM && pages_are_mostly_resident(pages_inside(start, size)))) {
+        (size < ZERO_BY_SYSTEM && pages_are_mostly_written(pages_inside(start, size)))) {
         memset(start, 0, size);
     } else {
         pages_discard(start, size);

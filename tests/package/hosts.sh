@@ -31,17 +31,29 @@ check_locale() {
     fi
 }
 
+# The system calls in some of systemd's groups, which may hold other groups.
+systemd_calls() {
+    local name
+    for name in $(systemd-analyze syscall-filter "$@" | sed -n 's/^  *\([@a-z_]\)/\1/p'); do
+        if [[ $name == @* ]]; then systemd_calls "$name"; else echo "$name"; fi
+    done
+}
+
 check_filter() {
     install_riffle
     "$cc" -O2 -D_GNU_SOURCE "$here/hosts/filtered.c" "${flags[@]}" -lseccomp -o filtered
     # shellcheck disable=SC2016 # the backquotes are Markdown's
     mapfile -t calls < <(sed -n '/^## System calls/,/^## Stragglers/p' "$source/docs/production.md" |
         grep '^|' | grep -o '`[a-z0-9_]*`' | tr -d '`' | grep -vx mlockall)
+    systemd_calls @system-service | grep -vxFf <(systemd_calls @privileged @resources) >allowed
+    if printf '%s\n' "${calls[@]}" | grep -vxFf allowed; then
+        fail "systemd's usual filter forbids that call"
+    fi
     ./filtered "${calls[@]}" 2>errors || { status=$? && cat errors >&2 && exit "$status"; }
     grep -q 'has kept the collector waiting' errors
     grep -q 'cannot write the trace' errors
     grep -q 'cannot write the snapshot' errors
-    if (ulimit -c 0 && ./filtered "${calls[@]/#tgkill/read}") 2>/dev/null; then
+    if (ulimit -c 0 && ./filtered "${calls[@]/#tgkill/read}" && true) 2>/dev/null; then
         fail "the filter lets through a call that is not listed"
     fi
 }
