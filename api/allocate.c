@@ -67,6 +67,17 @@ static ref_t narrow_refuse(const struct type *type) {
     return 0;
 }
 
+/* Gives the object its type's finalizer. An object that cannot have it is dropped. */
+static ref_t object_enrol(struct thread *thread, const struct type *type, ref_t object) {
+    const struct type_detail *detail = type->detail;
+    if (finalizers_add(&collector_of(thread)->finalizers, thread, object, detail->finalizer,
+                       detail->finalizer_argument)) {
+        return object;
+    }
+    errno = ENOMEM;
+    return 0;
+}
+
 ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool zero) {
     riffle_heap *heap = heap_of(thread);
     const struct type *type = type_of(header);
@@ -105,10 +116,12 @@ ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool 
                         (struct sampled){object, allocation.size, __builtin_return_address(0)});
     }
     errno = saved_errno;
-    return object;
+    types_note_use(header);
+    return type_is_finalized(type) && !thread->escaping ? object_enrol(thread, type, object)
+                                                        : object;
 }
 
-static NEVER_INLINE header_t header_for(riffle_type *type) {
+NEVER_INLINE header_t header_for(riffle_type *type) {
     riffle_error error;
     header_t header = types_register(type, &error);
     if (!header) {
@@ -145,6 +158,17 @@ ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
     return lab->top;
 }
 
+/* A type that has a finalizer is never allocated inline, so this does what that code would have. */
+static ref_t finalized_allocate(struct thread *thread, header_t header) {
+    const struct type *type = type_of(header);
+    uintptr_t start = 0;
+    if (type->element_size || type->aligned_16 || type->has_narrow ||
+        !riffle_bump_(type->fixed_size, &start)) {
+        return heap_allocate(thread, header, 0, true);
+    }
+    return object_enrol(thread, type, object_create(start, header, 0));
+}
+
 void *riffle_new_slow_(riffle_type *type) {
     THREAD_CALL();
     uintptr_t start = buffer_extend(LOAD(&type->bump, ACQUIRE));
@@ -154,6 +178,9 @@ void *riffle_new_slow_(riffle_type *type) {
     }
     struct thread *thread = thread_required("allocate");
     header_t header = header_for(type);
+    if (type_is_finalized(type_of(header))) {
+        return (void *)finalized_allocate(thread, header);
+    }
     ref_t object = header ? heap_allocate(thread, header, 0, true) : 0;
     if (object) {
         types_allow_inline(type);
@@ -163,7 +190,7 @@ void *riffle_new_slow_(riffle_type *type) {
 
 /* Whether it takes no more than a bump. */
 static inline bool array_is_plain(const struct type *type, size_t n) {
-    return n <= RIFFLE_MAX_INLINE_LENGTH_ && !type->aligned_16 &&
+    return n <= RIFFLE_MAX_INLINE_LENGTH_ && LOAD(&type->plain, RELAXED) &&
            (!type->has_narrow || RIFFLE_CONTEXT->narrow_size);
 }
 
@@ -190,6 +217,17 @@ void *riffle_new_flex(riffle_type *type, size_t n) {
         return riffle_new_array_slow_(header, n);
     }
     return (void *)object_create(start, header, n);
+}
+
+void *riffle_new_structs(riffle_type *type, size_t n) {
+    THREAD_CALL();
+    header_t header = header_for(type);
+    if (header && type_of(header)->element_size) {
+        errno = EINVAL;
+        return NULL;
+    }
+    riffle_type *array = header ? types_array_of(header, NULL) : NULL;
+    return array ? riffle_new_flex(array, n) : NULL;
 }
 
 void *riffle_new_refs32(size_t n) {

@@ -8,4 +8,7 @@
  * of plain data may hold anything. */
 ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool zero);
 
+/* Registers the type. If that fails, it warns and gives 0 with errno set. */
+header_t header_for(riffle_type *type);
+
 #endif

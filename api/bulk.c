@@ -1,9 +1,8 @@
-/* Operations on many slots or bytes at once. Each polls between pieces, so that a huge array
+/* Operations on many slots or structs at once. Each polls between pieces, so that a huge array
  * delays no handshake; the caller's pointers, which are locals here, keep the objects in place. */
 #include "api/heap.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "api/allocate.h"
 #include "concurrent/barriers.h"
@@ -12,7 +11,7 @@
 #define PIECE (16 * KB)
 #define PIECE_SLOTS (PIECE / WORD)
 
-static NEVER_INLINE void refs_copy(uintptr_t to, uintptr_t from, size_t n, enum slot_kind kind) {
+static NEVER_INLINE void refs_copy(uintptr_t to, uintptr_t from, size_t n, slot_kind_t kind) {
     THREAD_ENTER(thread, "copy references");
     THREAD_GUARD(thread);
     bool backwards = to - from < n * slot_size(kind);
@@ -36,6 +35,43 @@ void riffle_copy_refs32(void *to, const void *from, size_t n) {
     refs_copy((uintptr_t)to, (uintptr_t)from, n, SLOT_NARROW);
 }
 
+void riffle_copy_slots_(void *to, const void *from, size_t n, uint64_t kind) {
+    refs_copy((uintptr_t)to, (uintptr_t)from, n, kind);
+}
+
+/* `from` is 0 to clear them. */
+static NEVER_INLINE bool structs_write(riffle_type *type, uintptr_t to, uintptr_t from, size_t n) {
+    THREAD_ENTER(thread, "copy structs");
+    THREAD_GUARD(thread);
+    header_t header = header_for(type);
+    if (!header) {
+        return false;
+    }
+    const struct type_detail *detail = type_of(header)->detail;
+    size_t size = type->tail.element_size ? detail->tail_offset : type->size;
+    bool backwards = to - from < n * type->size;
+    for (size_t i = 0; i < n; i++) {
+        size_t skip = (backwards ? n - 1 - i : i) * type->size;
+        thread_poll(thread);
+        if (from) {
+            barrier_copy_struct(to + skip, from + skip, detail, size);
+        } else {
+            barrier_clear_struct(to + skip, detail, size);
+        }
+    }
+    riffle_keep_alive(to);
+    riffle_keep_alive(from);
+    return true;
+}
+
+bool riffle_copy_structs(riffle_type *type, void *to, const void *from, size_t n) {
+    return structs_write(type, (uintptr_t)to, (uintptr_t)from, n);
+}
+
+bool riffle_clear_structs(riffle_type *type, void *structs, size_t n) {
+    return structs_write(type, (uintptr_t)structs, 0, n);
+}
+
 void riffle_fill_refs(void *slots, const void *value, size_t n) {
     THREAD_ENTER(thread, "fill references");
     THREAD_GUARD(thread);
@@ -45,13 +81,6 @@ void riffle_fill_refs(void *slots, const void *value, size_t n) {
         thread_poll(thread);
     }
     riffle_keep_alive(slots);
-}
-
-static void bytes_copy(struct thread *thread, uintptr_t to, uintptr_t from, size_t size) {
-    for (size_t done = 0; done < size; done += PIECE) {
-        memcpy((void *)(to + done), (const void *)(from + done), size_min(size - done, PIECE));
-        thread_poll(thread);
-    }
 }
 
 static void *object_clone(ref_t original, size_t length, const char *what) {
@@ -90,18 +119,6 @@ void *riffle_resize(const void *array, size_t n) {
         return NULL;
     }
     return object_clone((ref_t)array, n, "resize");
-}
-
-char *riffle_strdup(const char *text) {
-    THREAD_ENTER(thread, "allocate");
-    THREAD_GUARD(thread);
-    size_t size = strlen(text) + 1;
-    char *copy = riffle_new_raw_bytes(size);
-    if (copy) {
-        bytes_copy(thread, (uintptr_t)copy, (uintptr_t)text, size);
-    }
-    riffle_keep_alive(text);
-    return copy;
 }
 
 struct sorting {

@@ -20,7 +20,7 @@ struct access {
     struct thread *thread;
     const struct space *space;
     uintptr_t slot;
-    enum slot_kind kind;
+    slot_kind_t kind;
     ref_t holder; /* the object that the slot is in, or 0 */
     const char *file;
     int line;
@@ -41,7 +41,7 @@ static _Noreturn void access_fail(const struct access *access, const char *probl
 }
 
 static ref_t object_covering(const struct space *space, uintptr_t address) {
-    ref_t object = locate_object(space, address, (struct records){BITMAP_LIVE, EPOCH_ANY});
+    ref_t object = locate_object(space, address, ALL_RECORDS);
     return object && header_tag(header_load(object)) != TAG_FORWARDED ? object : 0;
 }
 
@@ -56,35 +56,45 @@ static ref_t local_covering(uintptr_t address) {
     return 0;
 }
 
+/* Whether a slot that is known as `listed` may be used as `used`. */
+static bool kinds_agree(slot_kind_t listed, slot_kind_t used) {
+    return listed == used || (listed == SLOT_LOOSE && (used == SLOT_WIDE || used == SLOT_INNER)) ||
+           (used == SLOT_LOOSE && (listed == SLOT_WIDE || listed == SLOT_INNER));
+}
+
 static bool holder_lists_slot(const struct access *access) {
     const struct ref_run *run =
         access->holder && access->slot >= access->holder
             ? type_run_at(type_of(header_load(access->holder)), access->slot - access->holder)
             : NULL;
-    return run && run->kind == access->kind;
+    return run && kinds_agree(run->kind, access->kind);
 }
 
 static void holder_check(struct access *access, bool in_heap) {
     for (uint64_t deadline = NEVER; !holder_lists_slot(access); sched_yield()) {
         if (!in_heap || clock_now() > deadline) {
-            access_fail(access, access->holder
-                                    ? "is not listed in its RIFFLE_TYPE as a reference of this kind"
-                                    : "is in no live object: the pointer to it is stale");
+            access_fail(access,
+                        access->holder
+                            ? (access->kind == SLOT_LOOSE
+                                   ? "is a member that its class's RIFFLE_FIELDS omits"
+                                   : "is not listed in its RIFFLE_TYPE as a reference of this kind")
+                            : "is in no live object: the pointer to it is stale");
         }
         deadline = size_min(deadline, clock_now() + PATIENCE);
         access->holder = object_covering(access->space, access->slot);
     }
 }
 
-static void slot_match(void *argument, void *slot, enum slot_kind kind) {
+static void slot_match(void *argument, void *slot, slot_kind_t kind) {
     struct access *sought = argument;
-    sought->slot = (uintptr_t)slot == sought->slot && kind == sought->kind ? 0 : sought->slot;
+    sought->slot =
+        (uintptr_t)slot == sought->slot && kinds_agree(kind, sought->kind) ? 0 : sought->slot;
 }
 
 static bool slot_is_the_thread_s(const struct access *access) {
     thread_follow_stack(access->thread, (uintptr_t)__builtin_frame_address(0));
     void *fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
-    if (access->kind == SLOT_WIDE && !access->thread->precise &&
+    if (access->kind != SLOT_NARROW && !slot_is_weak(access->kind) && !access->thread->precise &&
         (range_holds(access->thread->stack->range, access->slot) ||
          (fake_stack &&
           __asan_addr_is_in_fake_stack(fake_stack, (void *)access->slot, NULL, NULL)))) {
@@ -95,28 +105,84 @@ static bool slot_is_the_thread_s(const struct access *access) {
     return sought.slot == 0;
 }
 
-static void value_check(const struct access *access, ref_t value, bool shared) {
+static void outsider_check(const struct access *access, uintptr_t value, bool shared) {
+    if (shared && value && local_covering(value) == value) {
+        access_fail(access, "is given a frame-local object; call riffle_escape on it first");
+    }
+    if (value && value % WORD == 0 && process_is_in_a_heap(value)) {
+        access_fail(access, "is given an object of another heap");
+    }
+    ref_t address = value & RIFFLE_ADDRESS_BITS_;
+    if (value >> 47 && value % WORD == 0 && space_holds(access->space, address) &&
+        object_covering(access->space, address - 1) == address) {
+        access_fail(access, "is given a pointer with a tag in its high bits, which the collector "
+                            "ignores; declare the slot RIFFLE_TAGGED");
+    }
+}
+
+/* What is wrong with a word that leads to `object`, which may be 0; or NULL if nothing is. */
+static const char *target_problem(const struct access *access, uintptr_t value, ref_t object) {
+    if (!object) {
+        /* A misaligned word may be an immediate that happens to look like an address. */
+        return value % WORD && access->kind != SLOT_INNER
+                   ? NULL
+                   : "is given a stale pointer, whose object has died or moved; was it kept "
+                     "outside a local, or in a union with a number?";
+    }
+    if (access->kind == SLOT_INNER || access->kind == SLOT_LOOSE) {
+        bool stays =
+            !space_is_movable(access->space, object) || (header_load(object) & HEADER_FIXED);
+        bool followed = access->kind == SLOT_LOOSE &&
+                        (value == object || LOAD(&access->space->has_inner, RELAXED));
+        return stays || followed ? NULL
+                                 : "is given a pointer into an object that can move; call "
+                                   "riffle_fix on the object first";
+    }
+    return object == value ? NULL
+                           : "is given an interior or tagged pointer, not an object; declare the "
+                             "slot RIFFLE_INNER_REF or RIFFLE_TAGGED";
+}
+
+static void value_check(const struct access *access, uintptr_t value, bool shared) {
     const struct space *space = access->space;
+    if (slot_is_tagged(access->kind)) {
+        return; /* any word is allowed, and one that leads to no object is a number */
+    }
     if (value - 1 - space->base >= space->size) {
-        if (shared && value && local_covering(value) == value) {
-            access_fail(access, "is given a frame-local object; call riffle_escape on it first");
-        }
-        if (value && value % WORD == 0 && process_is_in_a_heap(value)) {
-            access_fail(access, "is given an object of another heap");
-        }
+        outsider_check(access, value, shared);
         return;
     }
     uint64_t deadline = NEVER;
-    for (ref_t object; (object = object_covering(space, value - 1)) != value; sched_yield()) {
-        if (!object && value % WORD) {
-            return; /* an immediate that happens to look like an address */
-        }
+    for (const char *problem;
+         (problem = target_problem(access, value, object_covering(space, value - 1))) != NULL;
+         sched_yield()) {
         if (clock_now() > deadline) {
-            access_fail(access, object ? "is given an interior or tagged pointer, not an object"
-                                       : "is given a stale pointer, whose object has died or "
-                                         "moved; was it kept outside a local?");
+            access_fail(access, problem);
         }
         deadline = size_min(deadline, clock_now() + PATIENCE);
+    }
+}
+
+/* No address has these bits, and no immediate lacks the low ones. A double usually looks like this.
+ */
+static bool word_is_wild(uintptr_t word) {
+    return word >> 56 && word % WORD == 0;
+}
+
+/* A program may store such words through the barriers, and then they prove nothing. */
+static void contents_check(const struct access *access, uintptr_t value) {
+    static bool wild_words_are_stored; /* atomic */
+    if (access->kind == SLOT_NARROW || slot_is_tagged(access->kind)) {
+        return;
+    }
+    if (word_is_wild(value)) {
+        STORE(&wild_words_are_stored, true, RELAXED);
+    } else if (word_is_wild(LOAD((const slot_t *)access->slot, ACQUIRE)) &&
+               !LOAD(&wild_words_are_stored, RELAXED)) {
+        access_fail(
+            access,
+            "holds a number that no barrier stored. A slot cannot share a union with other data, "
+            "since storing that skips the barrier; use RIFFLE_TAGGED or riffle_value");
     }
 }
 
@@ -128,7 +194,7 @@ static void unpin_check(struct collector *collector, ref_t object, const char *f
           "%s:%d: riffle_unpin of %#zx has no riffle_pin to match", file, line, object);
 }
 
-void riffle_check_(const void *slot, unsigned kind, const void *value, const char *file, int line) {
+void riffle_check_(const void *slot, uint64_t kind, const void *value, const char *file, int line) {
     THREAD_CALL();
     struct thread *thread = thread_current();
     struct access access = {thread, NULL, (uintptr_t)slot, kind, 0, file, line};
@@ -150,17 +216,30 @@ void riffle_check_(const void *slot, unsigned kind, const void *value, const cha
     bool shared = in_heap;
     if (in_heap || access.holder) {
         holder_check(&access, in_heap);
+        contents_check(&access, (uintptr_t)value);
     } else if (!thread->inspecting && !slot_is_the_thread_s(&access)) {
         shared = true;
-        bool is_root =
-            kind == SLOT_WIDE && roots_hold(&collector->roots[ROOTS_STRONG], access.slot);
+        struct root_slots root = roots_find(&collector->roots[ROOTS_STRONG],
+                                            (struct range){access.slot, access.slot + 1});
+        bool is_root = kinds_agree(root.kind, kind);
+        if (root.kind && !is_root) {
+            access_fail(
+                &access,
+                "is a root of another kind; give riffle_root_add a pointer to the slot's own type");
+        }
         if (!is_root && process_is_in_a_heap(access.slot)) {
             access_fail(&access, "is in an object of another heap");
         }
         /* A static sentinel may have slots, as long as they never hold an object. */
-        if (!is_root && space_holds(access.space, (ref_t)value)) {
-            access_fail(&access, "is in no object, root or frame, so the collector cannot see it; "
-                                 "for a global or malloc memory, call riffle_root_add first");
+        if (!is_root &&
+            space_holds(access.space,
+                        word_address((uintptr_t)value, kind == SLOT_LOOSE ? SLOT_INNER : kind))) {
+            access_fail(&access,
+                        kind == SLOT_LOOSE
+                            ? "is a member outside the heap, where the collector cannot see it; "
+                              "use a riffle::root there"
+                            : "is in no object, root or frame, so the collector cannot see it; "
+                              "for a global or malloc memory, call riffle_root_add first");
         }
     }
     value_check(&access, (ref_t)value, shared);

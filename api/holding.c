@@ -1,4 +1,4 @@
-/* Holding objects from outside the heap: roots, handles and pins. Letting go of any of them is a
+/* Holding objects from outside the heap: handles and pins. Letting go of any of them is a
  * store, and has its barrier: the caller may have the object in a local that no scan has seen. */
 #include "api/heap.h"
 
@@ -8,38 +8,6 @@
 #include "base/report.h"
 #include "concurrent/barriers.h"
 #include "threads/attach.h"
-
-int riffle_root_add(riffle_heap *heap, void *slots, size_t n) {
-    THREAD_CALL();
-    if (!heap || riffle_current_heap() != heap || riffle_blocking_depth()) {
-        return EPERM;
-    }
-    const struct space *space = &heap->collector.space;
-    uintptr_t start = (uintptr_t)slots;
-    if (!slots || start % WORD || n > (UINTPTR_MAX - start) / WORD ||
-        (start < space->base + space->size && start + size_max(n, 1) * WORD > space->base)) {
-        return EINVAL;
-    }
-    return roots_add(&heap->collector.roots[ROOTS_STRONG], (struct range){start, start + n * WORD});
-}
-
-void riffle_root_remove(riffle_heap *heap, void *slots) {
-    THREAD_ENTER(thread, "remove a root");
-    CHECK(heap_of(thread) == heap,
-          "riffle_root_remove: the thread is attached to another heap; call riffle_attach first");
-    struct range range = roots_remove(&heap->collector.roots[ROOTS_STRONG], (uintptr_t)slots);
-    if (!range.start) {
-        report_warning("riffle_root_remove: %p is not a root, and is ignored", slots);
-    }
-    /* Healed as well, so that the caller may read them, or add them again, until it next polls. */
-    for (uintptr_t slot = range.start; slot < range.end; slot += WORD) {
-        if (!RIFFLE_CONTEXT->marking && !RIFFLE_CONTEXT->forwarding) {
-            break;
-        }
-        barrier_before_drop((slot_t *)slot);
-        (void)riffle_load_((slot_t *)slot, SLOT_WIDE);
-    }
-}
 
 /* A riffle_handle is its slot's address plus its set. */
 static slot_t *handle_slot(const riffle_handle *handle) {
@@ -70,8 +38,15 @@ riffle_handle *riffle_weak_handle_new(const void *object) {
 
 void *riffle_handle_get(const riffle_handle *handle) {
     THREAD_ENTER(thread, "read a handle");
-    enum slot_kind kind = handle_set(handle) == ROOTS_WEAK ? SLOT_WEAK : SLOT_WIDE;
+    unsigned kind = handle_set(handle) == ROOTS_WEAK ? SLOT_WEAK : SLOT_WIDE;
     return handle ? riffle_load_(handle_slot(handle), kind) : NULL;
+}
+
+bool riffle_handle_is_cleared(const riffle_handle *handle) {
+    THREAD_ENTER(thread, "read a handle");
+    return !handle ||
+           (handle_set(handle) == ROOTS_WEAK ? barrier_weak_is_cleared(handle_slot(handle))
+                                             : !LOAD(handle_slot(handle), RELAXED));
 }
 
 static riffle_heap *handle_heap(const riffle_handle *handle) {
@@ -101,11 +76,7 @@ void riffle_handle_free(riffle_handle *handle) {
         return;
     }
     int saved_errno = errno;
-    while (attach_to(&heap->collector.world, false) != 0) {
-        riffle_blocking_begin();
-        native_await_memory();
-        riffle_blocking_end();
-    }
+    attach_insist(&heap->collector.world);
     handle_free(handle);
     riffle_detach();
     errno = saved_errno;

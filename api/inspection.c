@@ -33,10 +33,11 @@ struct frame_report {
     size_t depth;
 };
 
-static void slot_report(void *argument, void *slot, enum slot_kind kind) {
+static void slot_report(void *argument, void *slot, slot_kind_t kind) {
     const struct frame_report *report = argument;
     report->callback(report->depth, report->frame, slot,
-                     (void *)slot_read(RIFFLE_CONTEXT->base, slot, kind), report->argument);
+                     (void *)locate_slot(&collector_of(thread_current())->space, slot, kind),
+                     report->argument);
 }
 
 static int frames_report(struct collector *collector, struct thread *thread, void *argument) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "inspect/escape.h"
+#include "threads/frames.h"
 
 /* So that a copy is never a large object. */
 #define MAX_LOCAL_SIZE (8 * KB)
@@ -49,4 +50,26 @@ void *riffle_escape(void *object) {
         return NULL;
     }
     return first ? first->copy : object;
+}
+
+static void value_stack_push(riffle_value_stack *stack, void *bottom, const void *top,
+                             slot_kind_t kind) {
+    THREAD_ENTER(thread, "push a value stack");
+    riffle_frame_push(&stack->frame, bottom, NULL);
+    frame_make_stack(stack, top, kind);
+}
+
+void riffle_frame_push_stack(riffle_value_stack *stack, void *bottom, const void *top) {
+    value_stack_push(stack, bottom, top, SLOT_WIDE);
+}
+
+bool riffle_frame_push_tagged_stack(riffle_value_stack *stack, void *bottom, const void *top,
+                                    uint64_t mask, uint64_t match) {
+    slot_kind_t kind = slot_tagged(mask, match);
+    if (kind) {
+        value_stack_push(stack, bottom, top, kind);
+    } else {
+        errno = EINVAL;
+    }
+    return kind != 0;
 }

@@ -54,6 +54,7 @@ static void fork_finish(bool child) {
     riffle_heap *heap = NULL;
     LIST_FOREACH (heap, &heaps, link) {
         if (child) {
+            collector_adopt_finalizers(&heap->collector);
             world_forget_other_threads(&heap->collector.world);
             large_drop_claims(&heap->collector.free_set);
             commit_drop_pieces(&heap->collector.free_set);
@@ -129,6 +130,15 @@ int process_add_heap(riffle_heap *heap) {
     }
     lock_release(&heaps_lock);
     return status;
+}
+
+void process_each_heap(void (*visit)(riffle_heap *heap, void *argument), void *argument) {
+    riffle_mutex_lock(&heaps_lock.mutex);
+    riffle_heap *heap = NULL;
+    LIST_FOREACH (heap, &heaps, link) {
+        visit(heap, argument);
+    }
+    pthread_mutex_unlock(&heaps_lock.mutex);
 }
 
 bool process_is_in_a_heap(uintptr_t address) {

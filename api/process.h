@@ -13,6 +13,9 @@
 int process_add_heap(riffle_heap *heap);
 void process_remove_heap(riffle_heap *heap);
 
+/* No heap is destroyed meanwhile. `visit` may attach. */
+void process_each_heap(void (*visit)(riffle_heap *heap, void *argument), void *argument);
+
 /* Gives false, rather than wait, while the list is changing or a fork is under way. */
 bool process_is_in_a_heap(uintptr_t address);
 

@@ -1,12 +1,25 @@
-/* The public side of ephemerons and finalizers. */
+/* The public side of weak slots, ephemerons and finalizers. */
 #include "api/heap.h"
 
 #include <errno.h>
 
 #include "api/allocate.h"
-#include "base/native.h"
 #include "concurrent/barriers.h"
 #include "os/clock.h"
+
+bool riffle_is_cleared_(const void *slot) {
+    THREAD_CALL();
+    return barrier_weak_is_cleared(slot);
+}
+
+void riffle_copy_weak_(void *to, unsigned kind, const void *from) {
+    THREAD_CALL();
+    if (kind == SLOT_WEAK) {
+        barrier_copy_weak(to, from);
+    } else {
+        riffle_store_(to, SLOT_SOFT, riffle_load_(from, SLOT_WEAK));
+    }
+}
 
 riffle_ephemeron *riffle_ephemeron_new(const void *key, const void *value) {
     THREAD_ENTER(thread, "allocate");
@@ -27,24 +40,37 @@ void *riffle_ephemeron_value(const riffle_ephemeron *ephemeron) {
     return riffle_ephemeron_key(ephemeron) ? riffle_load_(&ephemeron->value, SLOT_WEAK) : NULL;
 }
 
-int riffle_add_finalizer(void *object, riffle_finalizer_fn *finalizer, void *argument) {
-    THREAD_ENTER(thread, "add a finalizer");
+bool riffle_ephemeron_is_cleared(const riffle_ephemeron *ephemeron) {
+    return riffle_is_cleared_(&ephemeron->key);
+}
+
+static int record_add(struct thread *thread, void *object, riffle_finalizer_fn *run,
+                      void *argument) {
     struct collector *collector = collector_of(thread);
-    if (!finalizer || !space_holds(&collector->space, (ref_t)object)) {
+    if (!space_holds(&collector->space, (ref_t)object)) {
         return EINVAL;
     }
-    struct finalizer *entry = native_alloc(sizeof *entry);
-    lock_acquire(&collector->finalizers.lock);
-    slot_t *handle = entry ? collector_new_handle(thread, ROOTS_FINALIZABLE, (ref_t)object) : NULL;
-    if (handle) {
-        *entry = (struct finalizer){handle, finalizer, argument, NULL};
-        finalizers_add(&collector->finalizers, entry);
+    return finalizers_add(&collector->finalizers, thread, (ref_t)object, run, argument) ? 0
+                                                                                        : ENOMEM;
+}
+
+int riffle_add_finalizer(void *object, riffle_finalizer_fn *finalizer, void *argument) {
+    THREAD_ENTER(thread, "add a finalizer");
+    return finalizer ? record_add(thread, object, finalizer, argument) : EINVAL;
+}
+
+int riffle_remove_finalizers(void *object) {
+    THREAD_ENTER(thread, "remove finalizers");
+    return record_add(thread, object, NULL, NULL);
+}
+
+int riffle_set_type_finalizer(riffle_type *type, riffle_finalizer_fn *finalizer, void *argument) {
+    THREAD_CALL();
+    if (!type || !finalizer) {
+        return EINVAL;
     }
-    lock_release(&collector->finalizers.lock);
-    if (!handle) {
-        native_free(entry);
-    }
-    return handle ? 0 : ENOMEM;
+    header_t header = types_register(type, NULL);
+    return header ? types_set_finalizer(header, finalizer, argument) : errno;
 }
 
 /* Gives false if none is ready. */
@@ -53,17 +79,16 @@ static NEVER_INLINE bool finalizer_run(struct thread *thread) {
     struct finalizers *finalizers = &collector_of(thread)->finalizers;
     lock_acquire(&finalizers->lock);
     struct finalizer *entry = finalizers_take(finalizers);
-    void *object = entry ? riffle_load_(entry->handle, SLOT_WIDE) : NULL;
+    struct finalizer finalizer = entry ? *entry : (struct finalizer){0};
+    void *object = entry ? riffle_load_(finalizer.handle, SLOT_WIDE) : NULL;
     if (entry) {
-        barrier_before_drop(entry->handle);
-        collector_free_handle(thread, ROOTS_FINALIZABLE, entry->handle);
+        barrier_before_drop(finalizer.handle);
+        collector_free_handle(thread, ROOTS_FINALIZABLE, finalizer.handle);
     }
     lock_release(&finalizers->lock);
     if (!entry) {
         return false;
     }
-    struct finalizer finalizer = *entry;
-    native_free(entry);
     callback_begin();
     finalizer.run(object, finalizer.argument);
     callback_end();

@@ -11,6 +11,11 @@ function(riffle_require variable library header package)
     endif()
 endfunction()
 riffle_require(RIFFLE_CK ck ck_ec.h libck-dev)
+# xxHash is compiled in from its header, so it is needed only to build.
+find_path(RIFFLE_XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT RIFFLE_XXHASH_INCLUDE_DIR)
+    message(FATAL_ERROR "Riffle needs xxhash.h; on Debian, install libxxhash-dev")
+endif()
 
 set(folders os base object regions tlab threads roots collect concurrent fullgc control inspect api)
 list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/)
@@ -21,7 +26,8 @@ file(GLOB sources CONFIGURE_DEPENDS ${folders})
 add_library(riffle_internals INTERFACE)
 target_include_directories(riffle_internals INTERFACE
     ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(riffle_internals SYSTEM INTERFACE ${RIFFLE_CK_INCLUDE_DIR})
+target_include_directories(riffle_internals SYSTEM INTERFACE
+    ${RIFFLE_CK_INCLUDE_DIR} ${RIFFLE_XXHASH_INCLUDE_DIR})
 target_compile_definitions(riffle_internals INTERFACE _GNU_SOURCE)
 target_compile_options(riffle_internals INTERFACE -Wall -Wextra -Wshadow)
 target_link_libraries(riffle_internals INTERFACE ${RIFFLE_CK_LIBRARY} Threads::Threads)

@@ -8,8 +8,16 @@
 static void thread_hand_in(struct thread *thread) {
     struct collector *collector = collector_of(thread);
     marker_flush(&collector->marker, thread);
+    finalizers_hand_in(&collector->finalizers, thread);
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_end_lease(&collector->roots[set], &thread->leases[set]);
+    }
+}
+
+void collector_adopt_finalizers(struct collector *collector) {
+    struct thread *thread = NULL;
+    LIST_FOREACH (thread, &collector->world.threads, link) {
+        finalizers_hand_in(&collector->finalizers, thread);
     }
 }
 
@@ -28,9 +36,9 @@ bool collector_init(struct collector *collector, const struct options *options) 
         (struct world_hooks){.hand_in = thread_hand_in, .mark_stack = stack_mark};
     collector->carded = options->mode == MODE_GENERATIONAL;
     for (size_t set = 0; set < ROOT_SETS; set++) {
-        roots_init(&collector->roots[set]);
+        roots_init(&collector->roots[set], set == ROOTS_FINALIZABLE ? sizeof(struct finalizer) : 0);
     }
-    finalizers_init(&collector->finalizers);
+    finalizers_init(&collector->finalizers, &collector->roots[ROOTS_FINALIZABLE]);
     collector->marker = (struct marker){.space = &collector->space,
                                         .world = &collector->world,
                                         .roots = &collector->roots[ROOTS_STRONG],
@@ -57,7 +65,6 @@ void collector_destroy(struct collector *collector) {
     free_set_destroy(&collector->free_set);
     poison_lift_all(&collector->space);
     space_destroy(&collector->space);
-    finalizers_destroy(&collector->finalizers);
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_destroy(&collector->roots[set]);
     }
@@ -201,7 +208,7 @@ size_t collector_root_bytes(const struct collector *collector) {
 }
 
 size_t collector_record_bytes(const struct collector *collector) {
-    size_t bytes = LOAD(&collector->finalizers.count, RELAXED) * sizeof(struct finalizer);
+    size_t bytes = 0;
     for (size_t set = 0; set < ROOT_SETS; set++) {
         bytes += LOAD(&collector->roots[set].block_bytes, RELAXED);
     }

@@ -110,14 +110,40 @@ ALWAYS_INLINE enum verdict ref_judge(const struct tracer *tracer, ref_t ref, boo
     return VERDICT_UNMARKED;
 }
 
+static ref_t inexact_locate(const struct marker *marker, uintptr_t word, slot_kind_t kind) {
+    const struct space *space = marker->space;
+    struct condemned condemned = marker->condemned;
+    ref_t address = word_address(word, kind);
+    if (!condemned.old && space_is_movable(space, address) &&
+        !(region_epoch(space, region_of(space, address)) & condemned.epochs)) {
+        return 0;
+    }
+    ref_t object =
+        locate_inexact(space, word, kind, (struct records){BITMAP_LIVE, condemned.epochs});
+    return object || condemned.epochs != EPOCH_ANY
+               ? object
+               : locate_inexact(space, word, kind, (struct records){BITMAP_ORIGINALS, EPOCH_OLD});
+}
+
+/* The object that a slot's word stands for. It may be 0 if the object is not condemned. */
+ALWAYS_INLINE ref_t word_target(const struct marker *marker, uintptr_t word, slot_kind_t kind) {
+    if (word_is_exact(marker->space, word, kind)) {
+        return word;
+    }
+    return space_holds(marker->space, word_address(word, kind)) ? inexact_locate(marker, word, kind)
+                                                                : 0;
+}
+
 /* In a full collection, also rewrites the slot if its object has been forwarded. */
-ALWAYS_INLINE ref_t slot_judge(const struct tracer *tracer, void *slot, enum slot_kind kind,
+ALWAYS_INLINE ref_t slot_judge(const struct tracer *tracer, void *slot, slot_kind_t kind,
                                bool mark) {
-    ref_t ref = slot_read(tracer->base, slot, kind);
+    uintptr_t word = slot_read(tracer->base, slot, kind);
+    ref_t ref = word_target(tracer->marker, word, kind);
     enum verdict verdict = ref_judge(tracer, ref, mark);
     if (UNLIKELY(verdict == VERDICT_UNLISTED) && tracer->condemned.epochs == EPOCH_ANY) {
-        ref = object_resolve(ref, tracer->base);
-        slot_write(tracer->base, slot, kind, ref);
+        ref_t copy = object_resolve(ref, tracer->base);
+        slot_write(tracer->base, slot, kind, word - ref + copy);
+        ref = copy;
         verdict = ref_judge(tracer, ref, mark);
     }
     return verdict == VERDICT_UNMARKED ? ref : 0;
@@ -144,7 +170,7 @@ static NEVER_INLINE void weak_discover(struct marker *marker, slot_t *slot) {
 }
 
 static NEVER_INLINE void slot_seed(const struct marker *marker, const struct work_queue *queue,
-                                   void *slot, enum slot_kind kind) {
+                                   void *slot, slot_kind_t kind) {
     struct tracer old = tracer_for(marker->seeded, (unsigned)(queue - marker->pool.queues));
     ref_t ref = slot_judge(&old, slot, kind, true);
     if (ref) {
@@ -153,7 +179,7 @@ static NEVER_INLINE void slot_seed(const struct marker *marker, const struct wor
 }
 
 /* Gives whether it marked the slot's object. */
-ALWAYS_INLINE bool slot_follow(const struct tracer *tracer, void *slot, enum slot_kind kind) {
+ALWAYS_INLINE bool slot_follow(const struct tracer *tracer, void *slot, slot_kind_t kind) {
     ref_t ref = slot_judge(tracer, slot, kind, true);
     if (ref) {
         work_queue_push(tracer->queue, ref);
@@ -177,7 +203,7 @@ static void ephemeron_trace(const struct tracer *tracer, riffle_ephemeron *pair)
 
 /* Only a card leads to the slots of an ephemeron, which is then an old one. What it holds may be
  * younger than it is, and a young cycle simply keeps that. */
-static NEVER_INLINE void weak_trace(struct tracer tracer, slot_t *slot, enum slot_kind kind) {
+static NEVER_INLINE void weak_trace(struct tracer tracer, slot_t *slot, slot_kind_t kind) {
     struct marker *marker = tracer.marker;
     if (kind == SLOT_WEAK || (kind == SLOT_SOFT && marker->clears_soft)) {
         weak_discover(marker, slot);
@@ -192,7 +218,7 @@ static NEVER_INLINE void weak_trace(struct tracer tracer, slot_t *slot, enum slo
     }
 }
 
-ALWAYS_INLINE void slot_trace(void *argument, void *slot, enum slot_kind kind) {
+ALWAYS_INLINE void slot_trace(void *argument, void *slot, slot_kind_t kind) {
     const struct tracer *tracer = argument;
     if (slot_is_weak(kind)) {
         weak_trace(*tracer, slot, kind);
@@ -201,7 +227,7 @@ ALWAYS_INLINE void slot_trace(void *argument, void *slot, enum slot_kind kind) {
     }
 }
 
-static void root_trace(void *argument, void *slot, enum slot_kind kind) {
+static void root_trace(void *argument, void *slot, slot_kind_t kind) {
     slot_trace(argument, slot, kind);
 }
 
@@ -248,9 +274,9 @@ static void tally_flush(const struct marker *marker, struct tally *tally) {
     }
 }
 
-ALWAYS_INLINE void slot_prefetch(void *argument, void *slot, enum slot_kind kind) {
+ALWAYS_INLINE void slot_prefetch(void *argument, void *slot, slot_kind_t kind) {
     const struct tracer *tracer = argument;
-    size_t offset = slot_read(tracer->base, slot, kind) - WORD - tracer->base;
+    size_t offset = word_address(slot_read(tracer->base, slot, kind), kind) - WORD - tracer->base;
     if (offset < tracer->movable_size) {
         __builtin_prefetch(&tracer->bitmaps[offset / TILE_SIZE], 1);
     }
@@ -475,10 +501,30 @@ bool marker_keep(struct marker *marker, struct thread *thread, ref_t ref) {
     return true;
 }
 
-void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t word) {
-    struct records records = {BITMAP_LIVE, marker->condemned.epochs};
-    if (marker_wants(marker, word) && locate_object(marker->space, word - WORD, records) == word) {
-        marker_keep(marker, thread, word);
+/* The trace may be past the slot, or never come to it, so this discovers it. It passes the gate,
+ * or the weak slots could be cleared between the test and the store. */
+void marker_store_weakly(struct marker *marker, slot_t *slot, ref_t ref) {
+    if (!marker_wants(marker, ref)) {
+        STORE(slot, ref, RELEASE);
+        return;
+    }
+    bool closed = FETCH_ADD(&marker->gate, GATE_INSIDE, ACQ_REL) & GATE_CLOSED;
+    STORE(slot, closed && marker_wants(marker, ref) ? 0 : ref, RELEASE);
+    if (!closed) {
+        weak_discover(marker, slot);
+    }
+    FETCH_ADD(&marker->gate, GATE_PASSED - GATE_INSIDE, RELEASE);
+}
+
+/* A kind under which a word is looked up, and not trusted, and which finds the same objects. */
+static slot_kind_t kind_distrusting(slot_kind_t kind) {
+    return slot_is_exact(kind) ? slot_tagged(~RIFFLE_ADDRESS_BITS_, 0) : kind;
+}
+
+void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t word,
+                           slot_kind_t kind) {
+    if (!slot_is_exact(kind) || marker_wants(marker, word)) {
+        marker_keep(marker, thread, inexact_locate(marker, word, kind_distrusting(kind)));
     }
 }
 
@@ -498,14 +544,14 @@ struct keeping {
 };
 
 /* A thread that has just been exposed is at no safepoint, so its frames may hold anything. */
-static void frame_slot_keep(void *argument, void *slot, enum slot_kind kind) {
+static void frame_slot_keep(void *argument, void *slot, slot_kind_t kind) {
     const struct keeping *keeping = argument;
     const struct space *space = keeping->marker->space;
     ref_t word = slot_read(space->base, slot, kind);
-    marker_keep_if_object(keeping->marker, keeping->thread, word);
-    if (keeping->marker->seeded && word &&
-        locate_object(space, word - WORD, (struct records){BITMAP_LIVE, EPOCH_OLD}) == word) {
-        object_seed(keeping->marker, word);
+    marker_keep_if_object(keeping->marker, keeping->thread, word, kind);
+    if (keeping->marker->seeded) {
+        object_seed(keeping->marker,
+                    inexact_locate(keeping->marker->seeded, word, kind_distrusting(kind)));
     }
 }
 

@@ -96,8 +96,13 @@ bool marker_wants(const struct marker *marker, ref_t ref);
  * store must call it before it overwrites the reference, or marking could close in between. */
 bool marker_keep(struct marker *marker, struct thread *thread, ref_t ref);
 
-/* The same for a word that need not be a reference at all. */
-void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t word);
+/* The same for the word of any slot, which need not be a reference at all. */
+void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t word,
+                           slot_kind_t kind);
+
+/* For barriers: writes `ref` to a weak slot of the heap without keeping it alive, or writes 0 if it
+ * is dead already. */
+void marker_store_weakly(struct marker *marker, slot_t *slot, ref_t ref);
 
 /* Keeps what a stack that is at rest, or is the caller's, holds. */
 void marker_keep_stack(struct marker *marker, struct thread *thread, const struct stack *stack);

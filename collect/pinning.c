@@ -20,8 +20,7 @@ static void byte_pin(const struct pinning *pinning, uintptr_t address) {
     size_t offset = address - space->base;
     if (offset < space->movable_size &&
         (pinning->full || space->in_collection_set[offset >> space->region_shift])) {
-        struct records records = pinning->full ? (struct records){BITMAP_LIVE, EPOCH_ANY}
-                                               : (struct records){BITMAP_MARK, EPOCH_OLD};
+        struct records records = pinning->full ? ALL_RECORDS : MARKED_RECORDS;
         ref_t object = locate_object(space, address, records);
         if (object) {
             pins_hold(space, object);
@@ -39,11 +38,11 @@ static void capture_pin(const struct pinning *pinning, const struct capture *cap
     }
 }
 
-static void slot_pin(void *argument, void *slot, enum slot_kind kind) {
+static void slot_pin(void *argument, void *slot, slot_kind_t kind) {
     const struct pinning *pinning = argument;
-    ref_t ref = slot_read(pinning->collector->space.base, slot, kind);
-    if (space_holds(&pinning->collector->space, ref)) {
-        byte_pin(pinning, ref - WORD);
+    ref_t address = word_address(slot_read(pinning->collector->space.base, slot, kind), kind);
+    if (space_holds(&pinning->collector->space, address)) {
+        byte_pin(pinning, address - WORD);
     }
 }
 

@@ -8,7 +8,7 @@ bool weak_is_needed(struct collector *collector) {
 }
 
 /* By CAS, since the program may have stored a live object there since. */
-static void slot_clear(void *marker, void *slot, enum slot_kind kind) {
+static void slot_clear(void *marker, void *slot, slot_kind_t kind) {
     ref_t ref = marker_read_if_unmarked(marker, slot);
     if (ref) {
         slot_swap(0, slot, kind, ref, 0);

@@ -6,47 +6,55 @@
 
 #include "base/report.h"
 #include "collect/pinning.h"
+#include "regions/locate.h"
 #include "threads/frames.h"
 
 static struct collector *current_collector(void) {
     return collector_of(thread_current());
 }
 
-static bool reference_is_collected(ref_t ref) {
-    return RIFFLE_CONTEXT->forwarding && space_is_collected(&current_collector()->space, ref);
+/* The object that a slot's word stands for, if it may move in this cycle, or else 0. */
+ALWAYS_INLINE ref_t word_collected(uintptr_t word, slot_kind_t kind) {
+    return RIFFLE_CONTEXT->forwarding ? locate_collected(&current_collector()->space, word, kind)
+                                      : 0;
 }
 
-static ref_t reference_resolve(ref_t ref) {
+/* The word as it is once its object is where it will stay. */
+ALWAYS_INLINE uintptr_t word_resolve(uintptr_t word, slot_kind_t kind) {
+    ref_t object = word_collected(word, kind);
+    if (!object) {
+        return word;
+    }
     int saved_errno = errno;
-    ref = evacuator_resolve(current_collector()->evacuator, thread_current(), ref);
+    word += evacuator_resolve(current_collector()->evacuator, thread_current(), object) - object;
     errno = saved_errno;
-    return ref;
+    return word;
 }
 
 /* Heals by CAS: a plain store could undo a store that another thread has made since the load. */
-static ref_t slot_resolve(const void *slot, enum slot_kind kind, ref_t stale) {
-    ref_t ref = reference_is_collected(stale) ? reference_resolve(stale) : stale;
-    if (ref != stale) {
+ALWAYS_INLINE uintptr_t slot_resolve(const void *slot, slot_kind_t kind, uintptr_t stale) {
+    uintptr_t word = word_resolve(stale, kind);
+    if (word != stale) {
         breakpoint(&current_collector()->listeners, BREAK_BEFORE_HEAL, stale);
-        slot_swap(RIFFLE_CONTEXT->base, (void *)(uintptr_t)slot, kind, stale, ref);
+        slot_swap(RIFFLE_CONTEXT->base, (void *)(uintptr_t)slot, kind, stale, word);
     }
-    return ref;
+    return word;
 }
 
 /* A slot outside the heap may be no root at present, and then hold anything. */
-static void reference_keep(const void *slot, ref_t ref) {
+static void word_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
     struct marker *marker = &current_collector()->marker;
-    if ((uintptr_t)slot - marker->space->base < marker->space->size) {
-        marker_keep(marker, thread_current(), ref);
+    if (slot_is_exact(kind) && (uintptr_t)slot - marker->space->base < marker->space->size) {
+        marker_keep(marker, thread_current(), word);
     } else {
-        marker_keep_if_object(marker, thread_current(), ref);
+        marker_keep_if_object(marker, thread_current(), word, kind);
     }
 }
 
 /* Until its stack is marked, a thread marks what it stores (cycle.c says why). */
-static void value_keep(const void *slot, const void *value) {
+static void value_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
     if (RIFFLE_CONTEXT->marking == MARKING_ENTERING) {
-        reference_keep(slot, (ref_t)value);
+        word_keep(slot, word, kind);
     }
 }
 
@@ -67,30 +75,62 @@ static bool weak_revive(ref_t ref) {
     return marker_keep(&current_collector()->marker, thread_current(), ref);
 }
 
-void *riffle_load_slow_(const void *slot, unsigned kind) {
-    THREAD_CALL();
-    ref_t ref = slot_read(RIFFLE_CONTEXT->base, slot, kind);
+ALWAYS_INLINE uintptr_t slot_load(const void *slot, slot_kind_t kind) {
+    uintptr_t word = slot_read(RIFFLE_CONTEXT->base, slot, kind);
     if (slot_is_weak(kind)) {
-        return (void *)(weak_revive(ref) ? slot_resolve(slot, SLOT_WEAK, ref) : 0);
+        return weak_revive(word) ? slot_resolve(slot, SLOT_WEAK, word) : 0;
     }
     if (UNLIKELY(RIFFLE_CONTEXT->forwarding == RIFFLE_EVERY_LOAD_)) {
-        reference_keep(slot, ref); /* see thread_marks_all_it_holds */
+        word_keep(slot, word, kind); /* see thread_marks_all_it_holds */
     }
-    return (void *)slot_resolve(slot, kind, ref);
+    return slot_resolve(slot, kind, word);
 }
 
-static void slot_keep(const void *slot, enum slot_kind kind) {
-    ref_t ref = slot_is_weak(kind) ? 0 : slot_read(RIFFLE_CONTEXT->base, slot, kind);
-    if (ref) {
-        reference_keep(slot, ref);
+void *riffle_load_slow_(const void *slot, unsigned kind) {
+    THREAD_CALL();
+    return (void *)slot_load(slot, kind);
+}
+
+uint64_t riffle_load_word_slow_(const void *slot, uint64_t kind) {
+    THREAD_CALL();
+    return slot_load(slot, kind);
+}
+
+bool barrier_weak_is_cleared(const slot_t *slot) {
+    ref_t ref = LOAD(slot, ACQUIRE);
+    return !ref || reference_is_dead(ref);
+}
+
+/* Outside marking, all that a weak slot still holds is alive, so a load revives nothing. */
+void barrier_copy_weak(slot_t *to, const slot_t *from) {
+    struct marker *marker = &current_collector()->marker;
+    if (RIFFLE_CONTEXT->marking && (uintptr_t)to - marker->space->base < marker->space->size) {
+        riffle_dirty_card_(to);
+        marker_store_weakly(marker, to, LOAD(from, ACQUIRE));
+    } else {
+        riffle_store_(to, SLOT_WEAK, riffle_load_(from, SLOT_WEAK));
     }
+}
+
+static void slot_keep(const void *slot, slot_kind_t kind) {
+    uintptr_t word = slot_is_weak(kind) ? 0 : slot_read(RIFFLE_CONTEXT->base, slot, kind);
+    if (word) {
+        word_keep(slot, word, kind);
+    }
+}
+
+void barrier_release_root(slot_t *slot, slot_kind_t kind) {
+    if (RIFFLE_CONTEXT->marking) {
+        slot_keep(slot, kind);
+    }
+    (void)slot_load(slot, kind);
 }
 
 void riffle_store_marking_(void *slot, unsigned kind, const void *value) {
     THREAD_CALL();
     if (LIKELY(RIFFLE_CONTEXT->marking)) { /* unless the context was only armed */
         slot_keep(slot, kind);
-        value_keep(slot, value);
+        value_keep(slot, (uintptr_t)value, kind);
     }
 }
 
@@ -110,40 +150,40 @@ uint32_t riffle_narrow_slow_(const void *value) {
 
 /* What a load would give, short of copying. `expected` is in to-space, so a slot's object that has
  * not been forwarded is another object. */
-static ref_t reference_as_seen(ref_t ref, enum slot_kind kind) {
-    if (slot_is_weak(kind) && reference_is_dead(ref)) {
+static uintptr_t word_as_seen(uintptr_t word, slot_kind_t kind) {
+    if (slot_is_weak(kind) && reference_is_dead(word)) {
         return 0;
     }
-    return reference_is_collected(ref) ? object_resolve(ref, RIFFLE_CONTEXT->base) : ref;
+    ref_t object = word_collected(word, kind);
+    return object ? word - object + object_resolve(object, RIFFLE_CONTEXT->base) : word;
 }
 
-static void value_check(const void *value, enum slot_kind kind) {
+static void value_check(uintptr_t value, slot_kind_t kind) {
     if (kind == SLOT_NARROW) {
-        (void)riffle_narrow_(value);
+        (void)riffle_narrow_((const void *)value);
     }
 }
 
 /* Gives what the slot held, which is `old` if the swap was made. */
-static ref_t slot_try_swap(void *slot, enum slot_kind kind, ref_t old, const void *value) {
+static uintptr_t slot_try_swap(void *slot, slot_kind_t kind, uintptr_t old, uintptr_t value) {
     if (RIFFLE_CONTEXT->marking && !slot_is_weak(kind)) {
-        reference_keep(slot, old);
+        word_keep(slot, old, kind);
     }
-    return slot_swap(RIFFLE_CONTEXT->base, slot, kind, old, (ref_t)value);
+    return slot_swap(RIFFLE_CONTEXT->base, slot, kind, old, value);
 }
 
-static void swap_prepare(void *slot, enum slot_kind kind, const void *value) {
+static void swap_prepare(void *slot, slot_kind_t kind, uintptr_t value) {
     value_check(value, kind);
-    value_keep(slot, value);
+    value_keep(slot, value, kind);
     riffle_dirty_card_(slot);
 }
 
-bool riffle_cas_(void *slot, unsigned kind, const void *expected, const void *desired) {
-    THREAD_CALL();
+ALWAYS_INLINE bool slot_cas(void *slot, slot_kind_t kind, uintptr_t expected, uintptr_t desired) {
     value_check(expected, kind);
     swap_prepare(slot, kind, desired);
-    ref_t tried = slot_read(RIFFLE_CONTEXT->base, slot, kind);
-    while (reference_as_seen(tried, kind) == (ref_t)expected) {
-        ref_t seen = slot_try_swap(slot, kind, tried, desired);
+    uintptr_t tried = slot_read(RIFFLE_CONTEXT->base, slot, kind);
+    while (word_as_seen(tried, kind) == expected) {
+        uintptr_t seen = slot_try_swap(slot, kind, tried, desired);
         if (seen == tried) {
             return true;
         }
@@ -152,20 +192,27 @@ bool riffle_cas_(void *slot, unsigned kind, const void *expected, const void *de
     return false;
 }
 
-void *riffle_exchange_(void *slot, unsigned kind, const void *value) {
+bool riffle_cas_(void *slot, unsigned kind, const void *expected, const void *desired) {
     THREAD_CALL();
-    swap_prepare(slot, kind, value);
-    ref_t ref = slot_read(RIFFLE_CONTEXT->base, slot, kind);
-    for (ref_t seen; (seen = slot_try_swap(slot, kind, ref, value)) != ref;) {
-        ref = seen;
-    }
-    if (slot_is_weak(kind) && !weak_revive(ref)) {
-        return NULL;
-    }
-    return (void *)(reference_is_collected(ref) ? reference_resolve(ref) : ref);
+    return slot_cas(slot, kind, (uintptr_t)expected, (uintptr_t)desired);
 }
 
-static void range_before_store(uintptr_t start, size_t count, enum slot_kind kind) {
+bool riffle_cas_word_(void *slot, uint64_t kind, uint64_t expected, uint64_t desired) {
+    THREAD_CALL();
+    return slot_cas(slot, kind, expected, desired);
+}
+
+void *riffle_exchange_(void *slot, unsigned kind, const void *value) {
+    THREAD_CALL();
+    swap_prepare(slot, kind, (uintptr_t)value);
+    uintptr_t word = slot_read(RIFFLE_CONTEXT->base, slot, kind);
+    for (uintptr_t seen; (seen = slot_try_swap(slot, kind, word, (uintptr_t)value)) != word;) {
+        word = seen;
+    }
+    return slot_is_weak(kind) && !weak_revive(word) ? NULL : (void *)word_resolve(word, kind);
+}
+
+static void range_before_store(uintptr_t start, size_t count, slot_kind_t kind) {
     uintptr_t end = start + count * slot_size(kind);
     for (uintptr_t slot = start; RIFFLE_CONTEXT->marking && slot < end; slot += slot_size(kind)) {
         slot_keep((void *)slot, kind);
@@ -176,71 +223,97 @@ static void range_before_store(uintptr_t start, size_t count, enum slot_kind kin
 }
 
 /* Each value passes the load barrier, since the update may be past the destination already. */
-ALWAYS_INLINE void slots_copy(uintptr_t to, uintptr_t from, size_t count, enum slot_kind kind) {
+ALWAYS_INLINE void slots_copy(uintptr_t to, uintptr_t from, size_t count, slot_kind_t kind) {
     size_t size = count * slot_size(kind);
     bool backwards = to - from < size;
     size_t step = backwards ? -slot_size(kind) : slot_size(kind);
     for (size_t at = backwards ? size + step : 0; count--; at += step) {
-        void *value = riffle_load_((const void *)(from + at), kind);
-        value_keep((void *)(to + at), value);
-        slot_write(RIFFLE_CONTEXT->base, (void *)(to + at), kind, (ref_t)value);
+        uintptr_t word = barrier_load((const void *)(from + at), kind);
+        value_keep((void *)(to + at), word, kind);
+        slot_write(RIFFLE_CONTEXT->base, (void *)(to + at), kind, word);
     }
 }
 
-void barrier_copy(uintptr_t to, uintptr_t from, size_t count, enum slot_kind kind) {
+void barrier_copy(uintptr_t to, uintptr_t from, size_t count, slot_kind_t kind) {
     range_before_store(to, count, kind);
     if (kind == SLOT_WIDE) {
         slots_copy(to, from, count, SLOT_WIDE);
-    } else {
+    } else if (kind == SLOT_NARROW) {
         slots_copy(to, from, count, SLOT_NARROW);
+    } else {
+        slots_copy(to, from, count, kind);
     }
 }
 
 void barrier_fill(slot_t *to, ref_t value, size_t count) {
     range_before_store((uintptr_t)to, count, SLOT_WIDE);
-    value_keep(to, (void *)value);
+    value_keep(to, value, SLOT_WIDE);
     for (size_t i = 0; i < count; i++) {
         STORE(&to[i], value, RELEASE);
     }
 }
 
-/* A worker may be reading the new object's slots, so they never hold a torn or a stale word. */
-struct cloning {
-    uintptr_t copied; /* in the original */
-    uintptr_t shift;  /* from the original to the clone */
+/* A worker may be reading the destination's slots, so they never hold a torn or a stale word. */
+struct copying {
+    uintptr_t copied; /* in the source */
+    uintptr_t shift;  /* from the source to the destination */
 };
 
-static void cloning_reach(struct cloning *cloning, uintptr_t end) {
-    if (end > cloning->copied) {
-        memcpy((void *)(cloning->copied + cloning->shift), (const void *)cloning->copied,
-               end - cloning->copied);
+static void copying_reach(struct copying *copying, uintptr_t end) {
+    if (end > copying->copied) {
+        memmove((void *)(copying->copied + copying->shift), (const void *)copying->copied,
+                end - copying->copied);
     }
-    cloning->copied = end;
+    copying->copied = end;
 }
 
-static inline void slot_clone(void *argument, void *slot, enum slot_kind kind) {
-    struct cloning *cloning = argument;
-    cloning_reach(cloning, (uintptr_t)slot);
-    riffle_store_((void *)((uintptr_t)slot + cloning->shift), kind, riffle_load_(slot, kind));
-    cloning->copied += slot_size(kind);
+static inline void slot_copy(void *argument, void *slot, slot_kind_t kind) {
+    struct copying *copying = argument;
+    void *to = (void *)((uintptr_t)slot + copying->shift);
+    copying_reach(copying, (uintptr_t)slot);
+    if (kind == SLOT_WEAK) {
+        barrier_copy_weak(to, slot);
+    } else {
+        riffle_store_(to, (uint8_t)kind, (void *)barrier_load(slot, kind));
+    }
+    copying->copied += slot_size(kind);
 }
 
 void barrier_copy_object(ref_t to, ref_t from, struct range offsets) {
     struct range piece = {from + offsets.start, from + offsets.end};
-    struct cloning cloning = {piece.start, to - from};
-    object_visit_within(from, type_of(header_load(from)), piece, slot_clone, &cloning);
-    cloning_reach(&cloning, piece.end);
+    struct copying copying = {piece.start, to - from};
+    object_visit_within(from, type_of(header_load(from)), piece, slot_copy, &copying);
+    copying_reach(&copying, piece.end);
 }
 
-/* Not reference_is_collected: the thread's context may be out of date, or not filled in yet. */
-static void frame_slot_heal(void *argument, void *slot, enum slot_kind kind) {
+void barrier_copy_struct(uintptr_t to, uintptr_t from, const struct type_detail *detail,
+                         size_t size) {
+    struct copying copying = {from, to - from};
+    runs_visit(from, detail->runs, detail->run_count, EVERYWHERE, slot_copy, &copying);
+    copying_reach(&copying, from + size);
+}
+
+static inline void slot_clear(void *argument, void *slot, slot_kind_t kind) {
+    uintptr_t *cleared = argument;
+    memset((void *)*cleared, 0, (uintptr_t)slot - *cleared);
+    riffle_store_(slot, (uint8_t)kind, NULL);
+    *cleared = (uintptr_t)slot + slot_size(kind);
+}
+
+void barrier_clear_struct(uintptr_t start, const struct type_detail *detail, size_t size) {
+    uintptr_t cleared = start;
+    runs_visit(start, detail->runs, detail->run_count, EVERYWHERE, slot_clear, &cleared);
+    memset((void *)cleared, 0, start + size - cleared);
+}
+
+/* Not word_collected: the thread's context may be out of date, or not filled in yet. */
+static void frame_slot_heal(void *argument, void *slot, slot_kind_t kind) {
     struct thread *thread = argument;
-    ref_t ref = slot_read(thread->space->base, slot, kind);
-    if (space_is_collected(thread->space, ref)) {
-        ref_t moved = evacuator_resolve(collector_of(thread)->evacuator, thread, ref);
-        if (moved != ref) {
-            slot_write(thread->space->base, slot, kind, moved);
-        }
+    uintptr_t word = slot_read(thread->space->base, slot, kind);
+    ref_t object = locate_collected(thread->space, word, kind);
+    ref_t copy = object ? evacuator_resolve(collector_of(thread)->evacuator, thread, object) : 0;
+    if (copy != object) {
+        slot_write(thread->space->base, slot, kind, word - object + copy);
     }
 }
 

@@ -4,6 +4,19 @@
 
 #include "concurrent/evacuator.h"
 
+/* The word in a slot of any kind. */
+ALWAYS_INLINE uintptr_t barrier_load(const void *slot, slot_kind_t kind) {
+    return slot_is_tagged(kind) ? riffle_load_word_(slot, kind)
+                                : (uintptr_t)riffle_load_(slot, (unsigned)kind);
+}
+
+/* For a root that is one no longer: keeps what it holds for this cycle, and heals it. */
+void barrier_release_root(slot_t *slot, slot_kind_t kind);
+
+/* For weak slots. Neither keeps the object alive, as a load would. */
+bool barrier_weak_is_cleared(const slot_t *slot);
+void barrier_copy_weak(slot_t *to, const slot_t *from);
+
 /* Call it before the reference in a wide slot is dropped other than by a store. */
 static inline void barrier_before_drop(slot_t *slot) {
     if (RIFFLE_CONTEXT->marking) {
@@ -12,11 +25,16 @@ static inline void barrier_before_drop(slot_t *slot) {
 }
 
 /* memmove for slots, and a fill of wide ones. Neither polls. */
-void barrier_copy(uintptr_t to, uintptr_t from, size_t count, enum slot_kind kind);
+void barrier_copy(uintptr_t to, uintptr_t from, size_t count, slot_kind_t kind);
 void barrier_fill(slot_t *to, ref_t value, size_t count);
 
 /* Copies part of an object into another of its type, with the barriers. Does not poll. */
 void barrier_copy_object(ref_t to, ref_t from, struct range offsets);
+
+/* These copy and zero the `size` bytes of a struct, with the barriers. Neither polls. */
+void barrier_copy_struct(uintptr_t to, uintptr_t from, const struct type_detail *detail,
+                         size_t size);
+void barrier_clear_struct(uintptr_t start, const struct type_detail *detail, size_t size);
 
 /* The world's hook of that name. */
 void barrier_pin_stack(struct thread *thread, const struct stack *stack, bool words);

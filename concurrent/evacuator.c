@@ -4,6 +4,7 @@
 
 #include "base/native.h"
 #include "os/sanitizers.h"
+#include "regions/locate.h"
 #include "regions/pins.h"
 #include "threads/frames.h"
 
@@ -28,7 +29,7 @@ ALWAYS_INLINE ref_t object_evacuate(struct evacuator *evacuator, struct gclab *g
                                     size_t largest, enum breakpoint point) {
     const struct space *space = evacuator->free_set->space;
     header_t header = header_load(object);
-    if (header_tag(header) != TAG_PLAIN || (header & HEADER_PINNED)) {
+    if (header_tag(header) != TAG_PLAIN || (header & HEADER_IMMOVABLE)) {
         return pins_hold(space, object);
     }
     const struct type *type = type_of(header);
@@ -58,14 +59,15 @@ struct frame_work {
     size_t largest;
 };
 
-static void frame_slot_evacuate(void *argument, void *slot, enum slot_kind kind) {
+static void frame_slot_evacuate(void *argument, void *slot, slot_kind_t kind) {
     const struct frame_work *work = argument;
     const struct space *space = work->evacuator->free_set->space;
-    ref_t ref = slot_read(space->base, slot, kind);
-    if (space_is_collected(space, ref)) {
-        slot_write(
-            space->base, slot, kind,
-            object_evacuate(work->evacuator, work->gclab, ref, work->largest, BREAK_WORKER_COPIED));
+    uintptr_t word = slot_read(space->base, slot, kind);
+    ref_t object = locate_collected(space, word, kind);
+    if (object) {
+        ref_t copy = object_evacuate(work->evacuator, work->gclab, object, work->largest,
+                                     BREAK_WORKER_COPIED);
+        slot_write(space->base, slot, kind, word - object + copy);
     }
 }
 

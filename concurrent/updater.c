@@ -2,44 +2,46 @@
 
 #include "regions/anchors.h"
 #include "regions/cards.h"
+#include "regions/locate.h"
 #include "regions/slot_queue.h"
 
 /* A failed swap means that the program has stored or healed, and either leaves to-space there. */
-static inline void slot_heal(void *argument, void *slot, enum slot_kind kind) {
+static inline void slot_heal(void *argument, void *slot, slot_kind_t kind) {
     const struct space *space = argument;
-    ref_t stale = slot_read(space->base, slot, kind);
-    if (space_is_collected(space, stale)) {
-        ref_t ref = object_resolve(stale, space->base);
-        if (ref != stale) {
-            slot_swap(space->base, slot, kind, stale, ref);
-        }
+    uintptr_t stale = slot_read(space->base, slot, kind);
+    ref_t object = locate_collected(space, stale, kind);
+    ref_t copy = object ? object_resolve(object, space->base) : 0;
+    if (copy != object) {
+        slot_swap(space->base, slot, kind, stale, stale - object + copy);
     }
 }
 
-ALWAYS_INLINE void slot_update(void *argument, void *slot, enum slot_kind kind) {
+ALWAYS_INLINE void slot_update(void *argument, void *slot, slot_kind_t kind) {
     struct slot_queue *stale = argument;
-    ref_t ref = slot_read(stale->space->base, slot, kind);
+    ref_t ref = word_address(slot_read(stale->space->base, slot, kind), kind);
     if (space_is_collected(stale->space, ref)) {
         slot_queue_put(stale, slot, kind, ref, slot_heal);
     }
 }
 
-static inline bool ref_is_newborn(const struct space *space, ref_t ref) {
+/* It may say so of an old object that an inexact slot leads into, which only costs a card. */
+static inline bool ref_is_newborn(const struct space *space, ref_t ref, slot_kind_t kind) {
     if (space_is_movable(space, ref)) {
         return region_epoch(space, region_of(space, ref)) == space->epoch &&
                !bitmap_test(space, BITMAP_LIVE, ref);
     }
     return space_holds(space, ref) &&
-           LOAD(&large_page_of(space, ref)->epoch, RELAXED) == space->epoch;
+           (!slot_is_exact(kind) ||
+            LOAD(&large_page_of(space, ref)->epoch, RELAXED) == space->epoch);
 }
 
 /* A copy is old, and the card that remembered its young referents was the original's. */
-ALWAYS_INLINE void slot_update_and_remember(void *argument, void *slot, enum slot_kind kind) {
+ALWAYS_INLINE void slot_update_and_remember(void *argument, void *slot, slot_kind_t kind) {
     struct slot_queue *stale = argument;
-    ref_t ref = slot_read(stale->space->base, slot, kind);
+    ref_t ref = word_address(slot_read(stale->space->base, slot, kind), kind);
     if (space_is_collected(stale->space, ref)) {
         slot_queue_put(stale, slot, kind, ref, slot_heal);
-    } else if (ref_is_newborn(stale->space, ref)) {
+    } else if (ref_is_newborn(stale->space, ref, kind)) {
         cards_dirty(stale->space, stale->space->write_cards, slot);
     }
 }

@@ -4,6 +4,7 @@
 
 #include "os/pages.h"
 #include "regions/bitmap.h"
+#include "regions/locate.h"
 #include "regions/pins.h"
 #include "regions/poison.h"
 #include "regions/slot_queue.h"
@@ -95,6 +96,7 @@ void slide_compute_addresses(const struct slices *slices, struct slice *slice) {
         }
         sweep_forget_buffers(space, region);
         bitmap_clear(space, BITMAP_LIVE, range);
+        bitmap_clear(space, BITMAP_ORIGINALS, range);
         region->old_bytes = 0;
         if (i == slice->first) {
             cursor_move_to(&cursor, i, 0);
@@ -138,18 +140,19 @@ static NEVER_INLINE ref_t follower_destination(const struct space *space, ref_t 
     }
 }
 
-void slide_adjust_slot(void *argument, void *slot, enum slot_kind kind) {
+void slide_adjust_slot(void *argument, void *slot, slot_kind_t kind) {
     const struct space *space = argument;
-    ref_t ref = slot_read(space->base, slot, kind);
+    uintptr_t word = slot_read(space->base, slot, kind);
+    ref_t ref = locate_target(space, word, kind, MARKED_RECORDS);
     header_t header = space_is_movable(space, ref) ? *header_place(ref) : 0;
     if (header_tag(header) == TAG_FORWARDED) {
-        slot_write(space->base, slot, kind, header_forwardee(header, space->base));
+        slot_write(space->base, slot, kind, word - ref + header_forwardee(header, space->base));
     } else if (header_follows(header)) {
-        slot_write(space->base, slot, kind, follower_destination(space, ref));
+        slot_write(space->base, slot, kind, word - ref + follower_destination(space, ref));
     }
 }
 
-ALWAYS_INLINE void slot_adjust(void *argument, void *slot, enum slot_kind kind) {
+ALWAYS_INLINE void slot_adjust(void *argument, void *slot, slot_kind_t kind) {
     struct slot_queue *queue = argument;
     ref_t ref = slot_read(queue->space->base, slot, kind);
     if (ref) {

@@ -19,7 +19,7 @@
 void slide_compute_addresses(const struct slices *slices, struct slice *slice);
 
 /* `argument` is a struct space. A slot must be adjusted once only. */
-void slide_adjust_slot(void *argument, void *slot, enum slot_kind kind);
+void slide_adjust_slot(void *argument, void *slot, slot_kind_t kind);
 void slide_adjust_stripe(struct space *space, struct stripe stripe);
 
 /* Forwarded objects get a default header. Sets each region's old bytes. */

@@ -93,7 +93,7 @@ void riffle_blocking_end(void);
  *     ssize_t count = RIFFLE_BLOCKING(read(fd, bytes, n));
  * The whole expression is inside the scope, so load its arguments from slots beforehand. errno is
  * as the expression left it. A C++ exception closes the scope too. */
-#define RIFFLE_BLOCKING(...) RIFFLE_BLOCKING_(__COUNTER__, __VA_ARGS__)
+#define RIFFLE_BLOCKING(...) RIFFLE_BLOCKING_(RIFFLE_UNIQUE_, __VA_ARGS__)
 
 /* How many blocking scopes are open. Save it beside a setjmp, and pass it to
  * riffle_blocking_restore after the longjmp to close the scopes that the jump left open. */
@@ -125,10 +125,24 @@ int riffle_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex,
  * each use is a distinct type, so use a typedef for arrays, parameters and externs. */
 #define RIFFLE_REF(T) RIFFLE_REF_(T, RIFFLE_WIDE_)
 
+/* A slot that may point anywhere into a fixed or large object, or just past its end, and keeps that
+ * object alive. It may also point outside the heap. It takes the same barriers as a RIFFLE_REF. */
+#define RIFFLE_INNER_REF(T) RIFFLE_REF_(T, RIFFLE_INNER_)
+
+/* A slot of 64 bits, used with riffle_load_word, riffle_store_word and riffle_cas_word. It holds a
+ * reference when (word & mask) == match and bits 3 to 46 are an object's address. The other bits
+ * are the program's, and survive every move. Any other word is left alone. `mask` is a constant
+ * within bits 0-2 and 47-63. Zeroed memory holds no reference. Such a word in a local keeps its
+ * object alive and in place, as a pointer does. */
+#define RIFFLE_TAGGED(mask, match) RIFFLE_WORD_(RIFFLE_SCHEME_(mask, match))
+
 /* RIFFLE_TYPE(name, T, fields...) defines the riffle_type `name` for T from the list of its
  * reference fields. The list has 0 to 64 entries, which may be nested fields (a.b) or arrays of
  * references. `static` may precede the macro. T may be aligned to at most 16. */
 #define RIFFLE_TYPE(name, ...) RIFFLE_DESCRIBE_(name, RIFFLE_NO_TAIL_, __VA_ARGS__)
+
+/* In a list of fields: a struct, or an array of structs, that the riffle_type `type` describes. */
+#define RIFFLE_EMBED(field, type) (field, type)
 
 /* As RIFFLE_TYPE, for a T that ends in the flexible array `tail`, whose elements are plain data,
  * RIFFLE_REF slots, or structs described by the riffle_type `element`:
@@ -194,6 +208,10 @@ void *riffle_new_flex(riffle_type *type, size_t n);
 #define RIFFLE_NEW(name) RIFFLE_AS_(name, riffle_new(&(name)))
 #define RIFFLE_NEW_FLEX(name, n) RIFFLE_AS_(name, riffle_new_flex(&(name), (n)))
 
+/* A zeroed array of `n` structs of a type that has no flexible array (EINVAL otherwise). */
+void *riffle_new_structs(riffle_type *type, size_t n);
+#define RIFFLE_NEW_STRUCTS(name, n) RIFFLE_AS_(name, riffle_new_structs(&(name), (n)))
+
 /* `n` zeroed bytes, aligned to 8. The collector never looks for references in them. */
 static inline void *riffle_new_bytes(size_t n) {
     return riffle_new_array_(RIFFLE_BYTES_HEADER_, n, 1);
@@ -210,7 +228,7 @@ static inline void *riffle_new_refs(size_t n) {
 /* A copy of a C string in a byte array, whose length counts the terminator. */
 char *riffle_strdup(const char *text);
 
-/* A shallow copy, with an identity hash of its own and no user bits or pins. */
+/* A shallow copy, with an identity hash of its own and no user bits or pins. It is not fixed. */
 void *riffle_clone(const void *object);
 
 /* A shallow copy of an array, or of an object that ends in one, cut or zero-extended to `n`
@@ -236,20 +254,36 @@ void riffle_on_out_of_memory(riffle_heap *heap, riffle_out_of_memory_fn *callbac
  * evaluated last. */
 
 /* Gives the T * in the slot. */
-#define riffle_load(slot) RIFFLE_LOAD_(slot, __COUNTER__)
+#define riffle_load(slot) RIFFLE_LOAD_(slot, RIFFLE_UNIQUE_)
 
 /* Stores `value`. A thread that loads it from the slot sees everything that was written to the
  * object before the store. */
-#define riffle_store(slot, value) RIFFLE_STORE_(slot, value, __COUNTER__)
+#define riffle_store(slot, value) RIFFLE_STORE_(slot, value, RIFFLE_UNIQUE_)
 
 /* Stores `desired` if the slot holds `expected`, and says whether it did. Strong and sequentially
  * consistent; it never fails because the collector moved something. */
-#define riffle_cas(slot, expected, desired) RIFFLE_CAS_(slot, expected, desired, __COUNTER__)
+#define riffle_cas(slot, expected, desired) RIFFLE_CAS_(slot, expected, desired, RIFFLE_UNIQUE_)
 
 /* Stores `value` and gives what the slot held. Sequentially consistent. */
-#define riffle_exchange(slot, value) RIFFLE_EXCHANGE_(slot, value, __COUNTER__)
+#define riffle_exchange(slot, value) RIFFLE_EXCHANGE_(slot, value, RIFFLE_UNIQUE_)
 
-/* memmove for `n` slots, a whole word at a time. A safepoint. */
+/* The same three for a RIFFLE_TAGGED slot, whose words are of the type uint64_t. */
+#define riffle_load_word(slot) RIFFLE_LOAD_WORD_(slot, RIFFLE_UNIQUE_)
+#define riffle_store_word(slot, word) RIFFLE_STORE_WORD_(slot, word, RIFFLE_UNIQUE_)
+#define riffle_cas_word(slot, expected, desired)                                                   \
+    RIFFLE_CAS_WORD_(slot, expected, desired, RIFFLE_UNIQUE_)
+
+/* memmove for `n` RIFFLE_TAGGED slots. A safepoint. */
+#define riffle_copy_words(to, from, n) riffle_copy_slots_(to, from, n, RIFFLE_SCHEME_AT_(to))
+void riffle_copy_slots_(void *to, const void *from, size_t n, uint64_t kind);
+
+/* memmove and memset to zero, with the barriers, for `n` structs of `type`. They may lie in objects
+ * or in locals. A flexible array is left out. Both are safepoints, and give false with errno set,
+ * having changed nothing, if the type cannot be registered. */
+bool riffle_copy_structs(riffle_type *type, void *to, const void *from, size_t n);
+bool riffle_clear_structs(riffle_type *type, void *structs, size_t n);
+
+/* memmove for `n` RIFFLE_REF slots, a whole word at a time. A safepoint. */
 void riffle_copy_refs(void *to, const void *from, size_t n);
 
 /* Stores `value` in `n` slots. A safepoint. */
@@ -266,10 +300,22 @@ void riffle_sort_refs(void *slots, size_t n,
 
 /* ---- Roots, handles and pins ---------------------------------------------------------------- */
 
-/* Registers `n` RIFFLE_REF slots as roots of `heap`. The slots must be initialised and lie outside
- * the heap, and the caller must be attached to it. Gives 0, or EPERM (not attached to it), EINVAL
- * (NULL, misaligned or in the heap), EEXIST (added already) or ENOMEM. */
+/* Registers `n` slots as roots of `heap`: RIFFLE_REF, RIFFLE_INNER_REF, or RIFFLE_TAGGED if that is
+ * what `slots` is declared to point to. The slots must be initialised and lie outside the heap, and
+ * the caller must be attached to it. Gives 0, or EPERM (not attached to it), EINVAL (NULL,
+ * misaligned or in the heap), EEXIST (added already) or ENOMEM. A root in the caller's own
+ * thread-local storage is removed when the thread ends. */
 int riffle_root_add(riffle_heap *heap, void *slots, size_t n);
+int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind);
+#ifndef __cplusplus
+#define riffle_root_add(heap, slots, n) riffle_root_add_(heap, slots, n, RIFFLE_SCHEME_AT_(slots))
+#else
+extern "C++" template <typename S, uint64_t kind = riffle_scheme_or_wide_(riffle_traits_<S>::kind),
+                       char (*)[kind != RIFFLE_WIDE_ ? 1 : -1] = nullptr>
+inline int riffle_root_add(riffle_heap *heap, S *slots, size_t n) {
+    return riffle_root_add_(heap, slots, n, kind);
+}
+#endif
 
 /* Undoes riffle_root_add. The memory may be freed at once. */
 void riffle_root_remove(riffle_heap *heap, void *slots);
@@ -298,6 +344,18 @@ static inline void riffle_unpin_at_(const void *object, const char *file, int li
 }
 #define riffle_unpin(object) riffle_unpin_at_(object, __FILE__, __LINE__)
 #endif
+
+/* ---- Fixed objects -------------------------------------------------------------------------- */
+
+/* The object never moves again, yet dies like any other. Gives its argument, with its type. NULL,
+ * immediates and addresses outside the heap pass through. */
+#define riffle_fix(object) RIFFLE_SAME_TYPE_(object, riffle_fix_(object))
+void *riffle_fix_(const void *object);
+void riffle_expect_inner_(void); /* for riffle.hpp: a member may come to point into an object */
+
+/* The object that a pointer in a local leads into or just past, or NULL if there is none. A
+ * safepoint. */
+void *riffle_base(const void *pointer);
 
 /* ---- Identity ------------------------------------------------------------------------------- */
 
@@ -375,6 +433,7 @@ typedef enum riffle_stat_id {
 uint64_t riffle_stat(riffle_heap *heap, riffle_stat_id id);
 
 #include "riffle/runtime.h"
+#include "riffle/value.h"
 
 /* ---- Hosts with their own thread context -----------------------------------------------------
  * The inline functions find the running thread's context through the macro RIFFLE_CONTEXT, which

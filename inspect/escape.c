@@ -35,16 +35,18 @@ bool escape_begin(struct escape *escape, riffle_frame *frames) {
     return escape->locals != NULL;
 }
 
-static riffle_local_ *local_at(const struct escape *escape, ref_t ref) {
-    uintptr_t key = ref - sizeof(riffle_local_);
+/* The local object that a slot leads to, or NULL. */
+static riffle_local_ *local_at(const struct escape *escape, const void *slot, slot_kind_t kind) {
+    uintptr_t key = (kind == SLOT_NARROW ? 0 : word_address(*(const slot_t *)slot, kind)) -
+                    sizeof(riffle_local_);
     riffle_local_ **found = bsearch(&key, escape->locals, escape->count, WORD, local_compare);
     return found ? *found : NULL;
 }
 
 /* A chosen local's `copy` is not NULL: an immediate, until the copy exists. */
-static void slot_choose(void *argument, void *slot, enum slot_kind kind) {
+static void slot_choose(void *argument, void *slot, slot_kind_t kind) {
     struct escape *escape = argument;
-    riffle_local_ *local = kind == SLOT_NARROW ? NULL : local_at(escape, *(slot_t *)slot);
+    riffle_local_ *local = local_at(escape, slot, kind);
     if (local && !local->copy) {
         local->copy = (void *)1;
         escape->chosen[escape->chosen_count++] = local;
@@ -60,10 +62,10 @@ riffle_local_ *escape_choose(struct escape *escape, void *object) {
     return escape->chosen_count ? escape->chosen[0] : NULL;
 }
 
-static void slot_redirect(void *argument, void *slot, enum slot_kind kind) {
-    const riffle_local_ *local = kind == SLOT_NARROW ? NULL : local_at(argument, *(slot_t *)slot);
+static void slot_redirect(void *argument, void *slot, slot_kind_t kind) {
+    const riffle_local_ *local = local_at(argument, slot, kind);
     if (local && local->copy) {
-        *(slot_t *)slot = (ref_t)local->copy;
+        *(slot_t *)slot += (ref_t)local->copy - local_object(local);
     }
 }
 

@@ -3,9 +3,9 @@
 #include "inspect/census.h"
 #include "threads/frames.h"
 
-static void slot_reach(void *argument, void *slot, enum slot_kind kind) {
+static void slot_reach(void *argument, void *slot, slot_kind_t kind) {
     struct census *census = argument;
-    ref_t ref = slot_read(census->space->base, slot, kind);
+    ref_t ref = locate_slot(census->space, slot, kind);
     if (slot_retains(kind) && space_holds(census->space, ref) && census_lists(census, ref)) {
         census_reach(census, ref);
     }
@@ -18,8 +18,7 @@ static void roots_reach(struct census *census, const struct collector *collector
         frames_visit(stack->frames, slot_reach, census);
         for (size_t i = 0; i < stack->capture.count; i++) {
             ref_t found[2];
-            size_t count = locate_word(census->space, stack->capture.words[i],
-                                       (struct records){BITMAP_LIVE, EPOCH_ANY}, found);
+            size_t count = locate_word(census->space, stack->capture.words[i], ALL_RECORDS, found);
             while (count-- > 0) {
                 census_reach(census, found[count]);
             }

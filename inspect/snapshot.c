@@ -88,7 +88,7 @@ static struct name name_of_text(const char *text) {
 }
 
 /* An ephemeron shows as what retains its value, for as long as its key lives. */
-static bool edge_retains(const struct snapshot *snapshot, enum slot_kind kind) {
+static bool edge_retains(const struct snapshot *snapshot, slot_kind_t kind) {
     const riffle_ephemeron *pair = (const riffle_ephemeron *)snapshot->holder;
     size_t unused = 0;
     return slot_retains(kind) ||
@@ -96,9 +96,9 @@ static bool edge_retains(const struct snapshot *snapshot, enum slot_kind kind) {
                                    numbering_find(&snapshot->objects, pair->key, &unused)));
 }
 
-static void field_walk(void *argument, void *slot, enum slot_kind kind) {
+static void field_walk(void *argument, void *slot, slot_kind_t kind) {
     struct snapshot *snapshot = argument;
-    ref_t ref = slot_read(snapshot->collector->space.base, slot, kind);
+    ref_t ref = locate_slot(&snapshot->collector->space, slot, kind);
     if (!ref) {
         return;
     }
@@ -135,18 +135,18 @@ static const struct stack *stack_from(const struct stack *stack) {
     return stack;
 }
 
-static void frame_slot_walk(void *argument, void *slot, enum slot_kind kind) {
+static void frame_slot_walk(void *argument, void *slot, slot_kind_t kind) {
     struct snapshot *snapshot = argument;
     reference_add(snapshot, EDGE_ELEMENT, snapshot->own_edges,
-                  slot_read(snapshot->collector->space.base, slot, kind));
+                  locate_slot(&snapshot->collector->space, slot, kind));
 }
 
 static void stack_walk(struct snapshot *snapshot, const struct stack *stack) {
     frames_visit(stack->frames, frame_slot_walk, snapshot);
     for (size_t i = 0; i < stack->capture.count; i++) {
         ref_t found[2];
-        size_t count = locate_word(&snapshot->collector->space, stack->capture.words[i],
-                                   (struct records){BITMAP_LIVE, EPOCH_ANY}, found);
+        size_t count =
+            locate_word(&snapshot->collector->space, stack->capture.words[i], ALL_RECORDS, found);
         while (count-- > 0) {
             reference_add(snapshot, EDGE_ELEMENT, snapshot->own_edges, found[count]);
         }
@@ -162,6 +162,12 @@ static size_t root_length(const struct root_range *range) {
     return range->is_block ? 0 : range_size(range->slots) / WORD;
 }
 
+static ref_t root_target(const struct snapshot *snapshot, const struct root_range *range,
+                         size_t index) {
+    return locate_slot(&snapshot->collector->space, (slot_t *)range->slots.start + index,
+                       range->kind);
+}
+
 static void roots_walk(struct snapshot *snapshot, size_t next_node) {
     struct roots *roots = &snapshot->collector->roots[ROOTS_STRONG];
     const struct root_range *range = NULL;
@@ -170,7 +176,7 @@ static void roots_walk(struct snapshot *snapshot, size_t next_node) {
         struct name name = name_of(NAME_ROOT, range->slots.start);
         if (length == 1) {
             reference_add(snapshot, EDGE_PROPERTY, names_index(&snapshot->names, name),
-                          *(slot_t *)range->slots.start);
+                          root_target(snapshot, range, 0));
         } else if (length > 1) {
             edge_add(snapshot, EDGE_PROPERTY, names_index(&snapshot->names, name), next_node++);
         }
@@ -185,7 +191,7 @@ static void root_arrays_walk(struct snapshot *snapshot) {
         size_t length = root_length(range);
         if (length > 1) {
             for (size_t i = 0; i < length; i++) {
-                reference_add(snapshot, EDGE_ELEMENT, i, ((slot_t *)range->slots.start)[i]);
+                reference_add(snapshot, EDGE_ELEMENT, i, root_target(snapshot, range, i));
             }
             node_add(snapshot, name_of(NAME_ROOT, range->slots.start), 0);
         }

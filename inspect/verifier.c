@@ -140,10 +140,14 @@ static const char *object_problem(const struct verifier *verifier, ref_t object)
     return NULL;
 }
 
-static void slot_check(void *argument, void *slot, enum slot_kind kind) {
+static void slot_check(void *argument, void *slot, slot_kind_t kind) {
     struct verifier *verifier = argument;
     const struct space *space = &verifier->collector->space;
-    ref_t ref = slot_read(space->base, slot, kind);
+    uintptr_t word = slot_read(space->base, slot, kind);
+    ref_t ref = locate_target(space, word, kind, ALL_RECORDS);
+    if (!ref && !slot_is_tagged(kind)) { /* a tagged word that leads to no object is a number */
+        ref = kind == SLOT_INNER ? word_address(word, kind) : word;
+    }
     if (!space_holds(space, ref)) {
         return;
     }
@@ -169,7 +173,7 @@ static void slot_check(void *argument, void *slot, enum slot_kind kind) {
 
 /* Weak slots are followed too: until the mark ends a load may revive their objects, and after that
  * they are cleared. */
-static void weak_handle_check(void *verifier, void *slot, enum slot_kind kind) {
+static void weak_handle_check(void *verifier, void *slot, slot_kind_t kind) {
     (void)kind;
     slot_check(verifier, slot, SLOT_WEAK);
 }
@@ -182,8 +186,8 @@ static void stacks_reach(struct verifier *verifier) {
         frames_visit(stack->frames, slot_check, verifier);
         for (size_t i = 0; i < stack->capture.count; i++) {
             ref_t found[2];
-            size_t count = locate_word(&collector->space, stack->capture.words[i],
-                                       (struct records){BITMAP_LIVE, EPOCH_ANY}, found);
+            size_t count =
+                locate_word(&collector->space, stack->capture.words[i], ALL_RECORDS, found);
             while (count-- > 0) {
                 if (!object_is_doomed(verifier, found[count]) &&
                     header_tag(header_load(found[count])) != TAG_FORWARDED) {

@@ -1,8 +1,8 @@
 /* The header word, which lies just before the address that the user holds.
  *
- *     63      42 41 40   39      38    37  34 33    2 1   0
- *     |  type   |spare|awaited|pinned| user  |  hash  | tag |    TAG_PLAIN, TAG_STAYS
- *     |  type   |  word offset of the copy            | tag |    TAG_FORWARDED
+ *     63      42  41    40     39      38    37  34 33    2 1   0
+ *     |  type   |spare|fixed|awaited|pinned| user  |  hash  | tag |    TAG_PLAIN, TAG_STAYS
+ *     |  type   |  word offset of the copy                  | tag |    TAG_FORWARDED
  *
  * An array's length lies before its header, under TAG_LENGTH, so that a walk can tell the two
  * apart. No type has index 0, so a zero word ends a walk. An object's age is not here: it is old
@@ -34,6 +34,8 @@ enum tag {
 #define HEADER_PINNED (UINT64_C(1) << 38)
 #define HEADER_AWAITED (UINT64_C(1) << 39) /* during marking: the key of a waiting ephemeron */
 #define HEADER_FOLLOWS HEADER_AWAITED /* after a full collection's marking: see fullgc/slide.h */
+#define HEADER_FIXED (UINT64_C(1) << 40)
+#define HEADER_IMMOVABLE (HEADER_PINNED | HEADER_FIXED)
 #define HEADER_TYPE_MASK (UINT64_MAX << RIFFLE_TYPE_SHIFT_)
 #define HEADER_PAYLOAD_MASK (~HEADER_TYPE_MASK & ~HEADER_TAG_MASK)
 

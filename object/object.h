@@ -56,7 +56,7 @@ static inline ref_t object_starting_at(uintptr_t start) {
 
 /* The visitors are inlined, so that a constant `visit` is inlined too, and has its own loop for
  * wide slots. */
-ALWAYS_INLINE void slots_visit(struct range slots, enum slot_kind kind, slot_visitor *visit,
+ALWAYS_INLINE void slots_visit(struct range slots, slot_kind_t kind, slot_visitor *visit,
                                void *argument) {
     if (LIKELY(kind == SLOT_WIDE)) {
         for (uintptr_t slot = slots.start; slot < slots.end; slot += WORD) {
@@ -93,7 +93,7 @@ ALWAYS_INLINE void object_visit_within(ref_t object, const struct type *type, st
     size_t stride = type->element_size;
     uintptr_t element = object + detail->tail_offset;
     uintptr_t end = size_min(element + object_length(object) * stride, within.end);
-    enum slot_kind kind = detail->element_runs[0].kind;
+    slot_kind_t kind = detail->element_runs[0].kind;
     if (detail->element_runs[0].count * slot_size(kind) == stride) {
         slots_visit(range_cut(element, end, within), kind, visit, argument);
         return;

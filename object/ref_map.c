@@ -25,9 +25,33 @@ static bool entry_check(size_t offset, unsigned entry, riffle_error *error) {
                           : "has an illegal pattern");
 }
 
+static bool entry_is_narrow(unsigned entry) {
+    return entry && !(entry & ~(unsigned)BOTH_NARROW);
+}
+
 static bool entries_combine(size_t offset, unsigned a, unsigned b, riffle_error *error) {
-    return !((a | b) & RIFFLE_MAP_WIDE) || !((a | b) & BOTH_NARROW) ||
-           map_refuse(error, offset, "would be both wide and narrow");
+    return !a || !b || a == b || (entry_is_narrow(a) && entry_is_narrow(b)) ||
+           map_refuse(error, offset,
+                      entry_is_narrow(a) || entry_is_narrow(b) ? "would be both wide and narrow"
+                                                               : "would be of two kinds");
+}
+
+/* The kind of its tagged slots, or 0: they may all have been overwritten. */
+static slot_kind_t map_scheme(const riffle_map *map) {
+    for (size_t at = 0, end = map->tagged ? ref_map_end(map) : 0; at < end; at += WORD) {
+        if (riffle_map_entry(map, at) == RIFFLE_MAP_TAGGED) {
+            return map->tagged;
+        }
+    }
+    return 0;
+}
+
+static bool schemes_combine(const riffle_map *map, slot_kind_t scheme, riffle_error *error) {
+    if (!scheme || scheme == map->tagged || !map_scheme(map)) {
+        return true;
+    }
+    errno = EINVAL;
+    return report_error(error, "the tagged slots of a map must all have one mask and match");
 }
 
 static void entry_put(riffle_map *map, size_t offset, unsigned entry) {
@@ -97,7 +121,8 @@ bool riffle_map_grow(riffle_map *map, size_t size, riffle_error *error) {
         memcpy(words, map->words, map->count * sizeof *words);
     }
     ref_map_destroy(map);
-    *map = (riffle_map){words, count};
+    map->words = words;
+    map->count = count;
     return true;
 }
 
@@ -107,13 +132,9 @@ unsigned riffle_map_entry(const riffle_map *map, size_t offset) {
     return (unsigned)(word >> offset / WORD % ENTRIES_PER_WORD * 4) & 0xFU;
 }
 
-bool riffle_map_set(riffle_map *map, size_t offset, unsigned kind, size_t count,
-                    riffle_error *error) {
-    size_t width = kind == RIFFLE_MAP_WIDE ? WORD : NARROW_SIZE;
-    if (kind != RIFFLE_MAP_WIDE && kind != RIFFLE_MAP_NARROW) {
-        return entry_check(offset, kind, error) &&
-               map_refuse(error, offset, "must be RIFFLE_MAP_WIDE or RIFFLE_MAP_NARROW");
-    }
+static bool entries_add(riffle_map *map, size_t offset, unsigned kind, size_t count,
+                        riffle_error *error) {
+    size_t width = kind == RIFFLE_MAP_NARROW ? NARROW_SIZE : WORD;
     if (offset % width) {
         return map_refuse(error, offset, "is misaligned");
     }
@@ -135,6 +156,38 @@ bool riffle_map_set(riffle_map *map, size_t offset, unsigned kind, size_t count,
     return true;
 }
 
+bool riffle_map_set(riffle_map *map, size_t offset, unsigned kind, size_t count,
+                    riffle_error *error) {
+    if (kind != RIFFLE_MAP_WIDE && kind != RIFFLE_MAP_NARROW) {
+        return entry_check(offset, kind, error) &&
+               map_refuse(error, offset, "must be RIFFLE_MAP_WIDE or RIFFLE_MAP_NARROW");
+    }
+    return entries_add(map, offset, kind, count, error);
+}
+
+bool riffle_map_set_tagged(riffle_map *map, size_t offset, size_t count, uint64_t mask,
+                           uint64_t match, riffle_error *error) {
+    slot_kind_t scheme = slot_tagged(mask, match);
+    if (!scheme) {
+        errno = EINVAL;
+        return report_error(error, "%s", RIFFLE_BAD_SCHEME_);
+    }
+    if (!schemes_combine(map, scheme, error) ||
+        !entries_add(map, offset, RIFFLE_MAP_TAGGED, count, error)) {
+        return false;
+    }
+    map->tagged = scheme;
+    return true;
+}
+
+bool riffle_map_set_weak(riffle_map *map, size_t offset, size_t count, riffle_error *error) {
+    return entries_add(map, offset, RIFFLE_MAP_WEAK, count, error);
+}
+
+bool riffle_map_set_inner(riffle_map *map, size_t offset, size_t count, riffle_error *error) {
+    return entries_add(map, offset, RIFFLE_MAP_INNER, count, error);
+}
+
 bool riffle_map_set_entry(riffle_map *map, size_t offset, unsigned entry, riffle_error *error) {
     if (offset % WORD) {
         return map_refuse(error, offset, "is misaligned");
@@ -154,9 +207,11 @@ bool riffle_map_merge(riffle_map *map, const riffle_map *from, riffle_error *err
             return false;
         }
     }
-    if (!riffle_map_grow(map, end, error)) {
+    slot_kind_t scheme = map_scheme(from);
+    if (!schemes_combine(map, scheme, error) || !riffle_map_grow(map, end, error)) {
         return false;
     }
+    map->tagged = scheme ? scheme : map->tagged;
     for (size_t i = 0; i * BYTES_PER_WORD < end; i++) {
         map->words[i] |= from->words[i];
     }
@@ -165,7 +220,7 @@ bool riffle_map_merge(riffle_map *map, const riffle_map *from, riffle_error *err
 
 bool riffle_map_equal(const riffle_map *a, const riffle_map *b) {
     size_t count = words_in_use(a);
-    return count == words_in_use(b) &&
+    return count == words_in_use(b) && map_scheme(a) == map_scheme(b) &&
            (!count || memcmp(a->words, b->words, count * sizeof *a->words) == 0);
 }
 
@@ -180,11 +235,13 @@ uint64_t riffle_map_hash(const riffle_map *map) {
 bool riffle_map_verify(const riffle_map *map, size_t size, riffle_error *error) {
     for (size_t at = 0, end = ref_map_end(map); at < end; at += WORD) {
         unsigned entry = riffle_map_entry(map, at);
-        if (!entry_check(at, entry, error)) {
+        bool named =
+            entry == RIFFLE_MAP_TAGGED || entry == RIFFLE_MAP_WEAK || entry == RIFFLE_MAP_INNER;
+        if (!named && !entry_check(at, entry, error)) {
             return false;
         }
         if (entry && at + (entry == RIFFLE_MAP_NARROW ? NARROW_SIZE : WORD) > size) {
-            bool high = (entry & RIFFLE_MAP_NARROW_HIGH) &&
+            bool high = !named && (entry & RIFFLE_MAP_NARROW_HIGH) &&
                         (entry != BOTH_NARROW || at + NARROW_SIZE <= size);
             return map_refuse(error, at + (high ? NARROW_SIZE : 0), "lies beyond the end");
         }
@@ -204,12 +261,16 @@ static void printing_add(struct printing *printing, const char *text) {
 }
 
 /* The area that is visited starts at the printing, so a slot's distance from that is its offset. */
-static void slot_print(void *argument, void *slot, enum slot_kind kind) {
+static void slot_print(void *argument, void *slot, slot_kind_t kind) {
+    static const char *const names[] = {[SLOT_WIDE] = "wide",
+                                        [SLOT_NARROW] = "narrow",
+                                        [SLOT_WEAK] = "weak",
+                                        [SLOT_INNER] = "inner",
+                                        [SLOT_TAGGED] = "tagged"};
     struct printing *printing = argument;
     char text[40];
     (void)snprintf(text, sizeof text, "%s%zu:%s", printing->length > 1 ? " " : "",
-                   (size_t)((uintptr_t)slot - (uintptr_t)argument),
-                   kind == SLOT_WIDE ? "wide" : "narrow");
+                   (size_t)((uintptr_t)slot - (uintptr_t)argument), names[(uint8_t)kind]);
     printing_add(printing, text);
 }
 

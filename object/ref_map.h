@@ -10,7 +10,8 @@
 /* Zeroed, it is empty. */
 struct riffle_map {
     uint64_t *words;
-    size_t count; /* of words */
+    size_t count;       /* of words */
+    slot_kind_t tagged; /* the kind of its tagged slots, if it has any */
 };
 
 /* Frees what a map holds, and not the map. */
@@ -23,12 +24,25 @@ size_t ref_map_end(const riffle_map *map);
 static inline void ref_map_visit(const riffle_map *map, void *area, slot_visitor *visit,
                                  void *argument) {
     for (size_t i = 0; map && i < map->count; i++) {
-        for (uint64_t rest = map->words[i]; rest; rest &= rest - 1) {
-            unsigned bit = (unsigned)__builtin_ctzl(rest);
-            unsigned flag = 1U << bit % 4;
-            uintptr_t slot = (uintptr_t)area + (i * ENTRIES_PER_WORD + bit / 4) * WORD;
-            visit(argument, (void *)(slot + (flag == RIFFLE_MAP_NARROW_HIGH ? NARROW_SIZE : 0)),
-                  flag == RIFFLE_MAP_WIDE ? SLOT_WIDE : SLOT_NARROW);
+        for (uint64_t rest = map->words[i]; rest;) {
+            unsigned index = (unsigned)__builtin_ctzl(rest) / 4;
+            unsigned entry = rest >> index * 4 & 0xFU;
+            uintptr_t slot = (uintptr_t)area + (i * ENTRIES_PER_WORD + index) * WORD;
+            rest &= ~(UINT64_C(0xF) << index * 4);
+            if (entry == RIFFLE_MAP_WIDE) {
+                visit(argument, (void *)slot, SLOT_WIDE);
+            } else if (entry == RIFFLE_MAP_TAGGED) {
+                visit(argument, (void *)slot, map->tagged);
+            } else if (entry > RIFFLE_MAP_DERIVED) {
+                visit(argument, (void *)slot, entry == RIFFLE_MAP_WEAK ? SLOT_WEAK : SLOT_INNER);
+            } else {
+                if (entry & RIFFLE_MAP_NARROW) {
+                    visit(argument, (void *)slot, SLOT_NARROW);
+                }
+                if (entry & RIFFLE_MAP_NARROW_HIGH) {
+                    visit(argument, (void *)(slot + NARROW_SIZE), SLOT_NARROW);
+                }
+            }
         }
     }
 }

@@ -11,10 +11,9 @@ static size_t run_end(const struct ref_run *run) {
     return run->offset + run->count * slot_size(run->kind);
 }
 
-void runs_add(struct runs *runs, size_t offset, size_t count, enum slot_kind kind,
-              const char *name) {
+void runs_add(struct runs *runs, size_t offset, size_t count, slot_kind_t kind, const char *name) {
     struct ref_run *last = runs->count ? &runs->list[runs->count - 1] : NULL;
-    if (last && !name && !last->name && last->kind == kind && run_end(last) == offset) {
+    if (last && last->name == name && last->kind == kind && run_end(last) == offset) {
         last->count += (uint32_t)count;
         return;
     }
@@ -36,14 +35,16 @@ void runs_add(struct runs *runs, size_t offset, size_t count, enum slot_kind kin
                                                  (uint32_t)count, kind, name};
 }
 
-void runs_add_fields(struct runs *runs, const riffle_type *from) {
-    for (const riffle_field_ *field = from->fields; field->count; field++) {
-        runs_add(runs, field->offset, field->count, (enum slot_kind)field->kind, field->name);
+void runs_add_runs(struct runs *runs, size_t offset, const struct ref_run *from, size_t count,
+                   const char *name) {
+    for (size_t i = 0; i < count; i++) {
+        runs_add(runs, offset + from[i].offset, from[i].count, from[i].kind,
+                 name ? name : from[i].name);
     }
 }
 
 /* The area that is visited starts at the runs, so a slot's distance from them is its offset. */
-static void slot_add(void *runs, void *slot, enum slot_kind kind) {
+static void slot_add(void *runs, void *slot, slot_kind_t kind) {
     runs_add(runs, (uintptr_t)slot - (uintptr_t)runs, 1, kind, NULL);
 }
 

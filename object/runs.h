@@ -7,7 +7,7 @@
 /* `count` adjacent slots of one kind. */
 struct ref_run {
     uint32_t offset, count;
-    enum slot_kind kind;
+    slot_kind_t kind;
     const char *name; /* of the field, or NULL */
 };
 
@@ -18,9 +18,12 @@ struct runs {
     bool failed;
 };
 
-void runs_add(struct runs *runs, size_t offset, size_t count, enum slot_kind kind,
-              const char *name);
-void runs_add_fields(struct runs *runs, const riffle_type *from);
+void runs_add(struct runs *runs, size_t offset, size_t count, slot_kind_t kind, const char *name);
+
+/* Adds those of a struct that lies at `offset`. They keep their own names if `name` is NULL. */
+void runs_add_runs(struct runs *runs, size_t offset, const struct ref_run *from, size_t count,
+                   const char *name);
+
 void runs_add_map(struct runs *runs, const riffle_map *map);
 
 /* Sorts them, and checks them against a struct of `size` bytes. Gives 0, ENOMEM, or EINVAL with

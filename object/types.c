@@ -1,6 +1,7 @@
 #include "object/types.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/native.h"
@@ -36,7 +37,7 @@ static bool draft_refuse(const struct draft *draft, int cause, const char *why) 
 }
 
 static bool draft_add_offsets(struct draft *draft, struct runs *runs, const size_t *offsets,
-                              size_t count, enum slot_kind kind) {
+                              size_t count, slot_kind_t kind) {
     if (count && !offsets) {
         return draft_refuse(draft, EINVAL, "counts references but gives no offsets");
     }
@@ -46,17 +47,48 @@ static bool draft_add_offsets(struct draft *draft, struct runs *runs, const size
     return true;
 }
 
+static header_t descriptor_register(riffle_type *descriptor, riffle_error *error);
+
+/* Adds the slots of `count` adjacent structs, whose type it registers. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as structs are nested */
+static bool draft_add_structs(struct draft *draft, struct runs *runs, riffle_field_ field) {
+    riffle_type *part = (riffle_type *)(uintptr_t)field.embedded;
+    if (part->tail.element_size) {
+        return draft_refuse(draft, EINVAL, "names an element type that ends in a flexible array");
+    }
+    header_t header = descriptor_register(part, draft->error);
+    const struct type_detail *detail = type_of(header)->detail;
+    for (size_t i = 0; header && detail->run_count && i < field.count; i++) {
+        runs_add_runs(runs, field.offset + i * part->size, detail->runs, detail->run_count,
+                      field.name);
+    }
+    return header != 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool draft_add_fields(struct draft *draft, const riffle_field_ *field) {
+    for (; field->count; field++) {
+        if (!field->embedded) {
+            runs_add(&draft->fields, field->offset, field->count, field->kind, field->name);
+        } else if (!draft_add_structs(draft, &draft->fields, *field)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static bool draft_add_tail(struct draft *draft) {
     const riffle_type *type = draft->descriptor;
     const riffle_type *element = type->tail.element;
     if (type->tail.slots) {
-        runs_add(&draft->element, 0, type->tail.slots, (enum slot_kind)type->tail.kind, NULL);
+        runs_add(&draft->element, 0, type->tail.slots, type->tail.kind, NULL);
     } else if (element) {
-        if (element->size != type->tail.element_size || element->tail.element_size ||
-            (element->header && !element->fields[0].count && type_of(element->header)->shape)) {
+        if (element->size != type->tail.element_size || element->tail.element_size) {
             return draft_refuse(draft, EINVAL, "names an element type that is not its array's");
         }
-        runs_add_fields(&draft->element, element);
+        return draft_add_structs(draft, &draft->element,
+                                 (riffle_field_){.count = 1, .embedded = element});
     }
     return true;
 }
@@ -178,21 +210,85 @@ static void draft_end(struct draft *draft) {
     errno = saved_errno;
 }
 
-header_t types_register(riffle_type *descriptor, riffle_error *error) {
-    header_t header = LOAD(&descriptor->header, ACQUIRE);
-    if (LIKELY(header)) {
-        return header;
-    }
-    lock_acquire(&types_lock);
+/* Under types_lock. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static header_t descriptor_register(riffle_type *descriptor, riffle_error *error) {
     if (!descriptor->header) {
         struct draft draft = {.descriptor = descriptor, .error = error};
-        runs_add_fields(&draft.fields, descriptor);
-        (void)(draft_add_tail(&draft) && draft_check(&draft) && draft_enter(&draft));
+        (void)(draft_add_fields(&draft, descriptor->fields) && draft_add_tail(&draft) &&
+               draft_check(&draft) && draft_enter(&draft));
         draft_end(&draft);
     }
-    header = descriptor->header;
-    lock_release(&types_lock);
+    return descriptor->header;
+}
+
+header_t types_register(riffle_type *descriptor, riffle_error *error) {
+    header_t header = LOAD(&descriptor->header, ACQUIRE);
+    if (UNLIKELY(!header)) {
+        lock_acquire(&types_lock);
+        header = descriptor_register(descriptor, error);
+        lock_release(&types_lock);
+    }
     return header;
+}
+
+/* Under types_lock. Enters a type whose descriptor is ours, and ends the draft. */
+static riffle_type *draft_adopt(struct draft *draft, bool complete) {
+    complete = complete && draft_check(draft);
+    riffle_type *descriptor = complete ? native_alloc(sizeof *descriptor) : NULL;
+    if (descriptor) {
+        *descriptor = *draft->descriptor;
+        descriptor->bump = RIFFLE_NO_BUMP_;
+        draft->descriptor = descriptor;
+    } else if (complete) {
+        draft_refuse(draft, ENOMEM, "cannot be registered: out of memory");
+    }
+    bool entered = descriptor && draft_enter(draft);
+    draft_end(draft);
+    if (!entered) {
+        native_free(descriptor);
+        return NULL;
+    }
+    descriptor->name = type_of(descriptor->header)->detail->name;
+    return descriptor;
+}
+
+riffle_type *types_array_of(header_t element, riffle_error *error) {
+    struct type_detail *detail = (struct type_detail *)(uintptr_t)type_of(element)->detail;
+    riffle_type *array = LOAD(&detail->array, ACQUIRE);
+    if (UNLIKELY(!array)) {
+        char name[256];
+        (void)snprintf(name, sizeof name, "%.250s[]", detail->name);
+        riffle_type model = {.name = name, .alignment = detail->descriptor->alignment};
+        model.tail.element_size = size_max(detail->descriptor->size, 1);
+        struct draft draft = {.descriptor = &model, .error = error};
+        lock_acquire(&types_lock);
+        if (!detail->array) {
+            runs_add_runs(&draft.element, 0, detail->runs, detail->run_count, NULL);
+            STORE(&detail->array, draft_adopt(&draft, true), RELEASE);
+        }
+        array = detail->array;
+        lock_release(&types_lock);
+    }
+    return array;
+}
+
+int types_set_finalizer(header_t header, riffle_finalizer_fn *finalizer, void *argument) {
+    struct type *type = &type_table[header_type(header)];
+    struct type_detail *detail = (struct type_detail *)(uintptr_t)type->detail;
+    int status = EBUSY;
+    lock_acquire(&types_lock);
+    if (type->finalized) {
+        status =
+            detail->finalizer == finalizer && detail->finalizer_argument == argument ? 0 : EBUSY;
+    } else if (!LOAD(&type->used, RELAXED) && header_type(header) >= FIRST_USER_TYPE) {
+        detail->finalizer = finalizer;
+        detail->finalizer_argument = argument;
+        STORE(&type->finalized, true, RELEASE);
+        status = 0;
+    }
+    lock_release(&types_lock);
+    return status;
 }
 
 void types_register_arrays(void) {
@@ -211,10 +307,18 @@ void types_register_arrays(void) {
     }
 }
 
+void types_note_use(header_t header) {
+    struct type *type = &type_table[header_type(header)];
+    if (!LOAD(&type->used, RELAXED)) {
+        STORE(&type->used, true, RELAXED);
+        STORE(&type->plain, !type->aligned_16 && !type_is_finalized(type), RELAXED);
+    }
+}
+
 void types_allow_inline(riffle_type *descriptor) {
     const struct type *type = type_of(descriptor->header);
     if (LOAD(&descriptor->bump, RELAXED) == RIFFLE_NO_BUMP_ && !type->element_size &&
-        !type->aligned_16 && !(type->has_narrow && LOAD(&narrow_distrusted, RELAXED))) {
+        LOAD(&type->plain, RELAXED) && !(type->has_narrow && LOAD(&narrow_distrusted, RELAXED))) {
         STORE(&descriptor->bump, type->fixed_size, RELEASE);
     }
 }
@@ -247,37 +351,24 @@ riffle_type *riffle_type_create(const riffle_layout *layout, riffle_error *error
         errno = EINVAL;
         return NULL;
     }
-    riffle_type *descriptor = native_alloc(sizeof *descriptor);
-    if (!descriptor) {
-        report_error(error, "type \"%.100s\" cannot be registered: out of memory", layout->name);
-        errno = ENOMEM;
-        return NULL;
-    }
-    *descriptor = (riffle_type){
-        .bump = RIFFLE_NO_BUMP_,
+    riffle_type model = {
         .name = layout->name,
         .size = layout->size,
         .alignment = layout->alignment,
         .tail = {.offset = layout->size, .element_size = layout->element_size},
     };
-    struct draft draft = {.descriptor = descriptor, .error = error};
+    struct draft draft = {.descriptor = &model, .error = error};
     lock_acquire(&types_lock);
     runs_add_map(&draft.fields, layout->map);
     runs_add_map(&draft.element, layout->element_map);
-    bool entered =
+    bool complete =
         draft_add_offsets(&draft, &draft.fields, layout->refs, layout->ref_count, SLOT_WIDE) &&
         draft_add_offsets(&draft, &draft.fields, layout->weak_refs, layout->weak_ref_count,
                           SLOT_WEAK) &&
         draft_add_offsets(&draft, &draft.element, layout->element_refs, layout->element_ref_count,
-                          SLOT_WIDE) &&
-        draft_check(&draft) && draft_enter(&draft);
+                          SLOT_WIDE);
+    riffle_type *descriptor = draft_adopt(&draft, complete);
     lock_release(&types_lock);
-    draft_end(&draft);
-    if (!entered) {
-        native_free(descriptor);
-        return NULL;
-    }
-    descriptor->name = type_of(descriptor->header)->detail->name;
     return descriptor;
 }
 

@@ -1,4 +1,4 @@
-/* The process's table of types, which every heap shares. An entry never changes once a header
+/* The process's table of types, which every heap shares. A layout never changes once a header
  * carries its index. It holds copies, so that a plugin that described a type may be unloaded. */
 #ifndef OBJECT_TYPES_H
 #define OBJECT_TYPES_H
@@ -33,6 +33,11 @@ struct type_detail {
     const struct ref_run *runs, *element_runs; /* by rising offset */
     size_t run_count, element_run_count;
     size_t tail_offset;
+
+    /* These are set later, once, under types_lock. */
+    riffle_type *array; /* atomic: the type of an array of these */
+    riffle_finalizer_fn *finalizer;
+    void *finalizer_argument;
 };
 
 struct type {
@@ -40,8 +45,13 @@ struct type {
     uint32_t element_size; /* 0 unless objects end in an array, and so have a length word */
     uint64_t ref_mask;     /* a bit for each of the first 64 words */
     const struct type_detail *detail;
-    enum shape shape;
+    uint8_t shape;
     bool aligned_16, has_narrow;
+
+    /* Atomic, and set later. */
+    bool used;      /* it has had objects */
+    bool plain;     /* and another needs only a bump and a header */
+    bool finalized; /* each gets the detail's finalizer */
 };
 
 extern struct type type_table[MAX_TYPES];
@@ -53,8 +63,17 @@ extern struct lock types_lock;
  * errno set, and the cause in `error`, if it cannot be. */
 header_t types_register(riffle_type *descriptor, riffle_error *error);
 
+/* The type of an array of a registered type that has no flexible array. Gives NULL as above. */
+riffle_type *types_array_of(header_t element, riffle_error *error);
+
+/* Gives 0, or EBUSY if the type has had objects, or has another finalizer. */
+int types_set_finalizer(header_t header, riffle_finalizer_fn *finalizer, void *argument);
+
 /* Enters the built-in types. Call it before any heap has objects. */
 void types_register_arrays(void);
+
+/* An object of this type has been allocated. */
+void types_note_use(header_t header);
 
 /* Lets inline code allocate this type from now on, if it can. Call it once an allocation has
  * succeeded: a type may be registered before there is any heap that could refuse it. */
@@ -70,6 +89,10 @@ bool types_know(header_t header);
 
 static inline const struct type *type_of(header_t header) {
     return &type_table[header_type(header)];
+}
+
+static inline bool type_is_finalized(const struct type *type) {
+    return LOAD(&type->finalized, ACQUIRE);
 }
 
 /* The run that holds the slot at `offset` of an object, or NULL. Beyond the struct, the offset is

@@ -52,9 +52,9 @@ static void closed_advise(void *start, size_t size) {
     madvise(start, size, MADV_DONTDUMP);
 }
 
-void *pages_reserve_closed(size_t size, enum closure closure) {
+static void *pages_reserve_near(uintptr_t hint, size_t size, enum closure closure) {
     size = align_up(size, pages_size());
-    char *raw = mmap(NULL, size + HUGE_PAGE, closure_protection(closure), ANONYMOUS, -1, 0);
+    char *raw = mmap((void *)hint, size + HUGE_PAGE, closure_protection(closure), ANONYMOUS, -1, 0);
     if (raw == MAP_FAILED) {
         return NULL;
     }
@@ -65,6 +65,24 @@ void *pages_reserve_closed(size_t size, enum closure closure) {
     munmap(raw + lead + size, HUGE_PAGE - lead);
     closed_advise(raw + lead, size);
     return raw + lead;
+}
+
+void *pages_reserve_closed(size_t size, enum closure closure) {
+    return pages_reserve_near(0, size, closure);
+}
+
+/* The kernel takes a hint if the place is free, and otherwise chooses as it would have. */
+void *pages_reserve_below(size_t size, uintptr_t limit) {
+    size_t step = align_up(size_max(size + HUGE_PAGE, limit / 4096), HUGE_PAGE);
+    void *start = pages_reserve_near(0, size, CLOSED_FAULTS);
+    for (uintptr_t hint = align_down(limit / 2, HUGE_PAGE);
+         start && (uintptr_t)start + size > limit;) {
+        pages_unreserve(start, size);
+        hint = size_less(hint, step);
+        errno = ENOMEM;
+        start = hint ? pages_reserve_near(hint, size, CLOSED_FAULTS) : NULL;
+    }
+    return start;
 }
 
 void *pages_reserve(size_t size) {

@@ -17,6 +17,9 @@ enum closure { CLOSED_FAULTS, CLOSED_READS_ZERO };
 /* Open addresses, or closed ones. NULL if the system refuses. */
 void *pages_reserve(size_t size);
 void *pages_reserve_closed(size_t size, enum closure closure);
+
+/* The same with CLOSED_FAULTS, at addresses below `limit`. */
+void *pages_reserve_below(size_t size, uintptr_t limit);
 void pages_unreserve(void *start, size_t size);
 
 /* Opens every page that a range touches. Gives false if the system refuses. */

@@ -7,6 +7,10 @@
 /* Regions are ranked by live bytes into this many classes, which takes the place of a sort. */
 #define CLASSES 64
 
+/* The bytes of a region's objects that are looked at to see if they are fixed. More misjudges fewer
+ * regions, and takes longer. */
+#define FIXED_SAMPLE (2 * KB)
+
 bool collection_set_init(struct collection_set *set, struct free_set *free_set) {
     *set = (struct collection_set){.free_set = free_set};
     set->regions = pages_reserve(free_set->space->region_count * sizeof *set->regions);
@@ -26,6 +30,23 @@ static bool region_is_candidate(const struct space *space, const struct region *
         return epoch != space->epoch && region_state(region) == REGION_REGULAR;
     }
     return (epoch & condemned.epochs) && region->old_bytes == 0;
+}
+
+/* Choosing such a region would cost a pass over the heap and free next to nothing. The sweep reuses
+ * its gaps. */
+static bool region_is_mostly_fixed(const struct space *space, const struct region *region) {
+    if (!LOAD(&space->has_inner, RELAXED)) {
+        return false;
+    }
+    struct bitmap_walk walk = bitmap_walk_begin(space, BITMAP_MARK, region_range(space, region));
+    size_t fixed = 0;
+    size_t seen = 0;
+    for (ref_t object; seen < FIXED_SAMPLE && (object = bitmap_walk_next(&walk)) != 0;) {
+        size_t size = range_size(object_extent(object));
+        fixed += header_load(object) & HEADER_FIXED ? size : 0;
+        seen += size;
+    }
+    return fixed * 4 > seen * 3;
 }
 
 static size_t region_class(const struct space *space, const struct region *region) {
@@ -48,7 +69,7 @@ static size_t candidates_list(struct collection_set *set, struct condemned conde
         }
         if (region->marked_bytes == 0) {
             dead += space->region_size;
-        } else if (region->marked_bytes <= most_live) {
+        } else if (region->marked_bytes <= most_live && !region_is_mostly_fixed(space, region)) {
             live[region_class(space, region)] += region->marked_bytes;
             set->regions[set->count++] = (uint32_t)i;
         }
@@ -108,6 +129,8 @@ void collection_set_settle(const struct space *space, struct region *region, boo
             if (header_tag(header) != TAG_FORWARDED) {
                 bitmap_set(space, BITMAP_LIVE, object);
                 region->old_bytes += (uint32_t)object_size(object, type_of(header));
+            } else if (!emptied) {
+                bitmap_set(space, BITMAP_ORIGINALS, object);
             }
         }
     }

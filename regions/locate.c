@@ -74,6 +74,38 @@ size_t locate_word(const struct space *space, uintptr_t word, struct records rec
     return count;
 }
 
+/* Most words lead to an object's start, or to one that is young, so the search of the bitmap, which
+ * may be long, comes last. */
+static ref_t locate_movable(const struct space *space, uintptr_t address, bool inner,
+                            struct records records) {
+    if (bitmap_test(space, records.bitmap, address)) {
+        return address;
+    }
+    const struct region *region = region_of(space, address);
+    struct range range = region_range(space, region);
+    ref_t object = region_epoch(space, region) & records.epochs
+                       ? locate_in_buffers(space, range, address - 1)
+                       : 0;
+    return object || !inner ? object : locate_in_bitmap(space, records.bitmap, range, address - 1);
+}
+
+ref_t locate_inexact(const struct space *space, uintptr_t word, slot_kind_t kind,
+                     struct records records) {
+    uintptr_t address = word_address(word, kind);
+    bool movable = space_is_movable(space, address);
+    if (!movable && !space_holds(space, address)) {
+        return 0;
+    }
+    ref_t object = movable ? locate_movable(space, address, !slot_is_tagged(kind), records)
+                           : locate_object(space, address - 1, records);
+    if (slot_is_tagged(kind)) {
+        return object == address ? object : 0;
+    }
+    bool immediate = kind == SLOT_LOOSE && object && movable && word % WORD &&
+                     (header_load(object) & (HEADER_FIXED | TAG_FORWARDED)) != HEADER_FIXED;
+    return immediate ? 0 : object;
+}
+
 bool locate_is_young(const struct space *space, ref_t ref) {
     if (space_is_movable(space, ref)) {
         return !bitmap_test(space, BITMAP_LIVE, ref);

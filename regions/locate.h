@@ -20,6 +20,43 @@ ref_t locate_object(const struct space *space, uintptr_t address, struct records
 size_t locate_word(const struct space *space, uintptr_t word, struct records records,
                    ref_t found[2]);
 
+/* The object that the word of an inexact slot stands for, or 0. */
+ref_t locate_inexact(const struct space *space, uintptr_t word, slot_kind_t kind,
+                     struct records records);
+
+/* Whether a word can be used as an exact slot's is, with no search. Read the slot first: its writer
+ * may have just fixed the heap's first object. */
+ALWAYS_INLINE bool word_is_exact(const struct space *space, uintptr_t word, slot_kind_t kind) {
+    return slot_is_exact(kind) ||
+           (kind == SLOT_LOOSE && word % WORD == 0 && !LOAD(&space->has_inner, RELAXED) &&
+            word - space->base - space->movable_size > space->size);
+}
+
+/* The object that the word of any slot stands for. An exact word is given back unchecked. */
+ALWAYS_INLINE ref_t locate_target(const struct space *space, uintptr_t word, slot_kind_t kind,
+                                  struct records records) {
+    return word_is_exact(space, word, kind) ? word : locate_inexact(space, word, kind, records);
+}
+
+/* What moves objects looks at these. Marking has ended, and every object that matters has a mark.
+ */
+#define MARKED_RECORDS ((struct records){BITMAP_MARK, EPOCH_OLD})
+
+/* While the program is stopped. */
+#define ALL_RECORDS ((struct records){BITMAP_LIVE, EPOCH_ANY})
+
+/* The object that a slot's word stands for, if it is in the collection set, or else 0. */
+ALWAYS_INLINE ref_t locate_collected(const struct space *space, uintptr_t word, slot_kind_t kind) {
+    return space_is_collected(space, word_address(word, kind))
+               ? locate_target(space, word, kind, MARKED_RECORDS)
+               : 0;
+}
+
+/* The object that a slot leads to, while the program is stopped. */
+static inline ref_t locate_slot(const struct space *space, const void *slot, slot_kind_t kind) {
+    return locate_target(space, slot_read(space->base, slot, kind), kind, ALL_RECORDS);
+}
+
 /* Whether a reference leads to an object that has not yet survived a collection. Takes any word
  * that a slot may hold. The answer can only change from true to false while the object lives. */
 bool locate_is_young(const struct space *space, ref_t ref);

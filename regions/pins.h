@@ -1,7 +1,7 @@
 /* Holding one object in place, while its neighbours move.
  *
  * For one collection that is the tag TAG_STAYS: stacks set it, and so does a copy that finds no
- * room. For longer it is the header's pinned bit, which the pin table counts. */
+ * room. For longer it is the header's pinned bit, which the pin table counts, or its fixed bit. */
 #ifndef REGIONS_PINS_H
 #define REGIONS_PINS_H
 
@@ -29,7 +29,7 @@ static inline void pins_let_go(ref_t object) {
 
 static inline bool header_stays(header_t header) {
     return header_tag(header) == TAG_STAYS ||
-           (header_tag(header) == TAG_PLAIN && (header & HEADER_PINNED));
+           (header_tag(header) == TAG_PLAIN && (header & HEADER_IMMOVABLE));
 }
 
 #endif

@@ -14,9 +14,13 @@ struct slot_queue {
     size_t next;
 };
 
-/* `rewrite` gets the space. */
-ALWAYS_INLINE void slot_queue_put(struct slot_queue *queue, void *slot, enum slot_kind kind,
+/* `rewrite` gets the space. An inexact slot is rewritten at once. */
+ALWAYS_INLINE void slot_queue_put(struct slot_queue *queue, void *slot, slot_kind_t kind,
                                   ref_t target, slot_visitor *rewrite) {
+    if (!slot_is_exact(kind)) {
+        rewrite(queue->space, slot, kind);
+        return;
+    }
     uintptr_t *place = &queue->entries[queue->next++ % SLOT_QUEUE_LENGTH];
     uintptr_t oldest = *place;
     __builtin_prefetch(header_place(target));

@@ -91,7 +91,7 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
         types_distrust_narrow();
     }
     space->tables_size = tables_lay_out(space);
-    space->base = (uintptr_t)pages_reserve_closed(space->size, CLOSED_FAULTS);
+    space->base = (uintptr_t)pages_reserve_below(space->size, RIFFLE_ADDRESS_BITS_);
     /* A word of a stack may point anywhere in the space, and is looked up in these. */
     space->tables =
         space->base ? pages_reserve_closed(space->tables_size, CLOSED_READS_ZERO) : NULL;

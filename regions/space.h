@@ -3,8 +3,8 @@
  *     base             base + movable_size                                    base + size
  *     | regions ...    | large objects, in whole pages ...                              |
  *
- * Large objects have three times max_heap of addresses to themselves, so they never need to move
- * and no pin stands in their way. The limit is enforced on bytes, by the free set.
+ * Large objects have three times max_heap of addresses to themselves, so they never need to move.
+ * The limit is enforced on bytes, by the free set.
  *
  * Each half is opened (os/pages.h) from its start as it comes into use, and closed again from its
  * end. Its side tables open with it, and read as zero beyond that.
@@ -68,6 +68,10 @@ struct region {
  * marking, ahead of the next whole-heap cycle. They are interleaved because a marker asks two of
  * them about the same object. */
 enum bitmap { BITMAP_LIVE, BITMAP_MARK, BITMAP_AHEAD, BITMAPS };
+
+/* While a full collection marks: the originals that an abandoned evacuation had forwarded. */
+#define BITMAP_ORIGINALS BITMAP_AHEAD
+
 struct bitmap_words {
     uint64_t of[BITMAPS];
 };
@@ -106,7 +110,8 @@ struct space {
     size_t large_page_count;
     unsigned region_shift, page_shift;
     bool poisons;
-    bool narrow; /* every object can be named in 32 bits */
+    bool has_inner; /* atomic: some object may be pointed into from a loose slot */
+    bool narrow;    /* every object can be named in 32 bits */
 
     uint8_t *cards[CARD_TABLES]; /* the three tables below, in an order that never changes */
     bool summaries_lapse;        /* atomic: a JIT's code may dirty a card and not its summary */

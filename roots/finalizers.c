@@ -1,10 +1,9 @@
 #include "roots/finalizers.h"
 
-#include "base/native.h"
 #include "regions/locate.h"
 
-void finalizers_init(struct finalizers *finalizers) {
-    *finalizers = (struct finalizers){0};
+void finalizers_init(struct finalizers *finalizers, struct roots *handles) {
+    *finalizers = (struct finalizers){.handles = handles};
     lock_init(&finalizers->lock, LOCK_FINALIZERS);
 }
 
@@ -21,24 +20,46 @@ static void list_push(struct finalizer **list, struct finalizer *finalizer) {
     *list = finalizer;
 }
 
-void finalizers_destroy(struct finalizers *finalizers) {
-    struct finalizer *lists[] = {finalizers->young, finalizers->old, finalizers->ready};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        while (lists[i]) {
-            native_free(list_pop(&lists[i]));
-        }
+static struct finalizer **list_end(struct finalizer **list) {
+    while (*list) {
+        list = &(*list)->next;
+    }
+    return list;
+}
+
+/* The object goes in last. Otherwise a fork on another thread could leave its child with a handle
+ * that holds an object and is on no list. */
+bool finalizers_add(struct finalizers *finalizers, struct thread *thread, ref_t object,
+                    riffle_finalizer_fn *run, void *argument) {
+    slot_t *handle =
+        roots_new_leased_handle(finalizers->handles, &thread->leases[ROOTS_FINALIZABLE], 0);
+    if (!handle) {
+        return false;
+    }
+    uint64_t removals = run ? LOAD(&finalizers->removals, RELAXED)
+                            : FETCH_ADD(&finalizers->removals, 1, RELAXED) + 1;
+    struct finalizer *finalizer = roots_payload(handle);
+    *finalizer = (struct finalizer){handle, run, argument, removals, thread->newest_finalizer};
+    if (!finalizer->next) {
+        thread->oldest_finalizer = finalizer;
+    }
+    STORE(&thread->newest_finalizer, finalizer, RELEASE);
+    STORE(handle, object, RELEASE);
+    return true;
+}
+
+void finalizers_hand_in(struct finalizers *finalizers, struct thread *thread) {
+    if (thread->newest_finalizer) {
+        lock_acquire(&finalizers->lock);
+        thread->oldest_finalizer->next = finalizers->handed_in;
+        finalizers->handed_in = thread->newest_finalizer;
+        thread->newest_finalizer = NULL;
+        lock_release(&finalizers->lock);
     }
 }
 
-void finalizers_add(struct finalizers *finalizers, struct finalizer *finalizer) {
-    list_push(&finalizers->young, finalizer);
-    FETCH_ADD(&finalizers->count, 1, RELAXED);
-}
-
 struct finalizer *finalizers_take(struct finalizers *finalizers) {
-    struct finalizer *finalizer = list_pop(&finalizers->ready);
-    FETCH_SUB(&finalizers->count, finalizer != NULL, RELAXED);
-    return finalizer;
+    return list_pop(&finalizers->ready);
 }
 
 static void list_visit(struct finalizer *list, handle_visitor *visit, void *argument) {
@@ -48,48 +69,103 @@ static void list_visit(struct finalizer *list, handle_visitor *visit, void *argu
 }
 
 void finalizers_visit_ready(struct finalizers *finalizers, handle_visitor *visit, void *argument) {
+    finalizers->removals_seen = LOAD(&finalizers->removals, RELAXED);
     lock_acquire(&finalizers->lock);
     list_visit(finalizers->ready, visit, argument);
     lock_release(&finalizers->lock);
 }
 
-/* Puts `front` before one of the lists, and holds the lock for no longer than that takes. */
-static void list_join(struct finalizers *finalizers, struct finalizer *front,
-                      struct finalizer **list) {
-    struct finalizer **end = &front;
-    while (*end) {
-        end = &(*end)->next;
+/* By object, and then newest first. A removal is older than the records that share its count. */
+static bool record_precedes(const struct finalizer *a, const struct finalizer *b) {
+    if (*a->handle != *b->handle) {
+        return *a->handle < *b->handle;
     }
-    lock_acquire(&finalizers->lock);
-    *end = *list;
-    *list = front;
-    lock_release(&finalizers->lock);
+    return a->removals != b->removals ? a->removals > b->removals : a->run != NULL;
 }
 
-/* Moves those of a list whose handles `match` to `matched`. Holds no lock while it asks. */
-static void list_sift(struct finalizers *finalizers, struct finalizer **list,
+static struct finalizer *lists_merge(struct finalizer *a, struct finalizer *b) {
+    struct finalizer *merged = NULL;
+    struct finalizer **end = &merged;
+    for (; a && b; end = &(*end)->next) {
+        *end = list_pop(record_precedes(a, b) ? &a : &b);
+    }
+    *end = a ? a : b;
+    return merged;
+}
+
+/* A merge sort, since a collection must not need memory. Run i has 2^i records, or none. */
+static struct finalizer *list_sorted(struct finalizer *list) {
+    struct finalizer *runs[64] = {0};
+    for (struct finalizer *run; (run = list_pop(&list)) != NULL;) {
+        size_t i = 0;
+        for (run->next = NULL; runs[i]; runs[i++] = NULL) {
+            run = lists_merge(runs[i], run);
+        }
+        runs[i] = run;
+    }
+    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+        list = lists_merge(runs[i], list);
+    }
+    return list;
+}
+
+/* Frees the records that a removal on the list has taken back, and the first `settled` removals. */
+static void list_cancel(struct finalizers *finalizers, struct finalizer **list, uint64_t settled) {
+    *list = list_sorted(*list);
+    for (ref_t removed = 0; *list;) {
+        struct finalizer *record = *list;
+        bool cancelled = *record->handle == removed; /* or it is one that a fork cut short */
+        removed = record->run ? removed : *record->handle;
+        if (cancelled || (!record->run && record->removals <= settled)) {
+            roots_free_handle(finalizers->handles, list_pop(list)->handle);
+        } else {
+            list = &record->next;
+        }
+    }
+}
+
+/* Moves those of a list whose handles `match` to `matched`. Gives whether a removal was among them.
+ */
+static bool list_sift(struct finalizers *finalizers, struct finalizer **list,
                       bool (*match)(void *argument, slot_t *handle), void *argument,
                       struct finalizer **matched) {
-    lock_acquire(&finalizers->lock);
-    struct finalizer *unsorted = *list;
-    *list = NULL;
-    lock_release(&finalizers->lock);
-
-    struct finalizer *others = NULL;
-    for (struct finalizer *finalizer; (finalizer = list_pop(&unsorted)) != NULL;) {
-        list_push(match(argument, finalizer->handle) ? matched : &others, finalizer);
-        finalizers->judged++;
+    bool any_removal = false;
+    for (; *list; finalizers->judged++) {
+        if (match(argument, (*list)->handle)) {
+            any_removal |= !(*list)->run;
+            list_push(matched, list_pop(list));
+        } else {
+            list = &(*list)->next;
+        }
     }
-    list_join(finalizers, others, list);
+    return any_removal;
+}
+
+static void young_gather(struct finalizers *finalizers) {
+    struct finalizer **end = list_end(&finalizers->young);
+    lock_acquire(&finalizers->lock);
+    *end = finalizers->handed_in;
+    finalizers->handed_in = NULL;
+    lock_release(&finalizers->lock);
 }
 
 struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_too,
                                        bool (*is_dead)(void *argument, slot_t *handle),
                                        handle_visitor *keep, void *argument) {
     struct finalizer *dead = NULL;
-    list_sift(finalizers, &finalizers->young, is_dead, argument, &dead);
+    young_gather(finalizers);
+    bool any_removal = list_sift(finalizers, &finalizers->young, is_dead, argument, &dead);
     if (old_too) {
-        list_sift(finalizers, &finalizers->old, is_dead, argument, &dead);
+        any_removal |= list_sift(finalizers, &finalizers->old, is_dead, argument, &dead);
+    }
+    if (any_removal) {
+        list_cancel(finalizers, &dead, UINT64_MAX);
+    }
+    if (old_too && finalizers->removals_settled != finalizers->removals_seen) {
+        *list_end(&finalizers->young) = finalizers->old;
+        finalizers->old = NULL;
+        list_cancel(finalizers, &finalizers->young, finalizers->removals_seen);
+        finalizers->removals_settled = finalizers->removals_seen;
     }
     list_visit(dead, keep, argument);
     return dead;
@@ -97,7 +173,11 @@ struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_t
 
 void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead) {
     if (dead) {
-        list_join(finalizers, dead, &finalizers->ready);
+        struct finalizer **end = list_end(&dead);
+        lock_acquire(&finalizers->lock);
+        *end = finalizers->ready;
+        finalizers->ready = dead;
+        lock_release(&finalizers->lock);
         event_signal(&finalizers->queued);
     }
 }
@@ -108,7 +188,7 @@ static bool handle_is_old(void *space, slot_t *handle) {
 }
 
 void finalizers_age(struct finalizers *finalizers, const struct space *space) {
-    struct finalizer *aged = NULL;
-    list_sift(finalizers, &finalizers->young, handle_is_old, (void *)(uintptr_t)space, &aged);
-    list_join(finalizers, aged, &finalizers->old);
+    young_gather(finalizers);
+    list_sift(finalizers, &finalizers->young, handle_is_old, (void *)(uintptr_t)space,
+              &finalizers->old);
 }

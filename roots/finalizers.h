@@ -1,44 +1,60 @@
 /* Finalizers: those that wait for their object to die, and those that are ready to run.
  *
+ * A finalizer's record is the payload of a handle, so adding one takes no lock and no malloc. The
+ * thread keeps its new records to itself, and hands them in at each handshake. One that is added
+ * after marking's last handshake belongs to an object that this collection keeps.
+ *
  * The object of a ready finalizer is a root like any other. The object of a waiting one is not.
  * When marking has ended, the waiting finalizers whose objects are dead are taken off the list, and
  * those objects are traced with no barrier. That is safe only because the program cannot reach
  * them, so the finalizers are made ready after the trace, and not before.
  *
  * A young cycle cannot find an old object dead, so the finalizers of old objects wait on a list of
- * their own. Each starts on the young list, and leaves it once its object is seen to be old. */
+ * their own. Each starts on the young list, and leaves it once its object is seen to be old.
+ *
+ * Nothing leads from an object to its records. So a removal is a record too, with no function, and
+ * the collector cancels it against the same object's earlier records: when the object dies, or in
+ * the next whole-heap collection. */
 #ifndef ROOTS_FINALIZERS_H
 #define ROOTS_FINALIZERS_H
 
-#include "base/lock.h"
-#include "os/event.h"
-#include "regions/space.h"
+#include "roots/roots.h"
 
 struct finalizer {
-    slot_t *handle; /* in ROOTS_FINALIZABLE */
-    riffle_finalizer_fn *run;
+    slot_t *handle;
+    riffle_finalizer_fn *run; /* NULL for a removal */
     void *argument;
+    uint64_t removals; /* how many there had been, this one included */
     struct finalizer *next;
 };
 
 struct finalizers {
+    struct roots *handles;
+    uint64_t removals; /* atomic */
+
+    /* The collector's. */
+    struct finalizer *young, *old;
+    uint64_t removals_seen;    /* when this collection began: all of those have been handed in */
+    uint64_t removals_settled; /* none of those is on a list any more */
+    uint64_t judged;           /* how many records it has looked at so far */
+
     struct event queued; /* some have become ready */
-    struct lock lock;    /* guards the lists */
-    struct finalizer *young, *old, *ready;
-    size_t count;    /* atomic: on all three */
-    uint64_t judged; /* the collector's: how many it has looked at so far */
+    struct lock lock;    /* guards these two */
+    struct finalizer *handed_in, *ready;
 };
 
-void finalizers_init(struct finalizers *finalizers);
-void finalizers_destroy(struct finalizers *finalizers);
+void finalizers_init(struct finalizers *finalizers, struct roots *handles);
 
-/* The caller holds the lock around these two, and makes or frees the handle under it too. Otherwise
- * the child of a fork could be left with a handle that no finalizer keeps alive. */
-void finalizers_add(struct finalizers *finalizers, struct finalizer *finalizer);
+/* `run` is NULL for a removal. Gives false if the process is out of memory. */
+bool finalizers_add(struct finalizers *finalizers, struct thread *thread, ref_t object,
+                    riffle_finalizer_fn *run, void *argument);
+void finalizers_hand_in(struct finalizers *finalizers, struct thread *thread);
 
-/* A ready one, or NULL. */
+/* A ready one, or NULL. The caller holds the lock, and frees the handle under it too. Otherwise the
+ * child of a fork could be left with a handle that no finalizer keeps alive. */
 struct finalizer *finalizers_take(struct finalizers *finalizers);
 
+/* As a whole-heap collection begins to mark. */
 typedef void handle_visitor(void *argument, slot_t *handle);
 void finalizers_visit_ready(struct finalizers *finalizers, handle_visitor *visit, void *argument);
 

@@ -38,8 +38,8 @@ struct handle_block {
     struct handle_line lines[BLOCK_LINES];
 };
 
-void roots_init(struct roots *roots) {
-    *roots = (struct roots){0};
+void roots_init(struct roots *roots, size_t payload_size) {
+    *roots = (struct roots){.payload_size = payload_size};
     lock_init(&roots->lock, LOCK_ROOTS);
     TAILQ_INIT(&roots->young);
     TAILQ_INIT(&roots->roomy);
@@ -88,12 +88,12 @@ static size_t range_bytes(const struct root_range *range) {
     return sizeof *range + range_size(range->slots);
 }
 
-int roots_add(struct roots *roots, struct range slots) {
+int roots_add(struct roots *roots, struct range slots, slot_kind_t kind) {
     struct root_range *range = native_alloc(sizeof *range);
     if (!range) {
         return ENOMEM;
     }
-    *range = (struct root_range){.slots = slots, .is_young = true};
+    *range = (struct root_range){.slots = slots, .kind = kind, .is_young = true};
     lock_acquire(&roots->lock);
     struct root_range **node = tsearch(range, &roots->tree, range_compare);
     int status = node ? 0 : ENOMEM;
@@ -111,7 +111,11 @@ int roots_add(struct roots *roots, struct range slots) {
     return status;
 }
 
-struct range roots_remove(struct roots *roots, uintptr_t start) {
+static struct root_slots range_copy(const struct root_range *range) {
+    return range ? (struct root_slots){range->slots, range->kind} : (struct root_slots){{0, 0}, 0};
+}
+
+struct root_slots roots_remove(struct roots *roots, uintptr_t start) {
     struct root_range key = {.slots = {start, start}};
     lock_acquire(&roots->lock);
     struct root_range **node = tfind(&key, &roots->tree, range_compare);
@@ -128,24 +132,24 @@ struct range roots_remove(struct roots *roots, uintptr_t start) {
         lock_acquire(&roots->lock);
     }
     lock_release(&roots->lock);
-    struct range slots = range ? range->slots : (struct range){0, 0};
+    struct root_slots slots = range_copy(range);
     native_free(range);
     return slots;
 }
 
-bool roots_hold(struct roots *roots, uintptr_t address) {
-    struct root_range key = {.slots = {address, address}};
+struct root_slots roots_find(struct roots *roots, struct range addresses) {
+    struct root_range key = {.slots = addresses};
     lock_acquire(&roots->lock);
     struct root_range **node = tfind(&key, &roots->tree, range_compare);
-    bool held = node && range_holds((*node)->slots, address);
+    struct root_slots found = range_copy(node ? *node : NULL);
     lock_release(&roots->lock);
-    return held;
+    return found;
 }
 
 void roots_visit_all(const struct roots *roots, slot_visitor *visit, void *argument) {
     const struct root_range *range = NULL;
     LIST_FOREACH (range, &roots->ranges, link) {
-        slots_visit(range->slots, SLOT_WIDE, visit, argument);
+        slots_visit(range->slots, range->kind, visit, argument);
     }
 }
 
@@ -154,12 +158,18 @@ static void handle_push(slot_t **list, slot_t *handle) {
     *list = handle;
 }
 
+/* The payloads follow the lines, one for each of their words. */
+static size_t block_size(const struct roots *roots) {
+    return sizeof(struct handle_block) + BLOCK_LINES * CACHE_LINE / WORD * roots->payload_size;
+}
+
 static struct handle_block *block_new(struct roots *roots) {
-    struct handle_block *block = native_alloc(sizeof *block);
+    struct handle_block *block = native_alloc(block_size(roots));
     if (!block) {
         return NULL;
     }
     block->range.slots = (struct range){(uintptr_t)block->lines, (uintptr_t)(block + 1)};
+    block->range.kind = SLOT_WIDE;
     block->range.is_block = true;
     block->owner = roots;
     for (size_t line = BLOCK_LINES; line-- > 0;) {
@@ -170,7 +180,7 @@ static struct handle_block *block_new(struct roots *roots) {
     }
     LIST_INSERT_HEAD(&roots->ranges, &block->range, link);
     TAILQ_INSERT_TAIL(&roots->roomy, block, roomy_link);
-    FETCH_ADD(&roots->block_bytes, sizeof *block, RELAXED);
+    FETCH_ADD(&roots->block_bytes, block_size(roots), RELAXED);
     return block;
 }
 
@@ -181,7 +191,7 @@ static void block_free_if_idle(struct roots *roots, struct handle_block *block) 
         (TAILQ_FIRST(&roots->roomy) != block || TAILQ_NEXT(block, roomy_link))) {
         range_unlist(roots, &block->range);
         TAILQ_REMOVE(&roots->roomy, block, roomy_link);
-        FETCH_SUB(&roots->block_bytes, sizeof *block, RELAXED);
+        FETCH_SUB(&roots->block_bytes, block_size(roots), RELAXED);
         native_free(block);
     }
 }
@@ -229,6 +239,12 @@ static struct handle_block *block_of(const slot_t *handle) {
 
 struct roots *roots_of_handle(const slot_t *handle) {
     return block_of(handle)->owner;
+}
+
+void *roots_payload(const slot_t *handle) {
+    struct handle_block *block = block_of(handle);
+    size_t index = ((uintptr_t)handle - block->range.slots.start) / WORD;
+    return (char *)(block + 1) + index * block->owner->payload_size;
 }
 
 static void handle_put_back(struct roots *roots, slot_t *handle) {
@@ -322,7 +338,7 @@ bool roots_any(struct roots *roots, bool young) {
     const struct root_range *first = scan_first(roots, young);
     /* At most one block is empty, apart from those that are being read. */
     bool any = first && (!first->is_block || ((const struct handle_block *)first)->used ||
-                         roots->block_bytes > sizeof(struct handle_block) || roots->range_bytes);
+                         roots->block_bytes > block_size(roots) || roots->range_bytes);
     lock_release(&roots->lock);
     return any;
 }

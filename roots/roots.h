@@ -29,6 +29,7 @@
 /* One of the program's ranges, or the start of a block of handles. */
 struct root_range {
     struct range slots;
+    slot_kind_t kind;
     unsigned readers;
     bool is_block;
     bool is_young; /* it is on the young list */
@@ -42,7 +43,8 @@ struct roots {
     LIST_HEAD(root_list, root_range) ranges;    /* with the blocks */
     TAILQ_HEAD(young_list, root_range) young;   /* the blocks come first */
     TAILQ_HEAD(block_list, handle_block) roomy; /* the blocks that have a free handle */
-    void *tree;                                 /* the program's ranges by address, for tsearch */
+    size_t payload_size; /* kept beside each handle, for its owner; it never changes */
+    void *tree;          /* the program's ranges by address, for tsearch */
 
     /* Atomic, so that they can be read without the lock. Sizes include our own records. */
     size_t range_bytes, block_bytes;
@@ -53,22 +55,29 @@ struct roots {
     bool scan_is_young;
 };
 
-void roots_init(struct roots *roots);
+void roots_init(struct roots *roots, size_t payload_size);
 void roots_destroy(struct roots *roots);
 
 /* Gives 0, ENOMEM, or EEXIST for an overlap: sliding would adjust a shared slot twice. */
-int roots_add(struct roots *roots, struct range slots);
+int roots_add(struct roots *roots, struct range slots, slot_kind_t kind);
 
-/* Removes the range that starts at `start`, and gives it. Its start is 0 if there is none. */
-struct range roots_remove(struct roots *roots, uintptr_t start);
+/* A copy of what the program registered. Its start is 0 where there is none. */
+struct root_slots {
+    struct range slots;
+    slot_kind_t kind;
+};
 
-/* Whether an address lies in one of the program's ranges. */
-bool roots_hold(struct roots *roots, uintptr_t address);
+/* Removes the range that starts at `start`, and gives it. */
+struct root_slots roots_remove(struct roots *roots, uintptr_t start);
+
+/* One of the program's ranges that overlaps these addresses. */
+struct root_slots roots_find(struct roots *roots, struct range addresses);
 
 /* NULL if the process is out of memory. A block is freed with its last handle. */
 slot_t *roots_new_handle(struct roots *roots, ref_t value);
 void roots_free_handle(struct roots *roots, slot_t *handle);
 struct roots *roots_of_handle(const slot_t *handle);
+void *roots_payload(const slot_t *handle);
 
 /* The same with next to no locking. A thread takes all the free handles of a block on lease, and
  * saves up the handles of other blocks that it frees. Each handshake ends its lease. */
@@ -110,6 +119,16 @@ static inline bool root_line_is_null(const slot_t *line) {
     return !any;
 }
 
+/* Gives the usual kind of root a loop of its own. */
+ALWAYS_INLINE void root_line_visit(struct range line, slot_kind_t kind, slot_visitor *visit,
+                                   void *argument) {
+    if (kind == SLOT_LOOSE) {
+        slots_visit(line, SLOT_LOOSE, visit, argument);
+    } else {
+        slots_visit(line, kind, visit, argument);
+    }
+}
+
 /* Visits some more slots, and may leave out those that are NULL. False once all are taken. It is
  * inline so that `visit` is too: every cycle reads the whole of the program's ranges. */
 ALWAYS_INLINE bool roots_scan_next(struct roots *roots, slot_visitor *visit, void *argument) {
@@ -118,11 +137,12 @@ ALWAYS_INLINE bool roots_scan_next(struct roots *roots, slot_visitor *visit, voi
         return false;
     }
     for (size_t i = 0; i < piece.count; i++) {
+        slot_kind_t kind = piece.ranges[i]->kind;
         for (struct range rest = piece.slots[i]; rest.start < rest.end; rest.start += CACHE_LINE) {
             struct range line = {rest.start, size_min(rest.start + CACHE_LINE, rest.end)};
             __builtin_prefetch((const void *)(line.start + 2 * KB));
             if (range_size(line) < CACHE_LINE || !root_line_is_null((const slot_t *)line.start)) {
-                slots_visit(line, SLOT_WIDE, visit, argument);
+                root_line_visit(line, kind, visit, argument);
             }
         }
     }

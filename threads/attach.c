@@ -207,3 +207,11 @@ void riffle_blocking_restore(unsigned depth) {
         blocking_set_depth(thread, depth);
     }
 }
+
+void attach_insist(struct world *world) {
+    while (attach_to(world, false) != 0) {
+        riffle_blocking_begin();
+        native_await_memory();
+        riffle_blocking_end();
+    }
+}

@@ -57,17 +57,23 @@ void capture_add(struct capture *capture, uintptr_t word) {
 typedef uint32_t __attribute__((vector_size(16), aligned(8), may_alias)) halves_t;
 typedef uint64_t __attribute__((vector_size(16))) pair_t;
 
-/* Whether some word's high half is from `low` to `low + span`. */
+/* Whether the address bits of some word's high half are from `low` to `low + span`. */
 static inline UNSANITIZED bool block_may_hold(uintptr_t block, uint32_t low, uint32_t span) {
     halves_t found = {0};
 #pragma GCC unroll 16
     for (size_t i = 0; i < BLOCK_WORDS / 2; i++) {
-        found |= (halves_t)(((const volatile halves_t *)block)[i] - low <= span);
+        found |= (halves_t)((((const volatile halves_t *)block)[i] &
+                             (uint32_t)(RIFFLE_ADDRESS_BITS_ >> 32)) -
+                                low <=
+                            span);
     }
     return (((pair_t)found)[0] | ((pair_t)found)[1]) >> 32;
 }
 
-/* The base itself is left out: barriers keep it in registers, and it is no object's address. */
+/* Any word may be a tagged one, so only its address bits are read. Rounding an interior pointer
+ * down leaves it in its object.
+ *
+ * The base itself is left out: barriers keep it in registers, and it is no object's address. */
 static UNSANITIZED void words_capture(struct capture *capture, const struct space *space,
                                       struct range range) {
     uintptr_t first = space->base + 1;
@@ -81,7 +87,7 @@ static UNSANITIZED void words_capture(struct capture *capture, const struct spac
             place = end;
         }
         for (; place + WORD <= end; place += WORD) {
-            uintptr_t word = *(const volatile riffle_word_ *)place;
+            uintptr_t word = *(const volatile riffle_word_ *)place & RIFFLE_ADDRESS_BITS_;
             if (word - first < size && word != previous) {
                 if (LIKELY(capture->count < capture->capacity)) {
                     capture->words[capture->count] = word;

@@ -8,10 +8,13 @@ static inline ref_t local_object(const riffle_local_ *local) {
     return (ref_t)(local + 1);
 }
 
-/* One frame's two mapped areas. */
+/* Makes a frame's slots end wherever the pointer at `top` points. */
+void frame_make_stack(riffle_value_stack *stack, const void *top, slot_kind_t kind);
+
+/* One frame's two mapped areas, or a value stack's values. */
 void frame_visit(const riffle_frame *frame, slot_visitor *visit, void *argument);
 
-/* Everything. A local object's weak slots count as strong. */
+/* Everything. Weak slots count as strong. */
 void frames_visit(const riffle_frame *top, slot_visitor *visit, void *argument);
 
 #endif

@@ -46,6 +46,14 @@ static inline void call_end(const uint8_t *outer) {
 
 struct thread *thread_required(const char *what);
 
+/* Only the check, for an entry point that does no more than a program's inline code could. */
+static inline void thread_must_be_running(const char *what) {
+    const struct thread *thread = thread_current();
+    if (UNLIKELY(!thread || (thread->blocking_depth && !thread->inspecting))) {
+        (void)thread_required(what);
+    }
+}
+
 /* Around a call from the library to the program, which may take long, or never return. */
 static inline void callback_begin(void) {
     call_end(&(const uint8_t){0});

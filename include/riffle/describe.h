@@ -8,10 +8,12 @@
 #include "each_field.h"
 #include "slots.h"
 
-/* `count` adjacent references, the first of them `offset` bytes into the object. */
+/* `count` adjacent slots of a kind, or structs of the type `embedded`, from `offset`. */
 typedef struct riffle_field_ {
-    uint32_t offset, count, kind;
+    uint32_t offset, count;
+    uint64_t kind;
     const char *name;
+    const struct riffle_type *embedded;
 } riffle_field_;
 
 typedef struct riffle_type {
@@ -43,9 +45,22 @@ typedef struct riffle_type {
 #define RIFFLE_AS_(name, object) ((riffle_object_of_##name *)(object))
 #endif
 
-#define RIFFLE_FIELD_(T, f)                                                                        \
+/* `f` is a member's name, or what RIFFLE_EMBED gives: a name and a type in parentheses. */
+#define RIFFLE_FIELD_(T, f) RIFFLE_SECOND_(RIFFLE_PROBE_ f, RIFFLE_SLOT_FIELD_, ~)(T, f)
+#define RIFFLE_PROBE_(...) ~, RIFFLE_STRUCT_FIELD_
+#define RIFFLE_SECOND_(...) RIFFLE_SECOND_OF_(__VA_ARGS__)
+#define RIFFLE_SECOND_OF_(first, second, ...) second
+#define RIFFLE_UNWRAP_(...) __VA_ARGS__
+
+#define RIFFLE_SLOT_FIELD_(T, f)                                                                   \
     {offsetof(T, f), RIFFLE_SLOTS_IN_(RIFFLE_MEMBER_(T, f)),                                       \
-     RIFFLE_KIND_IN_(RIFFLE_MEMBER_(T, f)), #f},
+     RIFFLE_KIND_IN_(RIFFLE_MEMBER_(T, f)), #f, NULL},
+#define RIFFLE_STRUCT_FIELD_(T, pair) RIFFLE_STRUCT_FIELD_OF_(T, RIFFLE_UNWRAP_ pair)
+#define RIFFLE_STRUCT_FIELD_OF_(...) RIFFLE_STRUCT_FIELD_AS_(__VA_ARGS__)
+#define RIFFLE_STRUCT_FIELD_AS_(T, f, type)                                                        \
+    {offsetof(T, f), RIFFLE_SLOTS_IN_(RIFFLE_MEMBER_(T, f)),                                       \
+     RIFFLE_REQUIRE_(RIFFLE_IS_OF_(RIFFLE_MEMBER_(T, f), riffle_object_of_##type), EMBED), #f,     \
+     &(type)},
 
 #define RIFFLE_TAIL_(T, f, kind, slots, element)                                                   \
     { offsetof(T, f), sizeof(RIFFLE_MEMBER_(T, f)[0]), kind, slots, element }
@@ -68,7 +83,7 @@ typedef struct riffle_type {
                         sizeof(RIFFLE_FIRST_(__VA_ARGS__)),                                        \
                         __alignof__(RIFFLE_FIRST_(__VA_ARGS__)),                                   \
                         tail,                                                                      \
-                        {RIFFLE_EACH_(__VA_ARGS__){0, 0, 0, NULL}}};                               \
+                        {RIFFLE_EACH_(__VA_ARGS__){0, 0, 0, NULL, NULL}}};                         \
     RIFFLE_ASSERT_(__alignof__(RIFFLE_FIRST_(__VA_ARGS__)) <= 16,                                  \
                    "RIFFLE_TYPE: an object may be aligned to at most 16");                         \
     RIFFLE_ASSERT_(sizeof(RIFFLE_FIRST_(__VA_ARGS__)) <= RIFFLE_MAX_STRUCT_,                       \

@@ -24,8 +24,10 @@
 #ifdef __cplusplus
 extern "C" {
 #define RIFFLE_CAST_(T, x) reinterpret_cast<T>(x)
+#define RIFFLE_CONVERT_(T, x) static_cast<T>(x)
 #else
 #define RIFFLE_CAST_(T, x) ((T)(x))
+#define RIFFLE_CONVERT_(T, x) ((T)(x))
 #endif
 
 /* A thread's view of its heap. Only `limit` is ever written by another thread. */
@@ -74,7 +76,11 @@ void riffle_store_marking_(void *slot, unsigned kind, const void *value);
 uint32_t riffle_narrow_slow_(const void *value);
 bool riffle_cas_(void *slot, unsigned kind, const void *expected, const void *desired);
 void *riffle_exchange_(void *slot, unsigned kind, const void *value);
-void riffle_check_(const void *slot, unsigned kind, const void *value, const char *file, int line);
+uint64_t riffle_load_word_slow_(const void *slot, uint64_t kind);
+bool riffle_cas_word_(void *slot, uint64_t kind, uint64_t expected, uint64_t desired);
+bool riffle_is_cleared_(const void *slot);
+void riffle_copy_weak_(void *to, unsigned kind, const void *from);
+void riffle_check_(const void *slot, uint64_t kind, const void *value, const char *file, int line);
 #pragma GCC visibility pop
 
 #ifndef RIFFLE_CONTEXT
@@ -155,14 +161,28 @@ RIFFLE_INLINE_ void riffle_poll_(void) {
     }
 }
 
-/* `kind` is a constant, so only one branch on it is compiled.
+/* Whether a load that has read `address` must take the slow path.
  *
- * `forwarding` is read last, when the value is an address in a register. A signal that comes before
- * that sends the load to the slow path, and one that comes after it finds the value and keeps it.
- */
+ * `forwarding` is read last, when the value is in a register. A signal that comes before that sends
+ * the load to the slow path, and one that comes after it finds the value and keeps it. */
+RIFFLE_INLINE_ bool riffle_may_move_(uintptr_t address) {
+    if (RIFFLE_RARELY_(RIFFLE_CONTEXT->forwarding != 0)) {
+        uintptr_t offset = address - 8 - RIFFLE_CONTEXT->base;
+        bool moving =
+            offset < RIFFLE_CONTEXT->movable_size &&
+            __atomic_load_n(
+                &RIFFLE_CONTEXT->in_collection_set[offset >> RIFFLE_CONTEXT->region_shift],
+                __ATOMIC_RELAXED) != 0;
+        RIFFLE_IN_ORDER_();
+        return moving || RIFFLE_CONTEXT->forwarding == RIFFLE_EVERY_LOAD_;
+    }
+    return false;
+}
+
+/* `kind` is a constant, so only one branch on it is compiled. */
 RIFFLE_INLINE_ void *riffle_load_(const void *slot, unsigned kind) {
     uintptr_t value = 0;
-    if (kind == RIFFLE_WIDE_) {
+    if (kind == RIFFLE_WIDE_ || kind == RIFFLE_INNER_) {
         value = __atomic_load_n(RIFFLE_CAST_(const riffle_word_ *, slot), __ATOMIC_ACQUIRE);
     } else if (kind == RIFFLE_NARROW_) {
         value = __atomic_load_n(RIFFLE_CAST_(const riffle_half_ *, slot), __ATOMIC_ACQUIRE);
@@ -178,19 +198,16 @@ RIFFLE_INLINE_ void *riffle_load_(const void *slot, unsigned kind) {
     } else {
         return riffle_load_slow_(slot, kind);
     }
-    if (RIFFLE_RARELY_(RIFFLE_CONTEXT->forwarding != 0)) {
-        uintptr_t offset = value - 8 - RIFFLE_CONTEXT->base;
-        bool moving =
-            offset < RIFFLE_CONTEXT->movable_size &&
-            __atomic_load_n(
-                &RIFFLE_CONTEXT->in_collection_set[offset >> RIFFLE_CONTEXT->region_shift],
-                __ATOMIC_RELAXED) != 0;
-        RIFFLE_IN_ORDER_();
-        if (moving || RIFFLE_CONTEXT->forwarding == RIFFLE_EVERY_LOAD_) {
-            return riffle_load_slow_(slot, kind);
-        }
+    if (riffle_may_move_(kind == RIFFLE_INNER_ ? value + 7 : value)) {
+        return riffle_load_slow_(slot, kind);
     }
     return RIFFLE_CAST_(void *, value);
+}
+
+RIFFLE_INLINE_ uint64_t riffle_load_word_(const void *slot, uint64_t kind) {
+    uint64_t word = __atomic_load_n(RIFFLE_CAST_(const riffle_word_ *, slot), __ATOMIC_ACQUIRE);
+    return riffle_may_move_(word & RIFFLE_ADDRESS_BITS_) ? riffle_load_word_slow_(slot, kind)
+                                                         : word;
 }
 
 RIFFLE_INLINE_ uint32_t riffle_narrow_(const void *value) {
@@ -238,6 +255,11 @@ RIFFLE_INLINE_ void riffle_store_(void *slot, unsigned kind, const void *value) 
     }
     RIFFLE_IN_ORDER_();
     __atomic_store_n(&RIFFLE_CONTEXT->storing, 0, __ATOMIC_RELAXED);
+}
+
+/* It needs no mask: keeping alive what an integer seems to point to does no harm. */
+RIFFLE_INLINE_ void riffle_store_word_(void *slot, uint64_t word) {
+    riffle_store_(slot, RIFFLE_TAGGED_, RIFFLE_CAST_(const void *, word));
 }
 
 #ifdef __cplusplus

@@ -20,15 +20,24 @@ void riffle_copy_refs32(void *to, const void *from, size_t n);
 /* Both are for fields of a heap object. A weak field does not keep its target alive, and reads as
  * NULL once a collection has found the target dead. A soft field does keep its target alive until
  * memory is short; all soft fields are cleared before an allocation fails. List these fields in
- * RIFFLE_TYPE like any other, and copy them one at a time.
+ * RIFFLE_TYPE like any other.
  *
  * Do not load a weak field in a loop to see its target die: a load while the collector is looking
  * for live objects keeps the target alive for that cycle. */
 #define RIFFLE_WEAK_REF(T) RIFFLE_REF_(T, RIFFLE_WEAK_)
 #define RIFFLE_SOFT_REF(T) RIFFLE_REF_(T, RIFFLE_SOFT_)
 
+/* These ask whether a weak or soft field reads as NULL, and copy one to a weak field. Neither
+ * keeps the target alive, so a table may be swept or rehashed with them at any time. Nor do
+ * riffle_copy_structs, riffle_clone and riffle_resize keep the targets of weak fields. */
+#define riffle_is_cleared(slot) RIFFLE_IS_CLEARED_(slot, RIFFLE_UNIQUE_)
+#define riffle_copy_weak(to, from) RIFFLE_COPY_WEAK_(to, from, RIFFLE_UNIQUE_)
+
 /* As riffle_handle_new, but riffle_handle_get gives NULL once the object is dead. */
 riffle_handle *riffle_weak_handle_new(const void *object);
+
+/* Whether riffle_handle_get would give NULL. It keeps nothing alive. */
+bool riffle_handle_is_cleared(const riffle_handle *handle);
 
 /* An ephemeron is an immutable pair in the heap, for the entries of a weak-keyed table. It keeps
  * its value alive only as long as something else keeps its key alive. Both read as NULL once the
@@ -38,12 +47,26 @@ riffle_ephemeron *riffle_ephemeron_new(const void *key, const void *value);
 void *riffle_ephemeron_key(const riffle_ephemeron *ephemeron);
 void *riffle_ephemeron_value(const riffle_ephemeron *ephemeron);
 
+/* Whether its key reads as NULL. It keeps nothing alive, and nor does moving an ephemeron from one
+ * slot to another. */
+bool riffle_ephemeron_is_cleared(const riffle_ephemeron *ephemeron);
+
 /* Once `object` is unreachable, the collector clears the weak references that live objects have to
  * it, and queues `finalizer`. The object and all that it reaches stay alive for the finalizer.
  * Objects that die together, such as those that refer to each other, are queued in no particular
  * order. Gives 0, EINVAL (not an object of this heap) or ENOMEM. */
 typedef void riffle_finalizer_fn(void *object, void *argument);
 int riffle_add_finalizer(void *object, riffle_finalizer_fn *finalizer, void *argument);
+
+/* Gives the finalizer to every object of `type` that is allocated afterwards, in any heap. Such an
+ * allocation is a call, and fails with ENOMEM if the finalizer cannot be recorded. The elements of
+ * an array, embedded structs and frame-local objects get none. Gives 0, EINVAL, ENOMEM, or EBUSY if
+ * the type has had objects without this finalizer. Any thread may call it. */
+int riffle_set_type_finalizer(riffle_type *type, riffle_finalizer_fn *finalizer, void *argument);
+
+/* Takes back the finalizers that an object has been given so far, its type's too, except those that
+ * are queued already. Gives 0, EINVAL (not an object of this heap) or ENOMEM. */
+int riffle_remove_finalizers(void *object);
 
 /* Runs the queued finalizers on this thread, each once, and gives their number. Nothing else runs
  * them, not even riffle_heap_destroy. If none is queued, it first waits up to `wait_ns` for one. */
@@ -60,7 +83,12 @@ enum {
     RIFFLE_MAP_WIDE = 1,
     RIFFLE_MAP_NARROW = 2,      /* in an entry: in the first 4 of the 8 bytes */
     RIFFLE_MAP_NARROW_HIGH = 4, /* in the second 4; an entry may have both narrow bits */
-    RIFFLE_MAP_DERIVED = 8      /* an interior pointer, which is always refused */
+    RIFFLE_MAP_DERIVED = 8,     /* an interior pointer to a movable object, which is refused */
+
+    /* What riffle_map_entry gives for the slots that the functions of these names have set. */
+    RIFFLE_MAP_TAGGED = 9,
+    RIFFLE_MAP_WEAK = 10,
+    RIFFLE_MAP_INNER = 12
 };
 
 /* NULL with errno = ENOMEM if the process is out of memory. */
@@ -76,12 +104,18 @@ bool riffle_map_grow(riffle_map *map, size_t size, riffle_error *error);
 bool riffle_map_set(riffle_map *map, size_t offset, unsigned kind, size_t count,
                     riffle_error *error);
 
+/* These add `count` adjacent RIFFLE_TAGGED, RIFFLE_WEAK_REF or RIFFLE_INNER_REF slots. All the
+ * tagged slots of a map have one mask and match. In a frame, a weak slot counts as a strong one. */
+bool riffle_map_set_tagged(riffle_map *map, size_t offset, size_t count, uint64_t mask,
+                           uint64_t match, riffle_error *error);
+bool riffle_map_set_weak(riffle_map *map, size_t offset, size_t count, riffle_error *error);
+bool riffle_map_set_inner(riffle_map *map, size_t offset, size_t count, riffle_error *error);
+
 /* These write and read the entry for the 8 bytes at `offset`. */
 bool riffle_map_set_entry(riffle_map *map, size_t offset, unsigned entry, riffle_error *error);
 unsigned riffle_map_entry(const riffle_map *map, size_t offset);
 
-/* Adds every reference of `from`. Fails if one map has a wide reference where the other has a
- * narrow one. */
+/* Adds every reference of `from`. Fails if the two have different kinds of slot in one place. */
 bool riffle_map_merge(riffle_map *map, const riffle_map *from, riffle_error *error);
 
 /* Both ignore trailing empty entries. */
@@ -144,6 +178,26 @@ static inline riffle_frame *riffle_frame_top(void) {
 static inline void riffle_frame_unwind(riffle_frame *top) {
     RIFFLE_CONTEXT->frames = top;
 }
+
+/* ---- Value stacks ---------------------------------------------------------------------------
+ * A value stack is a frame whose slots run from `bottom` up to, but not including, wherever the
+ * pointer at `top` points at each safepoint. So pushing and popping a value are plain C, and what
+ * lies above the top keeps nothing alive. The rules for mapped slots apply below the top. To move
+ * the values, as realloc does, set `frame.slots` and the top with no safepoint in between. Pop the
+ * stack with riffle_frame_pop(&stack->frame). */
+
+typedef struct riffle_value_stack {
+    riffle_frame frame;
+    uint64_t kind_;
+} riffle_value_stack;
+
+/* The values are plain pointers. `top` is the address of the variable, such as &vm.top. */
+void riffle_frame_push_stack(riffle_value_stack *stack, void *bottom, const void *top);
+
+/* The values are tagged words of 64 bits, as in RIFFLE_TAGGED(mask, match). Gives false with errno
+ * = EINVAL, and pushes nothing, if RIFFLE_TAGGED would refuse those. */
+bool riffle_frame_push_tagged_stack(riffle_value_stack *stack, void *bottom, const void *top,
+                                    uint64_t mask, uint64_t match);
 
 /* ---- Frame-local objects --------------------------------------------------------------------
  * A local object lies outside the heap, but its fields are used like any other object's. What it
@@ -234,7 +288,12 @@ enum {
     RIFFLE_JIT_TYPE_HEADER = offsetof(riffle_type, header),
     RIFFLE_JIT_CARD_SHIFT = RIFFLE_CARD_SHIFT_,
     RIFFLE_JIT_WIDE = RIFFLE_WIDE_, /* the `kind` of a slow path */
-    RIFFLE_JIT_NARROW = RIFFLE_NARROW_
+    RIFFLE_JIT_NARROW = RIFFLE_NARROW_,
+    RIFFLE_JIT_INNER = RIFFLE_INNER_,
+    RIFFLE_JIT_TAGGED = RIFFLE_TAGGED_
 };
+
+/* The 64-bit `kind` of riffle_load_word_slow_. */
+#define RIFFLE_JIT_SCHEME(mask, match) RIFFLE_PACK_SCHEME_(mask, match)
 
 #endif

@@ -79,7 +79,7 @@ static void a_young_cycle_reads_as_much_beside_many_old_holders_as_beside_none(v
 
         /* Once they are gone, not even a whole-heap cycle pays for them. One block is kept. */
         assert_in_range(young_cycle_cost(stage), STAGE_ROOTS, FEW / 2);
-        assert_in_range(collector_record_bytes(stage->collector), 1, 4 * KB);
+        assert_in_range(collector_record_bytes(stage->collector), 1, 12 * KB);
         assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_YOUNG_CYCLES), 2);
         assert_collections(stage->heap, 4, 0, 0);
         stage_free(stage);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "tests/support/framed.h"
+#include "tests/support/keepsake.h"
 
 /* Says which line the message must name, and then makes the mistake on it. */
 #define MISTAKE(statement)                                                                         \
@@ -86,6 +87,38 @@ static void unpin_twice(void) {
     MISTAKE(riffle_unpin(node));
 }
 
+static void point_into_a_movable_object(void) {
+    struct node *node = first_node();
+    struct keepsake *keepsake = RIFFLE_NEW(keepsake_type);
+    MISTAKE(riffle_store(&keepsake->inner, (unsigned char *)&node->value));
+}
+
+static void tag_the_high_bits(void) {
+    struct node *node = first_node();
+    MISTAKE(riffle_store(&node->other, (void *)((uintptr_t)node | BOXED)));
+}
+
+static void share_a_union_with_a_number(void) {
+    struct cell {
+        union {
+            double number;
+            RIFFLE_REF(struct node) node;
+        } as;
+    };
+    static RIFFLE_TYPE(cell_type, struct cell, as.node);
+    struct node *node = first_node();
+    struct cell *cell = RIFFLE_NEW(cell_type);
+    cell->as.number = 1.5;
+    MISTAKE(riffle_store(&cell->as.node, node));
+}
+
+static void hide_the_type_of_a_tagged_root(void) {
+    static boxed_slot root;
+    (void)first_node();
+    REQUIRE(riffle_root_add(heap, (void *)&root, 1) == 0);
+    MISTAKE(riffle_store_word(&root, boxed_new(1)));
+}
+
 static const struct mistake {
     void (*make)(void);
     const char *where, *what;
@@ -99,6 +132,10 @@ static const struct mistake {
     {mix_two_heaps, "field next", "another heap"},
     {store_a_local_object, "field next", "call riffle_escape"},
     {load_while_blocking, "field next", "inside a blocking scope"},
+    {point_into_a_movable_object, "field inner", "call riffle_fix"},
+    {tag_the_high_bits, "field other", "tag in its high bits"},
+    {share_a_union_with_a_number, "field as.node", "cannot share a union"},
+    {hide_the_type_of_a_tagged_root, "the slot at", "a root of another kind"},
     {unpin_twice, "riffle_unpin", "no riffle_pin to match"},
 };
 

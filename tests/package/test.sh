@@ -59,15 +59,25 @@ check_fetched() {
 
 compiles() {
     # shellcheck disable=SC2086 # a compiler with its options
-    $1 -Wall -Wextra -Werror -fsyntax-only -I"$source/include" - 2>/dev/null <<EOT
+    $1 -Wall -Wextra -Werror -fsyntax-only -I"$source/include" - 2>errors <<EOT
 #include <riffle.h>
 struct other;
 struct node { RIFFLE_REF(struct node) next; long value; struct node *raw; };
+struct box { RIFFLE_TAGGED(1, 1) word; RIFFLE_WEAK_REF(struct node) weak; struct node node; };
 struct wide { char c __attribute__((aligned(32))); };
 void use(struct node *n, struct other *o);
 $2
 void use(struct node *n, struct other *o) { (void)n; (void)o; $3; }
 EOT
+}
+
+# Code that must fail with one error, which is our static assertion.
+explains() {
+    ! compiles "$compiler" "$1" "$2" || fail "$compiler accepts: $1 $2"
+    if [ "$(grep -c 'error:' errors)" != 1 ] || ! grep -q "error: static.assert.*$3" errors; then
+        cat errors
+        fail "$compiler does not explain: $1 $2"
+    fi
 }
 
 check_header() {
@@ -90,6 +100,21 @@ check_header() {
         for misuse in 'struct node, value' 'struct node, raw' 'struct wide'; do
             ! compiles "$compiler" "RIFFLE_TYPE(t, $misuse);" '' || fail "$compiler accepts: $misuse"
         done
+        compiles "$compiler" 'RIFFLE_TYPE(t, struct node, next); struct box b;
+            RIFFLE_TYPE(u, struct box, word, weak, RIFFLE_EMBED(node, t));' \
+            'riffle_store_word(&b.word, riffle_load_word(&b.word) + riffle_is_cleared(&b.weak));
+            riffle_copy_weak(&b.weak, &b.weak); riffle_root_add(NULL, &b.word, 1); n = riffle_fix(n)' ||
+            fail "$compiler refuses correct code: $(cat errors)"
+        explains 'RIFFLE_TYPE(t, struct node, raw);' '' 'not a slot'
+        explains 'RIFFLE_TYPE(t, struct box, node);' '' 'RIFFLE_EMBED'
+        explains 'RIFFLE_TYPE(t, struct box, word); RIFFLE_TYPE(u, struct box, RIFFLE_EMBED(node, t));' \
+            '' 'not of the type'
+        explains 'typedef RIFFLE_TAGGED(8, 8) word;' '' 'the mask must lie'
+        explains '' 'n = riffle_load(n->next)' 'the address of a RIFFLE_REF'
+        explains '' 'riffle_store(n->next, n)' 'the address of a RIFFLE_REF'
+        explains '' 'n = riffle_load(&n->raw)' 'the address of a RIFFLE_REF'
+        explains '' 'n->value = (long)riffle_load_word(&n->next)' 'the address of a RIFFLE_TAGGED'
+        explains '' 'n->value = riffle_is_cleared(&n->next)' 'RIFFLE_WEAK_REF'
     done
 }
 

@@ -4,7 +4,7 @@
 
 void framed_push(struct framed *framed) {
     static uint64_t entries = RIFFLE_MAP_WIDE << 4 | RIFFLE_MAP_WIDE;
-    static const riffle_map map = {&entries, 1};
+    static const riffle_map map = {.words = &entries, .count = 1};
     framed->nodes[0] = framed->nodes[1] = NULL;
     riffle_frame_push(&framed->frame, framed->nodes, &map);
 }

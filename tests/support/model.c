@@ -1,10 +1,21 @@
 #include "tests/support/model.h"
 
+#include <riffle/containers.h>
 #include <stdlib.h>
 
 #include "tests/support/framed.h"
+#include "tests/support/keepsake.h"
 
-enum { EDGES = 3, LEVELS = 4, TOPS = 96, COUNTERS = 4, LOCKS = 61, KEPT = 8 };
+enum {
+    EDGES = 3,
+    LEVELS = 4,
+    TOPS = 96,
+    COUNTERS = 4,
+    LOCKS = 61,
+    KEPT = 8,
+    KEEPSAKES = 2,
+    NAMES = 600
+};
 
 struct shadow {
     struct shadow *edges[EDGES];
@@ -16,6 +27,7 @@ struct shadow {
     unsigned bits;
     size_t payload_length;
     bool payload_is_refs;
+    uint64_t keepsakes[KEEPSAKES];
     struct shadow *next; /* of all, for freeing */
 };
 
@@ -26,9 +38,11 @@ struct vertex {
     RIFFLE_REF32(void) payload;
     RIFFLE_WEAK_REF(struct vertex) acquaintance;
     RIFFLE_REF(riffle_ephemeron) note; /* about the acquaintance */
+    struct keepsake keepsakes[KEEPSAKES];
     uint64_t writes;
 };
-static RIFFLE_TYPE(vertex_type, struct vertex, edges, payload, acquaintance, note);
+static RIFFLE_TYPE(vertex_type, struct vertex, edges, payload, acquaintance, note,
+                   RIFFLE_EMBED(keepsakes, keepsake_type));
 
 /* The top vertices are in an array in the heap, or in roots. Each row has a lock of its own. */
 struct row {
@@ -46,6 +60,12 @@ struct model {
     riffle_handle *mailbox;       /* atomic */
     struct shadow *shadows;       /* atomic */
     pthread_mutex_t locks[LOCKS]; /* of the vertices, by shadow */
+
+    /* Vertices by number, under the lock of that number. The weak tables may have lost any. */
+    RIFFLE_REF(riffle_table) named, remembered;
+    RIFFLE_REF(riffle_identity_table) remarks; /* from a vertex to a node that points back at it */
+    struct shadow *names[NAMES];
+    pthread_mutex_t name_locks[LOCKS];
 };
 
 struct mutator {
@@ -97,6 +117,9 @@ static void vertex_check(struct vertex *vertex) {
     for (size_t i = 0; i < EDGES; i++) {
         const struct vertex *child = riffle_load(&vertex->edges[i]);
         REQUIRE((child ? child->shadow : NULL) == shadow->edges[i]);
+    }
+    for (size_t i = 0; i < KEEPSAKES; i++) {
+        REQUIRE(keepsake_is_whole(&vertex->keepsakes[i], shadow->keepsakes[i]));
     }
     /* Either may have died. An ephemeron's key that is held has kept its value. */
     const struct vertex *acquaintance = riffle_load(&vertex->acquaintance);
@@ -320,6 +343,11 @@ static void vertex_finalize(void *object, void *model) {
 
 static void step_finalize(struct mutator *self) {
     REQUIRE(riffle_add_finalizer(vertex_new(self, 2), vertex_finalize, self->model) == 0);
+    struct vertex *spared = vertex_new(self, LEVELS - 1);
+    spared->shadow->finalized = true; /* so that running its finalizer fails */
+    REQUIRE(riffle_add_finalizer(spared, vertex_finalize, self->model) == 0);
+    garbage_make(draw(self, 4 * KB));
+    REQUIRE(riffle_remove_finalizers(spared) == 0);
     riffle_run_finalizers(0);
 }
 
@@ -347,15 +375,107 @@ static void step_frame(struct mutator *self) {
     free(framed);
 }
 
+static void step_keepsake(struct mutator *self) {
+    struct vertex *vertex = vertex_find(self, (unsigned)draw(self, LEVELS));
+    uint64_t seed = draw(self, UINT32_MAX);
+    struct keepsake *made = RIFFLE_NEW_STRUCTS(keepsake_type, 2);
+    REQUIRE(made);
+    keepsake_fill(&made[1], seed);
+    pthread_mutex_t *lock = vertex_lock(self->model, vertex);
+    uint64_t *seeds = vertex->shadow->keepsakes;
+    REQUIRE(riffle_copy_structs(&keepsake_type, made, &vertex->keepsakes[1], 1));
+    uint64_t dropped = seeds[1];
+    if (draw(self, 2)) {
+        REQUIRE(riffle_copy_structs(&keepsake_type, &vertex->keepsakes[1], vertex->keepsakes, 1));
+        seeds[1] = seeds[0];
+    } else {
+        REQUIRE(riffle_clear_structs(&keepsake_type, &vertex->keepsakes[1], 1));
+        seeds[1] = 0;
+    }
+    if (draw(self, 2)) {
+        REQUIRE(riffle_copy_structs(&keepsake_type, vertex->keepsakes, &made[1], 1));
+    } else {
+        keepsake_fill(vertex->keepsakes, seed);
+    }
+    seeds[0] = seed;
+    pthread_mutex_unlock(lock);
+    garbage_make(draw(self, 4 * KB));
+    REQUIRE(keepsake_is_whole(made, dropped));
+}
+
+/* In malloc memory, so that only the frame and the root keep what they hold. */
+static void step_value_stack(struct mutator *self) {
+    uint64_t *bottom = malloc(KEPT * sizeof *bottom);
+    uint64_t *top = bottom;
+    boxed_slot *root = calloc(1, sizeof *root);
+    riffle_value_stack stack;
+    REQUIRE(bottom && root && riffle_root_add(self->model->heap, root, 1) == 0);
+    REQUIRE(riffle_frame_push_tagged_stack(&stack, bottom, &top, BOXED, BOXED));
+    riffle_store_word(root, boxed_new(KEPT));
+    for (uint64_t i = 0; i < KEPT; i++) {
+        uint64_t word = boxed_new(i);
+        *top++ = word;
+        garbage_make(draw(self, KB));
+    }
+    while (top > bottom) {
+        top--;
+        REQUIRE(boxed_node(*top)->value == top - bottom);
+        *top = bits_mix(*top); /* above the top, anything may lie */
+        riffle_poll();
+    }
+    riffle_frame_pop(&stack.frame);
+    REQUIRE(boxed_node(riffle_load_word(root))->value == KEPT);
+    riffle_root_remove(self->model->heap, root);
+    free(root);
+    free(bottom);
+}
+
+static void step_name(struct mutator *self) {
+    struct model *model = self->model;
+    riffle_table *named = riffle_load(&model->named);
+    riffle_table *remembered = riffle_load(&model->remembered);
+    size_t name = draw(self, NAMES);
+    struct vertex *vertex = draw(self, 3) ? vertex_new(self, LEVELS - 1) : NULL;
+    riffle_mutex_lock(&model->name_locks[name % LOCKS]);
+    struct vertex *before = riffle_table_get(named, &name, sizeof name);
+    REQUIRE((before ? before->shadow : NULL) == model->names[name]);
+    struct vertex *recalled = riffle_table_get(remembered, &name, sizeof name);
+    REQUIRE(!before || recalled == before);
+    REQUIRE(riffle_table_put(named, &name, sizeof name, vertex));
+    REQUIRE(!vertex || riffle_table_put(remembered, &name, sizeof name, vertex));
+    model->names[name] = vertex ? vertex->shadow : NULL;
+    pthread_mutex_unlock(&model->name_locks[name % LOCKS]);
+    if (recalled) {
+        vertex_visit(self, recalled);
+    }
+}
+
+static void step_remark(struct mutator *self) {
+    riffle_identity_table *remarks = riffle_load(&self->model->remarks);
+    riffle_vector *met = riffle_vector_new();
+    for (size_t count = draw(self, 12); count > 0; count--) {
+        struct vertex *vertex = vertex_find(self, (unsigned)draw(self, LEVELS));
+        struct node *remark = node_new(0, NULL);
+        riffle_store(&remark->other, vertex);
+        REQUIRE(riffle_identity_table_put_if_absent(remarks, vertex, remark));
+        REQUIRE(met && riffle_vector_insert(met, 0, vertex));
+    }
+    for (struct vertex *vertex; met && (vertex = riffle_vector_pop(met)) != NULL;) {
+        struct node *remark = riffle_identity_table_get(remarks, vertex);
+        REQUIRE(riffle_load(&remark->other) == vertex);
+    }
+}
+
 static void step_litter(struct mutator *self) {
     garbage_make(draw(self, 16 * KB));
 }
 
 void model_mutate(struct model *model, uint64_t seed, unsigned steps) {
     static void (*const kinds[])(struct mutator *) = {
-        step_visit, step_visit,     step_visit,       step_rewire, step_rewire,   step_rewire,
-        step_count, step_copy_tops, step_count,       step_pin,    step_mail,     step_root,
-        step_block, step_litter,    step_replace_top, step_meet,   step_finalize, step_frame};
+        step_visit,    step_visit,     step_visit,       step_rewire, step_rewire,   step_rewire,
+        step_count,    step_copy_tops, step_count,       step_pin,    step_mail,     step_root,
+        step_block,    step_litter,    step_replace_top, step_meet,   step_finalize, step_frame,
+        step_keepsake, step_keepsake,  step_value_stack, step_name,   step_remark};
     struct mutator self = {model, seed, calloc(KEPT, sizeof(struct vertex *)), {NULL}};
     REQUIRE(self.pinned && riffle_attach(model->heap) == 0);
     for (unsigned i = 0; i < steps; i++) {
@@ -377,6 +497,10 @@ struct model *model_new(riffle_heap *heap, uint64_t seed) {
     REQUIRE(riffle_root_add(heap, model->tops, TOPS) == 0);
     REQUIRE(riffle_root_add(heap, &model->array, 1) == 0);
     REQUIRE(riffle_root_add(heap, model->counters, COUNTERS) == 0);
+    REQUIRE(riffle_root_add(heap, &model->named, 3) == 0);
+    riffle_store(&model->named, riffle_table_new(0));
+    riffle_store(&model->remembered, riffle_table_new(RIFFLE_TABLE_WEAK_VALUES));
+    riffle_store(&model->remarks, riffle_identity_table_new(RIFFLE_TABLE_WEAK_KEYS));
     riffle_store(&model->array, riffle_new_refs(TOPS));
     for (size_t i = 0; i < (size_t)2 * TOPS; i++) {
         struct vertex *vertex = vertex_new(&self, 0);
@@ -406,6 +530,13 @@ size_t model_check(struct model *model) {
         count += subgraph_check(vertex);
         riffle_poll();
     }
+    size_t names = 0;
+    for (size_t name = 0; name < NAMES; name++) {
+        struct vertex *vertex = riffle_table_get(riffle_load(&model->named), &name, sizeof name);
+        REQUIRE((vertex ? vertex->shadow : NULL) == model->names[name]);
+        names += vertex ? subgraph_check(vertex) : 0;
+    }
+    REQUIRE(names == riffle_table_count(riffle_load(&model->named)));
     uint64_t counted = 0;
     for (size_t i = 0; i < COUNTERS; i++) {
         counted += (uint64_t)riffle_load(&model->counters[i])->value;
@@ -418,6 +549,7 @@ void model_free(struct model *model) {
     riffle_root_remove(model->heap, model->tops);
     riffle_root_remove(model->heap, &model->array);
     riffle_root_remove(model->heap, model->counters);
+    riffle_root_remove(model->heap, &model->named);
     riffle_handle_free(model->mailbox);
     while (model->shadows) {
         struct shadow *shadow = model->shadows;

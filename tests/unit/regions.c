@@ -121,8 +121,7 @@ static void every_byte_of_a_buffer_leads_to_its_object(void **state) {
         struct range extent = object_extent(objects[i]);
         covered += range_size(extent);
         for (uintptr_t at = extent.start; at < extent.end; at += WORD) {
-            assert_int_equal(locate_object(&space, at, (struct records){BITMAP_LIVE, EPOCH_ANY}),
-                             objects[i]);
+            assert_int_equal(locate_object(&space, at, ALL_RECORDS), objects[i]);
         }
     }
     size_t walked = 0;
@@ -154,8 +153,7 @@ static void the_sweep_reuses_the_gaps_around_survivors(void **state) {
     }
     sweep_all(condemned);
     assert_in_range(free_set_used(&set), count * 64, count * 256);
-    assert_int_equal(locate_object(&space, kept[0] + 64, (struct records){BITMAP_LIVE, EPOCH_ANY}),
-                     0);
+    assert_int_equal(locate_object(&space, kept[0] + 64, ALL_RECORDS), 0);
     size_t again = 0;
     for (ref_t object; (object = bytes_new(48)) != 0; again++) {
         assert_int_equal(((const char *)object)[47], 0);

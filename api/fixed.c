@@ -1,0 +1,61 @@
+/* Fixed objects, and the way from a pointer back to its object. */
+#include "api/heap.h"
+
+#include <sched.h>
+
+#include "regions/locate.h"
+
+/* The caller holds the object, so it will not be copied in this cycle (see identity.c). */
+void *riffle_fix_(const void *object) {
+    THREAD_ENTER(thread, "fix an object");
+    struct space *space = &collector_of(thread)->space;
+    if (space_holds(space, (ref_t)object)) {
+        riffle_expect_inner_();
+        FETCH_OR(header_place((ref_t)object), HEADER_FIXED, RELAXED);
+    }
+    return (void *)(uintptr_t)object;
+}
+
+/* Relaxed, since the store of any pointer into an object is a release. */
+void riffle_expect_inner_(void) {
+    struct space *space = &collector_of(thread_current())->space;
+    if (UNLIKELY(!LOAD(&space->has_inner, RELAXED))) {
+        STORE(&space->has_inner, true, RELAXED);
+    }
+}
+
+/* The sweep may be turning a region's marks into live bits, and forgetting its buffers, in either
+ * order. So the live bits are asked both before and after the marks. */
+static ref_t object_under(const struct space *space, uintptr_t pointer) {
+    static const struct records in_turn[] = {
+        {BITMAP_LIVE, EPOCH_ANY}, {BITMAP_MARK, EPOCH_OLD}, {BITMAP_LIVE, EPOCH_OLD}};
+    ref_t object = 0;
+    for (size_t i = 0; !object && i < COUNT_OF(in_turn); i++) {
+        object = locate_inexact(space, pointer, SLOT_INNER, in_turn[i]);
+    }
+    return object;
+}
+
+/* A walk of a buffer that is being swept and reused may go astray, and so an answer counts only if
+ * it comes twice. While objects move, a copy has no bit for a moment after it is published. */
+void *riffle_base(const void *pointer) {
+    THREAD_ENTER(thread, "find an object");
+    THREAD_GUARD(thread);
+    const struct space *space = &collector_of(thread)->space;
+    if ((uintptr_t)pointer - 1 - space->base >= space->size) {
+        return NULL;
+    }
+    for (ref_t before = object_under(space, (uintptr_t)pointer);;) {
+        bool moving = RIFFLE_CONTEXT->forwarding;
+        ref_t object = object_under(space, (uintptr_t)pointer);
+        if (object == before && (object || !moving)) {
+            riffle_keep_alive(pointer);
+            return object <= (uintptr_t)pointer ? (void *)object : NULL;
+        }
+        if (!object) {
+            thread_poll(thread);
+            sched_yield();
+        }
+        before = object;
+    }
+}

@@ -1,0 +1,101 @@
+/* The program's own roots. Removing one is a store, and has its barrier: the caller may have the
+ * object in a local that no scan has seen. */
+#include "api/heap.h"
+
+#include <errno.h>
+#include <link.h>
+
+#include "api/process.h"
+#include "base/report.h"
+#include "concurrent/barriers.h"
+#include "threads/attach.h"
+
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+static int exit_key_status;
+
+static void heap_drop_roots(riffle_heap *heap, void *storage) {
+    struct roots *roots = &heap->collector.roots[ROOTS_STRONG];
+    for (uintptr_t start; (start = roots_find(roots, *(struct range *)storage).slots.start) != 0;) {
+        attach_insist(&heap->collector.world);
+        riffle_root_remove(heap, (void *)start);
+        riffle_detach();
+    }
+}
+
+struct storage_search {
+    size_t skipped; /* modules that have been dealt with */
+    struct range found;
+};
+
+static int module_find_storage(struct dl_phdr_info *module, size_t size, void *argument) {
+    struct storage_search *search = argument;
+    (void)size;
+    for (size_t i = 0; module->dlpi_tls_data && i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type == PT_TLS && search->skipped-- == 0) {
+            uintptr_t start = (uintptr_t)module->dlpi_tls_data;
+            search->found = (struct range){start, start + module->dlpi_phdr[i].p_memsz};
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* The thread's storage is about to be freed, with any roots that are still in it. This waits one
+ * round, in which the program's own destructors may remove them. */
+static void thread_exiting(void *round) {
+    if (round == &exit_key) {
+        pthread_setspecific(exit_key, &exit_key_once);
+        return;
+    }
+    for (size_t done = 0;; done++) {
+        struct storage_search search = {.skipped = done};
+        if (!dl_iterate_phdr(module_find_storage, &search)) {
+            return;
+        }
+        process_each_heap(heap_drop_roots, &search.found);
+    }
+}
+
+static void exit_key_create(void) {
+    exit_key_status = pthread_key_create(&exit_key, thread_exiting);
+}
+
+int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind) {
+    THREAD_CALL();
+    if (!heap || riffle_current_heap() != heap || riffle_blocking_depth()) {
+        return EPERM;
+    }
+    const struct space *space = &heap->collector.space;
+    uintptr_t start = (uintptr_t)slots;
+    if (!slots || start % WORD || n > (UINTPTR_MAX - start) / WORD ||
+        (start < space->base + space->size && start + size_max(n, 1) * WORD > space->base)) {
+        return EINVAL;
+    }
+    pthread_once(&exit_key_once, exit_key_create);
+    if (exit_key_status ||
+        (!pthread_getspecific(exit_key) && pthread_setspecific(exit_key, &exit_key))) {
+        return ENOMEM;
+    }
+    return roots_add(&heap->collector.roots[ROOTS_STRONG], (struct range){start, start + n * WORD},
+                     slot_is_tagged(kind) ? kind : SLOT_LOOSE);
+}
+
+int(riffle_root_add)(riffle_heap *heap, void *slots, size_t n) {
+    return riffle_root_add_(heap, slots, n, SLOT_WIDE);
+}
+
+void riffle_root_remove(riffle_heap *heap, void *slots) {
+    THREAD_ENTER(thread, "remove a root");
+    CHECK(heap_of(thread) == heap,
+          "riffle_root_remove: the thread is attached to another heap; call riffle_attach first");
+    struct root_slots root = roots_remove(&heap->collector.roots[ROOTS_STRONG], (uintptr_t)slots);
+    if (!root.slots.start) {
+        report_warning("riffle_root_remove: %p is not a root, and is ignored", slots);
+    }
+    /* Healed as well, so that the caller may read them, or add them again, until it next polls. */
+    bool needed = RIFFLE_CONTEXT->marking || RIFFLE_CONTEXT->forwarding;
+    for (uintptr_t slot = root.slots.start; needed && slot < root.slots.end; slot += WORD) {
+        barrier_release_root((slot_t *)slot, root.kind);
+    }
+}

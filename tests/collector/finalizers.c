@@ -1,0 +1,103 @@
+/* Finalizers for a whole type, and the removal of finalizers. */
+#include <errno.h>
+
+#include "tests/support/stage.h"
+
+enum { COUNT = 1000 };
+
+static void count_up(void *object, void *sum) {
+    *(long *)sum += ((struct node *)object)->value;
+}
+
+struct flexible {
+    struct node head;
+    char tail[];
+};
+
+static long type_sum;
+
+static void each_object_of_a_type_is_finalized_once(void **state) {
+    static RIFFLE_TYPE(mortal_type, struct node, next, other);
+    static RIFFLE_TYPE_WITH_BYTES(flexible_type, tail, struct flexible);
+    struct stage *stage = stage_new(*state, "");
+    type_sum = 0;
+    assert_int_equal(riffle_set_type_finalizer(&mortal_type, count_up, &type_sum), 0);
+    assert_int_equal(riffle_set_type_finalizer(&flexible_type, count_up, &type_sum), 0);
+    assert_int_equal(riffle_set_type_finalizer(&mortal_type, count_up, NULL), EBUSY);
+    assert_int_equal(riffle_set_type_finalizer(riffle_type_of(list_new(1)), count_up, NULL), EBUSY);
+    for (long i = 0; i < COUNT; i++) {
+        struct node *node =
+            i % 2 ? riffle_new(&mortal_type) : riffle_new_flex(&flexible_type, (size_t)i);
+        node->value = 1;
+        riffle_store(&stage->roots[0], riffle_clone(node));
+        if (i % 10 == 0) {
+            assert_int_equal(riffle_remove_finalizers(node), 0);
+        }
+    }
+    stage_finish(stage);
+    assert_int_equal(riffle_run_finalizers(0), 2 * COUNT - COUNT / 10 - 1);
+    riffle_store(&stage->roots[0], NULL);
+    stage->order.young = false;
+    stage_finish(stage);
+    assert_int_equal(riffle_run_finalizers(0), 1);
+    assert_int_equal(type_sum, 2 * COUNT - COUNT / 10);
+    assert_collections(stage->heap, 2, 0, 0);
+    stage_free(stage);
+}
+
+static void a_removal_takes_back_only_what_came_before(void **state) {
+    for (int aged = 0; aged < 2; aged++) {
+        struct stage *stage = stage_new(*state, "");
+        long before = 0;
+        long after = 0;
+        riffle_store(&stage->roots[0], node_new(1, NULL));
+        riffle_store(&stage->roots[1], node_new(10, list_new(100)));
+        for (size_t i = 0; i < 4; i++) {
+            assert_int_equal(riffle_add_finalizer(stage_node(stage, i % 2), count_up, &before), 0);
+        }
+        if (aged) {
+            stage_age(stage);
+            stage->order.young = false;
+        }
+        for (size_t i = 0; i < 2; i++) {
+            assert_int_equal(riffle_remove_finalizers(stage_node(stage, i)), 0);
+        }
+        assert_int_equal(riffle_add_finalizer(stage_node(stage, 0), count_up, &after), 0);
+        riffle_fill_refs(stage->roots, NULL, 2);
+        stage_finish(stage);
+        assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 32);
+        assert_int_equal(riffle_run_finalizers(0), 1);
+        assert_int_equal(before, 0);
+        assert_int_equal(after, 1);
+        assert_int_equal(riffle_remove_finalizers(&before), EINVAL);
+        stage_free(stage);
+    }
+}
+
+static void removals_from_a_live_object_do_not_pile_up(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    long sum = 0;
+    riffle_store(&stage->roots[0], node_new(1, NULL));
+    for (size_t i = 0; i < (size_t)100 * COUNT; i++) {
+        assert_int_equal(riffle_remove_finalizers(stage_node(stage, 0)), 0);
+        assert_int_equal(riffle_add_finalizer(stage_node(stage, 0), count_up, &sum), 0);
+    }
+    assert_true(collector_record_bytes(stage->collector) > MB);
+    stage->order.young = false;
+    stage_finish(stage);
+    assert_in_range(collector_record_bytes(stage->collector), 1, 32 * KB);
+    riffle_store(&stage->roots[0], NULL);
+    stage_finish(stage);
+    assert_int_equal(riffle_run_finalizers(0), 1);
+    assert_int_equal(sum, 1);
+    stage_free(stage);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_object_of_a_type_is_finalized_once),
+        cmocka_unit_test(a_removal_takes_back_only_what_came_before),
+        cmocka_unit_test(removals_from_a_live_object_do_not_pile_up),
+    };
+    return variants_run(tests, COUNT_OF(tests));
+}

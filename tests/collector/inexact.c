@@ -1,0 +1,252 @@
+/* Tagged and inner slots at each phase of a cycle, and in the collections that take over from one.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/support/keepsake.h"
+#include "tests/support/stage.h"
+
+enum { COUNT = 2000 };
+
+static NEVER_INLINE void keepsakes_make(struct stage *stage) {
+    struct keepsake *keepsakes = RIFFLE_NEW_STRUCTS(keepsake_type, COUNT);
+    riffle_store(&stage->roots[0], keepsakes);
+    for (size_t i = 0; i < COUNT; i++) {
+        keepsake_fill(&keepsakes[i], i);
+        garbage_make(256);
+    }
+}
+
+static void keepsakes_check(struct stage *stage) {
+    const struct keepsake *keepsakes = riffle_load(&stage->roots[0]);
+    for (size_t i = 0; i < COUNT; i++) {
+        assert_true(keepsake_is_whole(&keepsakes[i], i));
+    }
+}
+
+static uint64_t word_peek(struct stage *stage, size_t index) {
+    return slot_peek(&((struct keepsake *)riffle_load(&stage->roots[0]))[index].word);
+}
+
+static const enum phase phases[] = {
+    PHASE_INIT_MARK, PHASE_MARK,     PHASE_FINAL_MARK,  PHASE_PIN,
+    PHASE_SWEEP,     PHASE_EVACUATE, PHASE_UPDATE_REFS, PHASE_FINAL_UPDATE_REFS};
+
+static void loads_are_right_after_every_phase(void **state) {
+    for (size_t i = 0; i < COUNT_OF(phases); i++) {
+        struct stage *stage = stage_new(*state, "");
+        keepsakes_make(stage);
+        stage_run_to(stage, AFTER(phases[i]));
+        keepsakes_check(stage);
+        stage_finish(stage);
+        stage_scribble(stage);
+        keepsakes_check(stage);
+        assert_collections(stage->heap, 1, 0, 0);
+        stage_free(stage);
+    }
+}
+
+static void tagged_targets_move_and_fixed_ones_do_not(void **state) {
+    for (int full = 0; full < 2; full++) {
+        struct stage *stage = stage_new(*state, "");
+        keepsakes_make(stage);
+        struct keepsake *before = malloc(COUNT * sizeof *before);
+        memcpy(before, riffle_load(&stage->roots[0]), COUNT * sizeof *before);
+        if (full) {
+            collect_detached(stage->heap, RIFFLE_COLLECT_FULL);
+        } else {
+            stage_finish(stage);
+        }
+        const struct keepsake *after = riffle_load(&stage->roots[0]);
+        size_t moved = 0;
+        for (size_t i = 0; i < COUNT; i++) {
+            moved += slot_peek(&before[i].word) != slot_peek(&after[i].word);
+            assert_int_equal(slot_peek(&before[i].inner), slot_peek(&after[i].inner));
+        }
+        assert_true(moved > COUNT / 4);
+        stage_scribble(stage);
+        keepsakes_check(stage);
+        assert_collections(stage->heap, !full, 0, full);
+        free(before);
+        stage_free(stage);
+    }
+}
+
+static void *full_request(void *heap) {
+    riffle_collect(heap, RIFFLE_COLLECT_FULL);
+    return NULL;
+}
+
+static void a_full_collection_finds_the_copies_of_an_abandoned_cycle(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    keepsakes_make(stage);
+    stage_run_to(stage, AT(BREAK_REGION_EMPTIED));
+    pthread_t requester = thread_start(full_request, stage->heap);
+    AWAIT(LOAD(&stage->heap->control.demands.interrupt, RELAXED) == INTERRUPT_ABANDON);
+    riffle_detach();
+    stage_finish_attached(stage);
+    thread_join(requester);
+    assert_int_equal(riffle_attach(stage->heap), 0);
+    stage_scribble(stage);
+    keepsakes_check(stage);
+    assert_collections(stage->heap, 0, 0, 1);
+    stage_free(stage);
+}
+
+/* The new object is never traced, so only the barrier on the old slot can keep the targets. */
+static void what_is_overwritten_during_marking_is_kept(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    keepsakes_make(stage);
+    stage_run_to(stage, AFTER(PHASE_INIT_MARK));
+    struct keepsake *old = riffle_load(&stage->roots[0]);
+    riffle_store(&stage->roots[0], riffle_clone(old));
+    for (size_t i = 0; i < COUNT; i++) {
+        keepsake_fill(&old[i], 0);
+    }
+    stage_finish(stage);
+    stage_scribble(stage);
+    keepsakes_check(stage);
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
+static void an_old_holder_keeps_young_targets(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    riffle_store(&stage->roots[0], RIFFLE_NEW_STRUCTS(keepsake_type, COUNT));
+    stage_age(stage);
+    for (size_t i = 0; i < COUNT; i++) {
+        keepsake_fill((struct keepsake *)riffle_load(&stage->roots[0]) + i, i);
+    }
+    stage_finish(stage);
+    stage_scribble(stage);
+    keepsakes_check(stage);
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
+static void a_swap_never_fails_because_the_target_moved(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    keepsakes_make(stage);
+    stage_run_to(stage, AFTER(PHASE_EVACUATE));
+    struct keepsake *keepsakes = riffle_load(&stage->roots[0]);
+    size_t stale = 0;
+    for (size_t i = 1; i < COUNT; i += 4) {
+        boxed_slot twin;
+        memcpy(&twin, &keepsakes[i].word, sizeof twin);
+        uint64_t word = riffle_load_word(&twin);
+        stale += word != word_peek(stage, i);
+        assert_false(riffle_cas_word(&keepsakes[i].word, word ^ 1, 0));
+        assert_true(riffle_cas_word(&keepsakes[i].word, word, word));
+    }
+    assert_true(stale > 0);
+    stage_finish(stage);
+    keepsakes_check(stage);
+    stage_free(stage);
+}
+
+/* One does not match, one leads into a live object, and one to a dead one's second word. */
+static void words_that_are_no_references_are_left_alone(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    static boxed_slot words[3];
+    garbage_make(64 * KB);
+    uintptr_t live = (uintptr_t)node_new(7, NULL);
+    riffle_store(&stage->roots[0], (void *)live);
+    const uint64_t numbers[] = {live, BOXED | (live + WORD),
+                                BOXED | ((uintptr_t)list_new(100) + WORD)};
+    assert_int_equal(riffle_root_add(stage->heap, words, COUNT_OF(words)), 0);
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        riffle_store_word(&words[i], numbers[i]);
+    }
+    stage_finish(stage);
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 32);
+    assert_int_not_equal(slot_peek(&stage->roots[0]), live);
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        assert_int_equal(riffle_load_word(&words[i]), numbers[i]);
+        riffle_store_word(&words[i], 0);
+    }
+    stage_free(stage);
+}
+
+static NEVER_INLINE uint64_t boxed_among_garbage(void) {
+    garbage_make(64 * KB);
+    uint64_t word = boxed_new(31);
+    garbage_make(64 * KB);
+    return word;
+}
+
+static void a_tagged_word_in_a_local_holds_its_object(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    volatile uint64_t word = boxed_among_garbage();
+    stack_scrub();
+    stage_finish_attached(stage);
+    stage_scribble(stage);
+    assert_int_equal(boxed_node(word)->value, 31);
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
+static void a_fixed_object_dies_like_any_other(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    static RIFFLE_INNER_REF(long) root;
+    assert_int_equal(riffle_root_add(stage->heap, &root, 1), 0);
+    struct node *node = riffle_fix(node_new(5, list_new(3)));
+    riffle_handle *weak = riffle_weak_handle_new(node);
+    riffle_store(&root, &node->value);
+    stage_finish(stage);
+    assert_ptr_equal(riffle_handle_get(weak), node);
+    assert_true(list_is_whole(riffle_load(&node->next), 3));
+    riffle_store(&root, NULL);
+    stage->order.young = false;
+    stage_finish(stage);
+    assert_true(riffle_handle_is_cleared(weak));
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 0);
+    assert_collections(stage->heap, 2, 0, 0);
+    stage_free(stage);
+}
+
+struct watcher {
+    RIFFLE_WEAK_REF(struct node) watched;
+};
+static RIFFLE_TYPE(watcher_type, struct watcher, watched);
+
+static void asking_and_copying_keep_no_weak_target_alive(void **state) {
+    for (size_t i = 0; i < 3; i++) {
+        struct stage *stage = stage_new(*state, "");
+        struct watcher *from = RIFFLE_NEW_STRUCTS(watcher_type, 2);
+        riffle_store(&stage->roots[0], from);
+        riffle_store(&stage->roots[1], list_new(1));
+        riffle_store(&from[0].watched, list_new(1));
+        riffle_store(&from[1].watched, stage_node(stage, 1));
+        stage_run_to(stage, AFTER(phases[i]));
+        from = riffle_load(&stage->roots[0]);
+        assert_int_equal(riffle_is_cleared(&from[0].watched), phases[i] == PHASE_FINAL_MARK);
+        struct watcher *to = riffle_resize(from, 4);
+        riffle_copy_weak(&to[2].watched, &from[0].watched);
+        riffle_copy_weak(&to[3].watched, &from[1].watched);
+        riffle_store(&stage->roots[0], to);
+        stage_finish(stage);
+        to = riffle_load(&stage->roots[0]);
+        for (size_t k = 0; k < 4; k++) {
+            assert_int_equal(riffle_is_cleared(&to[k].watched), k % 2 == 0);
+            assert_ptr_equal(riffle_load(&to[k].watched), k % 2 ? stage_node(stage, 1) : NULL);
+        }
+        assert_collections(stage->heap, 1, 0, 0);
+        stage_free(stage);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(loads_are_right_after_every_phase),
+        cmocka_unit_test(tagged_targets_move_and_fixed_ones_do_not),
+        cmocka_unit_test(a_full_collection_finds_the_copies_of_an_abandoned_cycle),
+        cmocka_unit_test(what_is_overwritten_during_marking_is_kept),
+        cmocka_unit_test(an_old_holder_keeps_young_targets),
+        cmocka_unit_test(a_swap_never_fails_because_the_target_moved),
+        cmocka_unit_test(words_that_are_no_references_are_left_alone),
+        cmocka_unit_test(a_tagged_word_in_a_local_holds_its_object),
+        cmocka_unit_test(a_fixed_object_dies_like_any_other),
+        cmocka_unit_test(asking_and_copying_keep_no_weak_target_alive),
+    };
+    return variants_run(tests, COUNT_OF(tests));
+}
