@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
-project(riffle VERSION 0.1.0 LANGUAGES C
+file(STRINGS include/riffle/version.h riffle_version_line REGEX "^#define RIFFLE_VERSION ")
+string(REGEX MATCH "[0-9.]+" riffle_release "${riffle_version_line}")
+project(riffle VERSION ${riffle_release} LANGUAGES C
         DESCRIPTION "A garbage-collected heap for C that compacts while the program runs")
 
 option(RIFFLE_BENCH "Build the benchmarks" OFF)
@@ -29,6 +31,10 @@ endif()
 include(GNUInstallDirs)
 include(cmake/library.cmake)
 include(cmake/install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/manual.cmake)
+    include(cmake/debian.cmake)
+endif()
 
 if(RIFFLE_EXAMPLES)
     add_subdirectory(examples)

@@ -12,6 +12,10 @@
 #include "base/report.h"
 #include "threads/attach.h"
 
+const char *riffle_version(void) {
+    return RIFFLE_VERSION;
+}
+
 static void heap_free(riffle_heap *heap) {
     observers_destroy(&heap->observers);
     control_destroy(&heap->control);

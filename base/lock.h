@@ -30,9 +30,15 @@ struct lock {
     enum lock_rank rank;
 };
 
-/* Adaptive: most are held for less time than a sleep and a wake-up take. */
+/* A waiter spins at first: most locks are held for less time than a sleep and a wake-up take.
+ * musl's plain mutex does that. */
+#ifdef __GLIBC__
+#define SPINNING_MUTEX PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#else
+#define SPINNING_MUTEX PTHREAD_MUTEX_INITIALIZER
+#endif
 #define LOCK_INITIALIZER(rank)                                                                     \
-    { PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, rank }
+    { SPINNING_MUTEX, rank }
 
 void lock_init(struct lock *lock, enum lock_rank rank);
 void lock_acquire(struct lock *lock);

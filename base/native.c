@@ -9,7 +9,9 @@
 #include "os/event.h"
 
 /* Weak, so that neither brings its malloc into a program that has another. */
-#pragma weak malloc_trim
+/* NOLINTNEXTLINE(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name):
+ * musl has none */
+__attribute__((weak, visibility("default"))) int malloc_trim(size_t pad);
 __attribute__((weak, visibility("default"))) void MallocExtension_ReleaseFreeMemory(void);
 
 static size_t total_bytes; /* atomic */

@@ -38,8 +38,14 @@ set_target_properties(riffle_core PROPERTIES
 # Without -fno-lto the static library's private names could not be hidden. An embedding project
 # that names no build type still gets an optimised collector.
 target_compile_options(riffle_core PRIVATE
-    -fno-lto -fno-semantic-interposition -ftls-model=initial-exec $<$<CONFIG:>:-O2>
+    -fno-lto -fno-semantic-interposition $<$<CONFIG:>:-O2>
     -Wconversion -Wcast-qual -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla)
+# As RIFFLE_TLS_MODEL_, for the library's private variables.
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ features.h RIFFLE_ON_GLIBC)
+if(RIFFLE_ON_GLIBC)
+    target_compile_options(riffle_core PRIVATE -ftls-model=initial-exec)
+endif()
 target_link_libraries(riffle_core PRIVATE riffle_internals)
 set(library_objects $<TARGET_OBJECTS:riffle_core>)
 
@@ -48,6 +54,8 @@ set_target_properties(riffle PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_link_libraries(riffle PRIVATE ${RIFFLE_CK_LIBRARY} PUBLIC Threads::Threads)
 # dlclose must not unmap the code that exiting threads call, or the types that users still hold.
 target_link_options(riffle PRIVATE LINKER:-z,nodelete)
+target_link_options(riffle PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/riffle.map)
+set_target_properties(riffle PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/riffle.map)
 
 # One object with every private name made local, so that none can clash with the host's.
 set(merged ${PROJECT_BINARY_DIR}/riffle_merged.o)

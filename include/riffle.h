@@ -38,6 +38,7 @@
 #include "riffle/fast_paths.h"
 #include "riffle/observe.h"
 #include "riffle/slots.h"
+#include "riffle/version.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -7,6 +7,7 @@
 #include "base/option_table.h"
 #include "inspect/output.h"
 #include "os/clock.h"
+#include "os/task.h"
 
 static void line_begin(const struct log *log, struct output *output, enum log_level level,
                        const char *tags) {
@@ -51,7 +52,7 @@ static void log_stall(const struct log *log, struct output *output, const struct
     char name[16] = "";
     (void)prctl(PR_GET_NAME, name);
     line_begin(log, output, LEVEL_TRACE, "gc,stall");
-    output_printf(output, "Stall of thread %d ", gettid());
+    output_printf(output, "Stall of thread %d ", task_self().id);
     output_quoted(output, name, false);
     output_printf(output, " %sms\n", decimal_of(notice->end - notice->start, MILLISECOND).text);
 }

@@ -1,6 +1,6 @@
 #include "inspect/sampling.h"
 
-#include <unwind.h>
+#include "os/callers.h"
 
 /* How many of the library's frames may lie between heap_allocate and the program. */
 #define MAX_OWN_FRAMES 3
@@ -43,7 +43,7 @@ static _Unwind_Reason_Code frame_note(struct _Unwind_Context *context, void *arg
 
 static NEVER_INLINE void sample_take(struct profile *profile, struct sampled sampled) {
     struct unwinding unwinding = {.caller = (uintptr_t)sampled.caller};
-    _Unwind_Backtrace(frame_note, &unwinding);
+    callers_walk(frame_note, &unwinding);
     if (!unwinding.stack.depth) {
         unwinding.stack.frames[unwinding.stack.depth++] = unwinding.caller;
     }

@@ -9,6 +9,7 @@
 #include "inspect/output.h"
 #include "inspect/stats.h"
 #include "os/clock.h"
+#include "os/task.h"
 
 /* Slices on a track must nest, and a degeneration starts inside one phase and ends in another. So
  * pauses have a track of their own, under a number that Linux gives to no thread. */
@@ -31,7 +32,7 @@ static pid_t track_own(const struct trace *trace, struct output *output) {
     static __thread uint64_t named_in; /* a trace's origin */
     static __thread char named[16];
     char name[sizeof named] = "";
-    pid_t track = gettid();
+    pid_t track = task_self().id;
     (void)prctl(PR_GET_NAME, name);
     if (named_in != trace->origin || strcmp(name, named) != 0) {
         named_in = trace->origin;

@@ -1,6 +1,11 @@
 #include "os/callers.h"
 
-#include <unwind.h>
+void callers_walk(_Unwind_Trace_Fn visit, void *argument) {
+    _Unwind_Reason_Code (*const walk)(_Unwind_Trace_Fn, void *) = _Unwind_Backtrace;
+    if (walk) {
+        walk(visit, argument);
+    }
+}
 
 struct search {
     struct call_site call;
@@ -18,9 +23,10 @@ static _Unwind_Reason_Code frame_compare(struct _Unwind_Context *context, void *
 }
 
 bool callers_include(struct call_site call) {
-    struct search search = {.call = call, .found = call.frame != 0};
+    struct search search = {.call = call,
+                            .found = (uintptr_t)__builtin_frame_address(0) < call.frame};
     if (search.found) {
-        _Unwind_Backtrace(frame_compare, &search);
+        callers_walk(frame_compare, &search);
     }
     return search.found;
 }

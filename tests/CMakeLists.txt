@@ -87,6 +87,7 @@ endfunction()
 if(NOT RIFFLE_SANITIZE)
     riffle_package_tests(test.sh installed fetched header docs)
     riffle_package_tests(hosts.sh jemalloc exceptions locale filter)
+    riffle_package_tests(debian.sh debian)
 endif()
 
 if(TARGET riffle-demo)

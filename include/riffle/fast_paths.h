@@ -64,8 +64,15 @@ typedef struct riffle_context {
 #define RIFFLE_LENGTH_TAG_ 3U
 #define RIFFLE_MAX_INLINE_LENGTH_ 8192U
 
+/* The fastest kind of thread-local access. musl refuses it in a library that dlopen loads. */
+#ifdef __GLIBC__
+#define RIFFLE_TLS_MODEL_ __attribute__((tls_model("initial-exec")))
+#else
+#define RIFFLE_TLS_MODEL_
+#endif
+
 #pragma GCC visibility push(default)
-extern __thread riffle_context riffle_context_layout_2 __attribute__((tls_model("initial-exec")));
+extern __thread riffle_context riffle_context_layout_2 RIFFLE_TLS_MODEL_;
 riffle_context *riffle_inline_context_(void);
 void *riffle_new_slow_(riffle_type *type);
 void *riffle_new_array_slow_(uint64_t header, size_t n);

@@ -32,8 +32,21 @@ check_installed() {
     expect_malloc ./on-tcmalloc libtcmalloc
 
     { nm -D --defined-only "$libdir/libriffle.so" && nm -g --defined-only "$libdir/libriffle.a"; } |
-        awk 'NF == 3 { print $3 }' | LC_ALL=C sort -u >exported
+        awk 'NF == 3 { sub(/@.*/, "", $3); print $3 }' | LC_ALL=C sort -u >exported
     diff "$here/exported.txt" exported || fail "the exported names have changed"
+
+    if nm -D --defined-only "$libdir/libriffle.so" | grep -vE '@@riffle_[0-9.]+$| A riffle_'; then
+        fail "that name has no symbol version"
+    fi
+
+    "$cc" -DEXPECTED="\"$(pkg-config --modversion riffle)\"" "$here/version.c" "${flags[@]}" -o version
+    ./version
+
+    for kind in -static -static-pie; do
+        # shellcheck disable=SC2046 # the flags are meant to be split
+        "$cc" "$kind" -fPIE "$here/consumer/main.c" $(pkg-config --cflags --libs riffle-static) -o alone
+        expect_sum ./alone
+    done
 
     "$cc" "$here/plugin_host.c" -o plugin-host
     ./plugin-host "$libdir/libriffle.so"

@@ -54,7 +54,8 @@ def symbols_of(nm: str, *arguments: str) -> list[tuple[Symbol, int]]:
     """The functions and variables that have a name in C, each with its address."""
     command = [nm, "--format=sysv", "--defined-only", *arguments]
     listing = subprocess.check_output(command, text=True)
-    rows = ([cell.strip() for cell in line.split("|")] for line in listing.splitlines())
+    unversioned = re.sub(r"@\S*?(?=[ |])", "", listing)
+    rows = ([cell.strip() for cell in line.split("|")] for line in unversioned.splitlines())
     return [
         (Symbol(row[0], row[3], int(row[4] or "0", 16)), int(row[1], 16))
         for row in rows
