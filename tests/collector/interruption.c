@@ -90,6 +90,28 @@ static void the_handler_declines_where_a_capture_would_be_wrong(void **state) {
     stage_free(stage);
 }
 
+static void an_interrupted_thread_gives_up_only_the_rest_of_its_buffer(void **state) {
+    struct stage *stage = stage_new(*state, SENDS_NO_SIGNAL);
+    stage_run_to(stage, BEFORE(PHASE_FINAL_MARK));
+    /* Until inline code has filled part of a tile that the thread's record does not know of. */
+    struct node *list = NULL;
+    long length = 0;
+    while (RIFFLE_CONTEXT->top <= align_up(thread_current()->tlab.main.top + WORD, TILE_SIZE)) {
+        list = node_new(length++, list);
+    }
+    hold_arm(&stage->collector_hold, AFTER(PHASE_FINAL_MARK));
+    stage_await_request(stage);
+    assert_true(signal_self());
+    riffle_store(&list->other, NULL); /* which may not take the object for a fresh one any more */
+    assert_false(thread_current()->armed);
+    hold_await(&stage->collector_hold);
+    garbage_make(64 * KB);
+    assert_true(list_is_whole(list, length));
+    stage_finish(stage);
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
 static void a_stack_that_holds_many_objects_takes_a_second_signal(void **state) {
     enum { COUNT = 4000 };
     struct stage *stage = stage_new(*state, SENDS_NO_SIGNAL);
@@ -160,6 +182,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_moves_under_a_computation_that_began_after_the_set_was_chosen),
         cmocka_unit_test(the_handler_declines_where_a_capture_would_be_wrong),
+        cmocka_unit_test(an_interrupted_thread_gives_up_only_the_rest_of_its_buffer),
         cmocka_unit_test(a_stack_that_holds_many_objects_takes_a_second_signal),
         cmocka_unit_test(the_newest_objects_may_be_held_by_foreign_code_alone),
         cmocka_unit_test(a_fiber_keeps_the_registers_that_its_switch_has_yet_to_reload),

@@ -168,6 +168,17 @@ static long stage_meddle(struct stage *stage) {
     return stored ? REPLACED : VALUE;
 }
 
+/* A list that has been freed stays whole until its memory is used again, and the next cycle may
+ * even take it for a young one. So this asks the collector, as the cycle ends. */
+static void witness_check(struct stage *stage) {
+    struct node *witness = stage_node(stage, ROOT_WITNESSES);
+    const struct space *space = &stage->collector->space;
+    CHECK(!witness || (bitmap_test(space, BITMAP_LIVE, slot_peek(&witness->next)) &&
+                       bitmap_test(space, BITMAP_LIVE, slot_peek(&witness->other))),
+          "%s, %s: what was overwritten has been freed", trial.sequence->name,
+          trial.scenario->name);
+}
+
 static void model_check(struct stage *stage, long rest, long stored) {
     enum effect effect = trial.sequence->effect;
     struct node *result = stage_node(stage, ROOT_RESULT);
@@ -208,6 +219,7 @@ static bool trial_run(struct stage *stage, long step) {
     thread_join(subject);
     if (stage->driving) {
         stage_finish(stage);
+        witness_check(stage);
     }
     stage_finish(stage); /* which needs the cards, if it is young */
     stage_scribble(stage);
