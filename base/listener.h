@@ -42,7 +42,7 @@ enum breakpoint {
     BREAK_BARRIERS_ON,    /* every thread's store barrier is on, and no stack has been marked */
     BREAK_EPOCH_BEGUN,    /* new objects are no longer condemned, and no thread has been asked */
     BREAK_MARK_CLOSING,   /* every thread has flushed, and marking has not been declared over */
-    BREAK_HANDING_OVER, /* marking is closing, and a barrier has set a bit and queued nothing yet */
+    BREAK_HANDING_OVER, /* a barrier is inside the marker's gate, and has handed over nothing yet */
     BREAK_BLOCK_READ,   /* a block of handles has been read for its age, which is not yet set */
     BREAKPOINT_COUNT
 };

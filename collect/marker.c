@@ -448,7 +448,7 @@ void marker_begin(struct marker *marker) {
 }
 
 void marker_begin_closing(struct marker *marker) {
-    STORE(&marker->gate, GATE_CLOSING, RELAXED);
+    FETCH_OR(&marker->gate, GATE_CLOSING, RELAXED); /* a weak copy may be inside already */
 }
 
 bool marker_close(struct marker *marker) {
@@ -509,6 +509,7 @@ void marker_store_weakly(struct marker *marker, slot_t *slot, ref_t ref) {
         return;
     }
     bool closed = FETCH_ADD(&marker->gate, GATE_INSIDE, ACQ_REL) & GATE_CLOSED;
+    breakpoint(marker->listeners, BREAK_HANDING_OVER, ref);
     STORE(slot, closed && marker_wants(marker, ref) ? 0 : ref, RELEASE);
     if (!closed) {
         weak_discover(marker, slot);

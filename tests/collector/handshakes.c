@@ -380,6 +380,44 @@ static void marking_does_not_close_while_a_barrier_hands_over_an_object(void **s
     stage_free(stage);
 }
 
+static void *weak_copy(void *argument) {
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0);
+    struct holder *from = riffle_load(&stage->roots[0]);
+    struct holder *to = riffle_load(&stage->roots[1]);
+    riffle_copy_weak(&to->weak, &from->weak);
+    riffle_detach();
+    return NULL;
+}
+
+/* The destination is old, and lies far from all else that a young cycle looks at. */
+static void a_weak_copy_may_be_inside_the_gate_as_marking_begins_to_close(void **state) {
+    struct stage *stage = stage_new(*state, PATIENT);
+    riffle_store(&stage->roots[1], RIFFLE_NEW(holder_type));
+    riffle_store(&stage->roots[2], list_new(256 * KB / 32));
+    stage_age(stage);
+    struct holder *holder = RIFFLE_NEW(holder_type);
+    riffle_store(&stage->roots[0], holder);
+    riffle_store(&holder->weak, list_new(10));
+    stage_run_to(stage, BEFORE(PHASE_FINAL_MARK));
+    hold_arm(&stage->barrier_hold, AT(BREAK_HANDING_OVER));
+    pthread_t copier = thread_start(weak_copy, stage);
+    hold_await(&stage->barrier_hold);
+    stage_await_request(stage);
+    hold_release(&stage->barrier_hold);
+    riffle_detach();
+    thread_join(copier);
+    AWAIT(marker_is_closed(&stage->collector->marker));
+    thread_join(stage->driver);
+    stage->driving = false;
+    assert_int_equal(riffle_attach(stage->heap), 0);
+    for (size_t i = 0; i < 2; i++) {
+        assert_null(riffle_load(&((struct holder *)riffle_load(&stage->roots[i]))->weak));
+    }
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
 static void *root_load(void *argument) {
     struct stage *stage = argument;
     REQUIRE(riffle_attach(stage->heap) == 0 && RIFFLE_CONTEXT->forwarding);
@@ -438,6 +476,7 @@ int main(void) {
         cmocka_unit_test(a_store_may_overwrite_what_a_thread_with_no_barrier_has_just_stored),
         cmocka_unit_test(an_ephemeron_that_is_older_than_its_value_keeps_it_while_the_key_lives),
         cmocka_unit_test(marking_does_not_close_while_a_barrier_hands_over_an_object),
+        cmocka_unit_test(a_weak_copy_may_be_inside_the_gate_as_marking_begins_to_close),
         cmocka_unit_test(nothing_is_copied_until_the_last_load_barrier_is_on),
         cmocka_unit_test(an_object_made_before_the_load_barrier_came_on_is_updated),
     };
