@@ -135,7 +135,7 @@ NEVER_INLINE header_t header_for(riffle_type *type) {
 ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
     struct thread *thread = thread_current();
     if (UNLIKELY(!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING ||
-                 thread->barriers.marking == MARKING_ENTERING)) {
+                 thread->barriers.marking == MARKING_ENTERING || sanitizers.bounds)) {
         return 0;
     }
     struct lab *lab = &thread->tlab.main;

@@ -92,7 +92,7 @@ static void *object_clone(ref_t original, size_t length, const char *what) {
     if (!clone) {
         return NULL;
     }
-    size_t size = type->fixed_size - type_lead(type);
+    size_t size = type->detail->descriptor->size;
     if (type->element_size) {
         size = type->detail->tail_offset +
                size_min(length, object_length(original)) * type->element_size;
@@ -155,6 +155,9 @@ void riffle_sort_refs(void *slots, size_t n,
     THREAD_GUARD(thread);
     struct sorting sorting = {slots, compare, argument};
     thread_poll(thread);
+    for (size_t i = 0; sanitizers.races && i < n; i++) {
+        races_acquire(&sorting.slots[i]);
+    }
     callback_begin(); /* the rest is what a program could have written */
     for (size_t i = n / 2; i-- > 0;) {
         sorting_sift(&sorting, i, n, riffle_load_(&sorting.slots[i], SLOT_WIDE));

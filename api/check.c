@@ -48,7 +48,7 @@ static ref_t object_covering(const struct space *space, uintptr_t address) {
 static ref_t local_covering(uintptr_t address) {
     for (const riffle_frame *frame = RIFFLE_CONTEXT->frames; frame; frame = frame->caller_) {
         for (const riffle_local_ *local = frame->locals_; local; local = local->next) {
-            if (address - local_object(local) < type_of(local->header)->fixed_size - WORD) {
+            if (address - local_object(local) < type_of(local->header)->detail->descriptor->size) {
                 return local_object(local);
             }
         }

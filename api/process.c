@@ -1,7 +1,9 @@
 #include "api/process.h"
 
 #include "base/native.h"
+#include "os/sanitizers.h"
 #include "regions/commit.h"
+#include "threads/attach.h"
 
 static struct lock heaps_lock = LOCK_INITIALIZER(LOCK_HEAPS);
 static LIST_HEAD(heap_list, riffle_heap) heaps;
@@ -84,9 +86,23 @@ static int fork_status;
  * because the collection that fork_prepare waits for calls malloc. tcmalloc registers them in its
  * first call, so make one. */
 __attribute__((constructor(101))) static void process_init(void) {
+    sanitizers_find();
     types_register_arrays();
     native_free(native_alloc(1));
     fork_status = pthread_atfork(fork_prepare, fork_parent, fork_child);
+}
+
+/* Valgrind reports libc's memory for every thread that outlives the program. Ours end, unless the
+ * program leaves attached threads of its own, which a collection might wait for. */
+static void heap_end_threads(riffle_heap *heap) {
+    struct world *world = &heap->collector.world;
+    lock_acquire(&world->lock);
+    bool alone = world->owned == (attach_holds(world) ? 1 : 0);
+    lock_release(&world->lock);
+    if (alone) {
+        RIFFLE_BLOCKING(control_stop(&heap->control));
+        control_forget_threads(&heap->control); /* a later destructor may start them again */
+    }
 }
 
 static bool reports_due; /* atomic: some heap has had output to finish */
@@ -94,12 +110,15 @@ static bool reports_due; /* atomic: some heap has had output to finish */
 /* After the host's exit handlers, which may yet use or destroy a heap. Other threads go on running,
  * so nothing is freed, and no collection is waited for. */
 __attribute__((destructor(101))) static void process_exit(void) {
-    if (!LOAD(&reports_due, RELAXED)) {
+    if (!LOAD(&reports_due, RELAXED) && !sanitizers.memcheck) {
         return;
     }
     riffle_mutex_lock(&heaps_lock.mutex); /* a blocking scope only if need be: its end may wait */
     riffle_heap *heap = NULL;
     LIST_FOREACH (heap, &heaps, link) {
+        if (sanitizers.memcheck) {
+            heap_end_threads(heap);
+        }
         observers_finish(&heap->observers);
     }
     pthread_mutex_unlock(&heaps_lock.mutex);

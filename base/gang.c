@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "os/clock.h"
+#include "os/sanitizers.h"
 #include "os/task.h"
 
 #define GATE_OPEN (1U << 31)
@@ -28,6 +29,7 @@ static void job_leave(const struct job *job, unsigned worker) {
 }
 
 static bool gang_work(struct gang *gang, unsigned worker, uint64_t deadline) {
+    SANITIZER_LOOK_AWAY();
     if (!gate_enter(gang)) {
         return false;
     }

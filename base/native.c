@@ -7,6 +7,7 @@
 #include "base/report.h"
 #include "os/clock.h"
 #include "os/event.h"
+#include "os/sanitizers.h"
 
 /* Weak, so that neither brings its malloc into a program that has another. */
 /* NOLINTNEXTLINE(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name):
@@ -17,6 +18,7 @@ __attribute__((weak, visibility("default"))) void MallocExtension_ReleaseFreeMem
 static size_t total_bytes; /* atomic */
 
 void *native_alloc(size_t size) {
+    SANITIZER_LOOK_AWAY();
     void *memory = aligned_alloc(CACHE_LINE, align_up(size_max(size, 1), CACHE_LINE));
     if (!memory) {
         return NULL;
@@ -26,6 +28,7 @@ void *native_alloc(size_t size) {
 }
 
 void native_free(void *memory) {
+    SANITIZER_LOOK_AWAY();
     if (memory) {
         FETCH_SUB(&total_bytes, malloc_usable_size(memory), RELAXED);
         free(memory);

@@ -27,6 +27,7 @@ ALWAYS_INLINE uintptr_t word_resolve(uintptr_t word, slot_kind_t kind) {
     }
     int saved_errno = errno;
     word += evacuator_resolve(current_collector()->evacuator, thread_current(), object) - object;
+    sanitizer_acquire(&current_collector()->world.rounds);
     errno = saved_errno;
     return word;
 }
@@ -36,6 +37,7 @@ ALWAYS_INLINE uintptr_t slot_resolve(const void *slot, slot_kind_t kind, uintptr
     uintptr_t word = word_resolve(stale, kind);
     if (word != stale) {
         breakpoint(&current_collector()->listeners, BREAK_BEFORE_HEAL, stale);
+        sanitizer_release(slot);
         slot_swap(RIFFLE_CONTEXT->base, (void *)(uintptr_t)slot, kind, stale, word);
     }
     return word;
@@ -77,6 +79,7 @@ static bool weak_revive(ref_t ref) {
 
 ALWAYS_INLINE uintptr_t slot_load(const void *slot, slot_kind_t kind) {
     uintptr_t word = slot_read(RIFFLE_CONTEXT->base, slot, kind);
+    sanitizer_acquire(slot);
     if (slot_is_weak(kind)) {
         return weak_revive(word) ? slot_resolve(slot, SLOT_WEAK, word) : 0;
     }
@@ -169,7 +172,10 @@ static uintptr_t slot_try_swap(void *slot, slot_kind_t kind, uintptr_t old, uint
     if (RIFFLE_CONTEXT->marking && !slot_is_weak(kind)) {
         word_keep(slot, old, kind);
     }
-    return slot_swap(RIFFLE_CONTEXT->base, slot, kind, old, value);
+    sanitizer_release(slot);
+    uintptr_t seen = slot_swap(RIFFLE_CONTEXT->base, slot, kind, old, value);
+    sanitizer_acquire(slot);
+    return seen;
 }
 
 static void swap_prepare(void *slot, slot_kind_t kind, uintptr_t value) {
@@ -189,6 +195,7 @@ ALWAYS_INLINE bool slot_cas(void *slot, slot_kind_t kind, uintptr_t expected, ui
         }
         tried = seen;
     }
+    sanitizer_acquire(slot);
     return false;
 }
 
@@ -224,12 +231,17 @@ static void range_before_store(uintptr_t start, size_t count, slot_kind_t kind) 
 
 /* Each value passes the load barrier, since the update may be past the destination already. */
 ALWAYS_INLINE void slots_copy(uintptr_t to, uintptr_t from, size_t count, slot_kind_t kind) {
+    const bool watched = UNLIKELY(sanitizers.races);
     size_t size = count * slot_size(kind);
     bool backwards = to - from < size;
     size_t step = backwards ? -slot_size(kind) : slot_size(kind);
     for (size_t at = backwards ? size + step : 0; count--; at += step) {
         uintptr_t word = barrier_load((const void *)(from + at), kind);
         value_keep((void *)(to + at), word, kind);
+        if (watched) {
+            races_acquire((void *)(from + at));
+            races_release((void *)(to + at));
+        }
         slot_write(RIFFLE_CONTEXT->base, (void *)(to + at), kind, word);
     }
 }
@@ -248,6 +260,9 @@ void barrier_copy(uintptr_t to, uintptr_t from, size_t count, slot_kind_t kind) 
 void barrier_fill(slot_t *to, ref_t value, size_t count) {
     range_before_store((uintptr_t)to, count, SLOT_WIDE);
     value_keep(to, value, SLOT_WIDE);
+    for (size_t i = 0; sanitizers.races && i < count; i++) {
+        races_release(&to[i]);
+    }
     for (size_t i = 0; i < count; i++) {
         STORE(&to[i], value, RELEASE);
     }
@@ -271,10 +286,13 @@ static inline void slot_copy(void *argument, void *slot, slot_kind_t kind) {
     struct copying *copying = argument;
     void *to = (void *)((uintptr_t)slot + copying->shift);
     copying_reach(copying, (uintptr_t)slot);
+    uintptr_t word = kind == SLOT_WEAK ? 0 : barrier_load(slot, kind);
+    sanitizer_acquire(slot);
+    sanitizer_release(to);
     if (kind == SLOT_WEAK) {
         barrier_copy_weak(to, slot);
     } else {
-        riffle_store_(to, (uint8_t)kind, (void *)barrier_load(slot, kind));
+        riffle_store_(to, (uint8_t)kind, (void *)word);
     }
     copying->copied += slot_size(kind);
 }
@@ -313,6 +331,7 @@ static void frame_slot_heal(void *argument, void *slot, slot_kind_t kind) {
     ref_t object = locate_collected(thread->space, word, kind);
     ref_t copy = object ? evacuator_resolve(collector_of(thread)->evacuator, thread, object) : 0;
     if (copy != object) {
+        sanitizer_acquire(&thread->world->rounds);
         slot_write(thread->space->base, slot, kind, word - object + copy);
     }
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/native.h"
+#include "object/red_zone.h"
 #include "os/sanitizers.h"
 #include "regions/locate.h"
 #include "regions/pins.h"
@@ -16,7 +17,7 @@
 
 /* The original changes only once it has been forwarded to itself, and then the copy is dropped. */
 static inline UNSANITIZED void words_copy(uintptr_t to, uintptr_t from, size_t size) {
-    if (size > MAX_INLINE_COPY && !UNDER_THREAD_SANITIZER) {
+    if (size > MAX_INLINE_COPY && !UNDER_THREAD_SANITIZER && !sanitizers.races) {
         memcpy((void *)to, (const void *)from, size);
         return;
     }
@@ -43,7 +44,11 @@ ALWAYS_INLINE ref_t object_evacuate(struct evacuator *evacuator, struct gclab *g
         return pins_hold(space, object);
     }
     ref_t copy = room.start + type_lead(type);
-    words_copy(room.start, object - type_lead(type), size);
+    if (UNLIKELY(sanitizers.bounds)) {
+        red_zone_copy(room.start, object);
+    } else {
+        words_copy(room.start, object - type_lead(type), size);
+    }
     breakpoint(evacuator->listeners, point, object);
     if (!CAS(header_place(object), &header, header_forwarded(header, space->base, copy), ACQ_REL,
              ACQUIRE)) {

@@ -218,6 +218,7 @@ static uint64_t control_step(struct control *control) {
 }
 
 static void *control_run(void *argument) {
+    SANITIZER_LOOK_AWAY();
     struct control *control = argument;
     for (bool gave_way = false;;) {
         uint32_t seen = control->seen = event_value(&control->wake);
@@ -302,7 +303,7 @@ void control_let_go(struct control *control) {
 }
 
 void control_forget_threads(struct control *control) {
-    control->started = false;
+    control->started = control->quit = false;
     control->holders = 0;
     control->pacer.placement.ready = false;
     control->demands.list = NULL;

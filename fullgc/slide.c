@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "object/red_zone.h"
 #include "os/pages.h"
 #include "regions/bitmap.h"
 #include "regions/locate.h"
@@ -182,8 +183,12 @@ static void object_move(const struct space *space, ref_t object, uintptr_t *top)
     bool forwarded = header_tag(header) == TAG_FORWARDED;
     if (forwarded || header_follows(header)) {
         ref_t destination = mover_destination(space, object, header, top);
-        memmove((void *)(destination - type_lead(type)), (const void *)(object - type_lead(type)),
-                size);
+        uintptr_t start = destination - type_lead(type);
+        if (UNLIKELY(sanitizers.bounds)) {
+            red_zone_copy(start, object);
+        } else {
+            memmove((void *)start, (const void *)(object - type_lead(type)), size);
+        }
         object = destination;
         *header_place(object) = header & (forwarded ? HEADER_TYPE_MASK : ~HEADER_FOLLOWS);
     } else if (header_tag(header) == TAG_STAYS) {

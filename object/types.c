@@ -6,6 +6,7 @@
 
 #include "base/native.h"
 #include "base/report.h"
+#include "os/sanitizers.h"
 
 struct type type_table[MAX_TYPES];
 struct lock types_lock = LOCK_INITIALIZER(LOCK_TYPES);
@@ -127,13 +128,19 @@ static bool draft_check(struct draft *draft) {
             draft_refuse(draft, ENOMEM, "is one too many: a process may have 262,139 types"));
 }
 
+/* See red_zone.h. As much as the tools leave after a block from malloc. */
+#define RED_ZONE 16
+
 static struct type type_compile(const struct type_detail *detail) {
     const riffle_type *descriptor = detail->descriptor;
     size_t element_size = descriptor->tail.element_size;
     size_t fields = align_up(descriptor->size, WORD);
+    size_t red_zone = sanitizers.bounds ? RED_ZONE : 0;
     struct type type = {
         /* Two words at least, which bounds the number of objects in a heap. */
-        .fixed_size = (uint32_t)(element_size ? 2 * WORD + fields : WORD + size_max(fields, WORD)),
+        .fixed_size =
+            (uint32_t)((element_size ? 2 * WORD + fields : WORD + size_max(fields, WORD)) +
+                       red_zone),
         .element_size = (uint32_t)element_size,
         .detail = detail,
         .shape = detail->element_run_count ? SHAPE_RUNS : SHAPE_LEAF,

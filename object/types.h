@@ -41,7 +41,7 @@ struct type_detail {
 };
 
 struct type {
-    uint32_t fixed_size;   /* the header, any length word and the struct; a multiple of 8 */
+    uint32_t fixed_size;   /* header, length word, struct and red zone; a multiple of 8 */
     uint32_t element_size; /* 0 unless objects end in an array, and so have a length word */
     uint64_t ref_mask;     /* a bit for each of the first 64 words */
     const struct type_detail *detail;

@@ -1,8 +1,12 @@
-/* All that the library knows about sanitizers. */
+/* All that the library knows about the sanitizers and Valgrind.
+ *
+ * A program may run under one of them while the library was built for none. The library then finds
+ * the tool at run time, and tells it what it cannot see for itself. Without a tool, each function
+ * here costs one test of a flag. */
 #ifndef OS_SANITIZERS_H
 #define OS_SANITIZERS_H
 
-#include <stddef.h>
+#include "os/util.h"
 
 #if defined(__SANITIZE_THREAD__)
 #define UNDER_THREAD_SANITIZER 1
@@ -19,7 +23,6 @@
  * speculative copy of an object, which is thrown away if anybody wrote to the original. */
 #define UNSANITIZED __attribute__((no_sanitize("address", "thread")))
 
-/* Weak, because the program may be built with AddressSanitizer when the library is not. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #pragma GCC visibility push(default)
 __attribute__((weak)) void *__asan_get_current_fake_stack(void);
@@ -29,5 +32,61 @@ __attribute__((weak)) void __asan_poison_memory_region(const volatile void *star
 __attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *start, size_t size);
 #pragma GCC visibility pop
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+/* Constant once the library is loaded. */
+struct sanitizers_found {
+    bool bounds;   /* AddressSanitizer or Memcheck can be told which bytes are out of bounds */
+    bool memcheck; /* Valgrind's default tool */
+    bool races;    /* ThreadSanitizer watches the program, but not the library */
+};
+extern struct sanitizers_found sanitizers __attribute__((visibility("hidden")));
+
+void sanitizers_find(void);
+
+/* For `bounds`. An allowed byte also counts as initialised. */
+void sanitizer_forbid(struct range range);
+void sanitizer_allow(struct range range);
+
+/* LeakSanitizer looks for pointers to malloc memory in a mapping only while it is added. NULL is
+ * ignored. */
+void sanitizer_add_roots(const void *start, size_t size);
+void sanitizer_remove_roots(const void *start, size_t size);
+
+/* For `memcheck`: stops and resumes its reports on this thread, and has bytes count as initialised.
+ */
+void memcheck_set_quiet(bool quiet);
+void memcheck_define(const void *start, size_t size);
+
+/* For `races`. ThreadSanitizer cannot see the library's atomics, so where one orders the program's
+ * own accesses, a release stands before it or an acquire after it. */
+void races_acquire(const void *place);
+void races_release(const void *place);
+
+static inline void sanitizer_acquire(const void *place) {
+    if (UNLIKELY(sanitizers.races)) {
+        races_acquire(place);
+    }
+}
+
+static inline void sanitizer_release(const void *place) {
+    if (UNLIKELY(sanitizers.races)) {
+        races_release(place);
+    }
+}
+
+/* It does see the library's calls of memcpy, malloc and the like, and would take them for races.
+ * This hides those that the thread makes until the enclosing block ends. */
+#define SANITIZER_LOOK_AWAY()                                                                      \
+    __attribute__((cleanup(sanitizer_look_back), unused)) const bool looks_away_ =                 \
+        UNLIKELY(sanitizers.races) && races_ignore(true)
+
+/* Gives `ignore`. */
+bool races_ignore(bool ignore);
+
+static inline void sanitizer_look_back(const bool *looks_away) {
+    if (*looks_away) {
+        races_ignore(false);
+    }
+}
 
 #endif

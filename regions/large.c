@@ -1,6 +1,7 @@
 #include "regions/large.h"
 
 #include "base/bits.h"
+#include "object/red_zone.h"
 #include "os/pages.h"
 #include "regions/huge_pages.h"
 
@@ -69,6 +70,9 @@ ref_t large_publish(const struct space *space, const struct large_claim *claim, 
                     size_t length) {
     const struct type *type = type_of(header);
     ref_t object = object_create(claim->pages.start + LARGE_LEAD - type_lead(type), header, length);
+    if (UNLIKELY(sanitizers.bounds)) {
+        red_zone_add(object);
+    }
     struct large_page *first = large_page_of(space, object);
     STORE(&first->epoch, LOAD(&space->epoch, RELAXED), RELAXED);
     STORE(&first->has_refs, type->shape != SHAPE_LEAF, RELAXED);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "object/red_zone.h"
 #include "os/pages.h"
 #include "os/sanitizers.h"
 #include "regions/bitmap.h"
@@ -30,11 +31,22 @@ void poison_lift(struct range range) {
     }
 }
 
+/* Red zones too. AddressSanitizer's marks would outlast the mapping. */
 void poison_lift_all(const struct space *space) {
-    if (space->poisons) {
-        poison_lift(
-            (struct range){space->base, space->base + space->regions_touched * space->region_size});
+    for (size_t i = 0; __asan_unpoison_memory_region && i < HALVES; i++) {
+        poison_lift((struct range){space->halves[i].range.start, space->halves[i].tables_end});
     }
+}
+
+/* Leaves only the red zones of the live objects. */
+static void red_zones_restore(const struct space *space, struct range range) {
+    BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, range) {
+        struct range extent = object_extent(object);
+        sanitizer_allow((struct range){range.start, extent.start});
+        red_zone_add(object);
+        range.start = extent.end;
+    }
+    sanitizer_allow(range);
 }
 
 bool poison_region(const struct free_set *set, struct region *region) {
@@ -51,6 +63,9 @@ bool poison_region(const struct free_set *set, struct region *region) {
         return true;
     }
     poison_lift(rest);
+    if (sanitizers.bounds) {
+        red_zones_restore(space, rest);
+    }
     if (vacated && !region->released) {
         BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, rest) {
             struct range extent = object_extent(object);

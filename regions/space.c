@@ -4,6 +4,7 @@
 #include "base/overflow.h"
 #include "base/report.h"
 #include "os/pages.h"
+#include "os/sanitizers.h"
 
 /* First fit over sizes that differ a hundredfold wastes well under this. */
 #define LARGE_RANGE_FACTOR 3
@@ -92,6 +93,7 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
     }
     space->tables_size = tables_lay_out(space);
     space->base = (uintptr_t)pages_reserve_below(space->size, RIFFLE_ADDRESS_BITS_);
+    sanitizer_add_roots((void *)space->base, space->size);
     /* A word of a stack may point anywhere in the space, and is looked up in these. */
     space->tables =
         space->base ? pages_reserve_closed(space->tables_size, CLOSED_READS_ZERO) : NULL;
@@ -113,6 +115,7 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
 }
 
 void space_destroy(struct space *space) {
+    sanitizer_remove_roots((void *)space->base, space->size);
     pages_unreserve((void *)space->base, space->size);
     pages_unreserve(space->tables, space->tables_size);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/bits.h"
+#include "os/sanitizers.h"
 #include "regions/anchors.h"
 #include "regions/bitmap.h"
 #include "regions/cards.h"
@@ -161,6 +162,9 @@ static void large_sweep(struct free_set *set, ref_t object, struct condemned con
         STORE(&page->epoch, EPOCH_OLD, RELAXED);
         set->large_old_bytes += bytes;
         return;
+    }
+    if (UNLIKELY(sanitizers.bounds)) {
+        sanitizer_allow(object_extent(object));
     }
     if (space->poisons) {
         poison_range(object_extent(object), false);

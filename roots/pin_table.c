@@ -2,6 +2,7 @@
 
 #include "base/native.h"
 #include "os/pages.h"
+#include "os/sanitizers.h"
 
 /* The first table of a stretch fills one cache line. More wastes memory on scattered pins. */
 #define LEAST_CAPACITY 2
@@ -101,6 +102,7 @@ bool pin_table_init(struct pin_table *table, const struct space *space) {
     for (size_t i = 0; i < PIN_SHARDS; i++) {
         lock_init(&table->shards[i].lock, LOCK_PINS);
     }
+    sanitizer_add_roots(table->stretches, directory_size(space));
     return table->stretches != NULL;
 }
 
@@ -117,6 +119,7 @@ void pin_table_destroy(struct pin_table *table) {
         tables -= *place != NULL;
         native_free(*place);
     }
+    sanitizer_remove_roots(table->stretches, directory_size(table->space));
     pages_unreserve(table->stretches, directory_size(table->space));
 }
 

@@ -99,9 +99,24 @@ static UNSANITIZED void words_capture(struct capture *capture, const struct spac
     }
 }
 
+/* Much of a stack is uninitialised. Only the words that are kept are marked as set, so that
+ * Valgrind still reports the program's own use of the rest. */
+static NEVER_INLINE void words_capture_quietly(struct capture *capture, const struct space *space,
+                                               struct range range) {
+    memcheck_set_quiet(true);
+    words_capture(capture, space, range);
+    memcheck_define(&capture->count, sizeof capture->count);
+    memcheck_define(capture->words, size_min(capture->count, capture->capacity) * WORD);
+    memcheck_set_quiet(false);
+}
+
 UNSANITIZED void capture_range(struct capture *capture, const struct space *space,
                                struct range range) {
     capture->stack_bytes += range_size(range);
+    if (UNLIKELY(sanitizers.memcheck)) {
+        words_capture_quietly(capture, space, range);
+        return;
+    }
     words_capture(capture, space, range);
     /* AddressSanitizer may keep a frame's locals elsewhere, with a pointer to them on the stack. */
     void *fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;

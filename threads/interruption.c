@@ -71,6 +71,7 @@ static void signal_handle(int signal, siginfo_t *info, void *saved) {
             thread_read_top(thread);
         }
         thread_arm_context(thread);
+        sanitizer_release(&thread->world->pending);
         STORE(&thread->state, THREAD_INTERRUPTED, RELEASE);
         event_signal(&thread->world->answered);
     }

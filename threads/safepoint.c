@@ -59,6 +59,7 @@ void thread_block(struct thread *thread) {
     struct world *world = thread->world;
     thread_read_top(thread);
     unsigned running = THREAD_RUNNING;
+    sanitizer_release(&world->pending);
     if (!CAS(&thread->state, &running, THREAD_BLOCKED, RELEASE, ACQUIRE)) {
         world_take_buffers(thread, true); /* now, so that the lock is held for less time */
         lock_acquire(&world->lock);
@@ -85,6 +86,7 @@ void thread_resume(struct thread *thread) {
     } else if (UNLIKELY(newly_exposed) && thread_marks_all_it_holds(thread)) {
         thread->world->hooks.mark_stack(thread, thread->stack);
     }
+    sanitizer_acquire(&thread->world->rounds);
     thread_fill_context(thread);
     RIFFLE_CONTEXT->frames = thread->stack->frames;
 }
@@ -99,6 +101,7 @@ void thread_disarm(struct thread *thread) {
         world_count_answer(world);
     }
     thread_rejoin(thread);
+    sanitizer_acquire(&world->rounds);
     STORE(&thread->armed, false, RELAXED);
     thread_fill_context(thread);
     errno = saved_errno;
@@ -108,6 +111,7 @@ static void round_answer(struct thread *thread) {
     struct world *world = thread->world;
     uint64_t pass = LOAD(&world->stacks.pass, RELAXED);
     bool new_pass = pass != thread->pass;
+    sanitizer_acquire(&world->rounds);
     thread->barriers = world->barriers;
     thread->pass = pass;
     thread_read_top(thread);

@@ -4,6 +4,7 @@
 
 #include "base/native.h"
 #include "os/clock.h"
+#include "os/sanitizers.h"
 
 void world_init(struct world *world, struct free_set *free_set, const struct options *options) {
     *world = (struct world){.free_set = free_set,
@@ -115,7 +116,11 @@ void world_ask(struct world *world, const struct round *round) {
 }
 
 void world_count_answer(struct world *world) {
+    sanitizer_release(&world->pending);
     while (FETCH_SUB(&world->pending, 1, ACQ_REL) == 1) {
+        /* Whatever a thread did before this round comes before any move or reuse of an object. */
+        sanitizer_acquire(&world->pending);
+        sanitizer_release(&world->rounds);
         if (world->round && world->round->conclude) {
             world->round->conclude(world->round->argument);
         }

@@ -9,12 +9,20 @@ ref_t tlab_allocate(struct labs *labs, struct free_set *set, header_t header, si
         return 0;
     }
     if (lab->top + needed > lab->zeroed) {
-        tlab_zero(lab, set->space, tlab_zeroing_end(lab, needed));
+        uintptr_t end = tlab_zeroing_end(lab, needed);
+        if (UNLIKELY(sanitizers.bounds)) {
+            sanitizer_allow((struct range){lab->zeroed, end});
+        }
+        tlab_zero(lab, set->space, end);
     }
     uintptr_t start = type_place(type, lab->top);
     if (start != lab->top) {
         riffle_begin_object_(lab->top, PADDING_WORD);
     }
     lab->top = start + size;
-    return object_create(start, header, length);
+    ref_t object = object_create(start, header, length);
+    if (UNLIKELY(sanitizers.bounds)) {
+        red_zone_add(object);
+    }
+    return object;
 }

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "object/red_zone.h"
 #include "regions/anchors.h"
 #include "tlab/lab.h"
 
@@ -22,6 +23,7 @@ static inline uintptr_t tlab_zeroing_end(const struct lab *lab, size_t needed) {
 
 /* Also asks for the lines that the next calls will zero, which arrive while the program works. */
 static inline void tlab_zero(struct lab *lab, const struct space *space, uintptr_t end) {
+    SANITIZER_LOOK_AWAY(); /* another thread may get the part that this one leaves unused */
     memset((void *)lab->zeroed, 0, end - lab->zeroed);
     for (uintptr_t line = size_max(lab->zeroed + PREFETCH_AHEAD, end); line < end + PREFETCH_AHEAD;
          line += CACHE_LINE) {
@@ -38,7 +40,7 @@ ref_t tlab_allocate(struct labs *labs, struct free_set *set, header_t header, si
 /* How far inline code may bump the main buffer. Never 0, which asks for a safepoint. */
 static inline uintptr_t tlab_limit(const struct labs *labs) {
     const struct lab *main = &labs->main;
-    return main->zeroed > main->top ? main->zeroed - WORD : 1;
+    return main->zeroed > main->top && !sanitizers.bounds ? main->zeroed - WORD : 1;
 }
 
 #endif
