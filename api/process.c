@@ -6,7 +6,7 @@
 #include "threads/attach.h"
 
 static struct lock heaps_lock = LOCK_INITIALIZER(LOCK_HEAPS);
-static LIST_HEAD(heap_list, riffle_heap) heaps;
+struct heap_list process_heaps;
 static struct outlets_list claimed_outlets; /* under heaps_lock */
 
 /* In rising rank. */
@@ -30,7 +30,7 @@ static const size_t heap_locks[] = {
 static void each_heap_lock(void (*apply)(struct lock *)) {
     for (size_t i = 0; i < COUNT_OF(heap_locks); i++) {
         riffle_heap *heap = NULL;
-        LIST_FOREACH (heap, &heaps, link) {
+        LIST_FOREACH (heap, &process_heaps, link) {
             bool pins = heap_locks[i] == offsetof(riffle_heap, collector.pins.shards);
             for (size_t n = 0; n < (pins ? PIN_SHARDS : 1); n++) {
                 apply((struct lock *)((uintptr_t)heap + heap_locks[i] +
@@ -45,7 +45,7 @@ static void fork_prepare(void) {
     riffle_blocking_begin();
     lock_acquire(&heaps_lock);
     riffle_heap *heap = NULL;
-    LIST_FOREACH (heap, &heaps, link) {
+    LIST_FOREACH (heap, &process_heaps, link) {
         FETCH_ADD(&heap->control.holders, 1, RELEASE);
     }
     each_heap_lock(lock_acquire);
@@ -54,7 +54,7 @@ static void fork_prepare(void) {
 static void fork_finish(bool child) {
     each_heap_lock(lock_release);
     riffle_heap *heap = NULL;
-    LIST_FOREACH (heap, &heaps, link) {
+    LIST_FOREACH (heap, &process_heaps, link) {
         if (child) {
             collector_adopt_finalizers(&heap->collector);
             world_forget_other_threads(&heap->collector.world);
@@ -115,7 +115,7 @@ __attribute__((destructor(101))) static void process_exit(void) {
     }
     riffle_mutex_lock(&heaps_lock.mutex); /* a blocking scope only if need be: its end may wait */
     riffle_heap *heap = NULL;
-    LIST_FOREACH (heap, &heaps, link) {
+    LIST_FOREACH (heap, &process_heaps, link) {
         if (sanitizers.memcheck) {
             heap_end_threads(heap);
         }
@@ -143,7 +143,7 @@ int process_add_heap(riffle_heap *heap) {
     lock_acquire(&heaps_lock);
     int status = fork_status ? fork_status : control_start(&heap->control);
     if (status == 0) {
-        LIST_INSERT_HEAD(&heaps, heap, link);
+        LIST_INSERT_HEAD(&process_heaps, heap, link);
     } else {
         control_stop(&heap->control);
     }
@@ -154,7 +154,7 @@ int process_add_heap(riffle_heap *heap) {
 void process_each_heap(void (*visit)(riffle_heap *heap, void *argument), void *argument) {
     riffle_mutex_lock(&heaps_lock.mutex);
     riffle_heap *heap = NULL;
-    LIST_FOREACH (heap, &heaps, link) {
+    LIST_FOREACH (heap, &process_heaps, link) {
         visit(heap, argument);
     }
     pthread_mutex_unlock(&heaps_lock.mutex);
@@ -164,7 +164,7 @@ bool process_is_in_a_heap(uintptr_t address) {
     bool found = false;
     if (pthread_mutex_trylock(&heaps_lock.mutex) == 0) {
         const riffle_heap *heap = NULL;
-        LIST_FOREACH (heap, &heaps, link) {
+        LIST_FOREACH (heap, &process_heaps, link) {
             found |= address - heap->collector.space.base < heap->collector.space.size;
         }
         pthread_mutex_unlock(&heaps_lock.mutex);

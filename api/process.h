@@ -9,7 +9,10 @@
 
 #include "api/heap.h"
 
-/* The process's list of heaps, which fork must bring to rest. Adding gives 0 or an errno value. */
+/* The process's list of heaps, which fork must bring to rest. Only a debugger reads it directly. */
+extern LIST_HEAD(heap_list, riffle_heap) process_heaps;
+
+/* Adding gives 0 or an errno value. */
 int process_add_heap(riffle_heap *heap);
 void process_remove_heap(riffle_heap *heap);
 

@@ -49,3 +49,16 @@ install(CODE "
     cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
     file(INSTALL \"${PROJECT_BINARY_DIR}/pkgconfig/\${variant}/\" DESTINATION \"\${folder}\")"
     COMPONENT development)
+
+# gdb looks for a library's script beside the library, and under its own folder, which it trusts.
+# A static program has the copy under share/riffle.
+set(gdb_script ${PROJECT_SOURCE_DIR}/inspect/riffle_gdb.py)
+install(FILES ${gdb_script} DESTINATION ${CMAKE_INSTALL_DATADIR}/riffle COMPONENT development)
+install(CODE "
+    set(folder \"${CMAKE_INSTALL_LIBDIR}\")
+    cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+    if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
+        set(folder \"/usr/share/gdb/auto-load\${folder}\")
+    endif()
+    file(INSTALL \"${gdb_script}\" DESTINATION \"\${folder}\"
+        RENAME $<TARGET_FILE_NAME:riffle>-gdb.py)" COMPONENT runtime)

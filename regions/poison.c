@@ -7,15 +7,13 @@
 #include "os/sanitizers.h"
 #include "regions/bitmap.h"
 
-#define PATTERN 0xD8
-
 /* The collections for which vacated memory is held back, unless half of the heap is in use. Each
  * counts once more for every HASTE bytes in use, so that a large heap holds back less. */
 #define QUARANTINE 255
 #define HASTE (64 * MB)
 
 void poison_range(struct range range, bool protect) {
-    memset((void *)range.start, PATTERN, range_size(range));
+    memset((void *)range.start, POISON_PATTERN, range_size(range));
     if (protect && __asan_poison_memory_region) {
         __asan_poison_memory_region((void *)range.start, range_size(range));
     } else if (protect) {

@@ -8,6 +8,8 @@
 
 #include "regions/free_set.h"
 
+#define POISON_PATTERN 0xD8
+
 void poison_range(struct range range, bool protect);
 void poison_lift(struct range range);
 

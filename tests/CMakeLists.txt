@@ -88,6 +88,7 @@ if(NOT RIFFLE_SANITIZE)
     riffle_package_tests(test.sh installed fetched header docs)
     riffle_package_tests(hosts.sh jemalloc exceptions locale filter)
     riffle_package_tests(debian.sh debian)
+    riffle_package_tests(debugger.sh debugger)
     riffle_package_tests(tools.sh asan tsan valgrind)
 endif()
 

@@ -25,6 +25,8 @@ expected=$(sed -n '0,/<!-- prints: /s/<!-- prints: \(.*\) -->/\1/p' "$source/doc
 "$cc" -O2 -static-pie first.c $(pkg-config --static --cflags --libs riffle) -o alone
 [ "$(./alone)" = "$expected" ] || fail "the -static-pie program is wrong"
 
+test -f "root/usr/share/gdb/auto-load$(realpath "$libdir/libriffle.so" | sed "s|^$work/root||")-gdb.py"
+
 mapfile -t functions < <(nm -D --defined-only --without-symbol-versions \
     "$libdir/libriffle.so" | awk '$2 == "T" && $3 !~ /_$/ { print $3 }')
 man -w riffle riffle_load riffle_stat_id riffle_report RIFFLE_TYPE "${functions[@]}" >/dev/null
