@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "api/shortage.h"
 #include "base/report.h"
 #include "control/allocation.h"
 #include "inspect/sampling.h"
@@ -33,6 +34,9 @@ static NEVER_INLINE bool allocation_insist(riffle_heap *heap, struct allocation 
     bool done = false;
     do {
         done = allocation_wait(&heap->control, allocation);
+        if (!done) {
+            shortage_note(heap, allocation);
+        }
         if (!done && !allocation->thread->escaping) { /* or an inspection would wait for it */
             observers_out_of_memory(&heap->observers);
         }
@@ -88,6 +92,7 @@ ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool 
     }
     if (__builtin_mul_overflow(length, type->element_size, &tail) || tail > max_heap ||
         type->fixed_size + tail > max_heap) {
+        shortage_note_impossible(heap);
         errno = ENOMEM;
         return 0;
     }

@@ -19,6 +19,7 @@ bool allocation_try(struct allocation *allocation, struct free_set *free_set) {
         more = uncommit_any(free_set) != 0;
         status = large_take(free_set, size, &allocation->claim);
     }
+    allocation->large_status = status;
     return status == LARGE_TAKEN;
 }
 
@@ -114,11 +115,18 @@ bool demands_serve(struct demands *demands, struct free_set *free_set) {
 }
 
 void demands_refuse(struct demands *demands, bool untried_too) {
+    size_t given = 0;
     lock_acquire(&demands->lock);
+    for (const struct demand *demand = demands->list; demand; demand = demand->next) {
+        given += demand->kind == DEMAND_ROOM && demand->state == DEMAND_MET
+                     ? demand->allocation->size
+                     : 0;
+    }
     for (struct demand *demand = untried_too ? demands->list : demands->served; demand;
          demand = demand->next) {
         if (demand->kind == DEMAND_ROOM && demand->state == DEMAND_WAITING) {
             demand->state = DEMAND_REFUSED;
+            demand->allocation->given_to_others = given;
         }
     }
     demands_changed(demands);

@@ -18,6 +18,10 @@ struct allocation {
     size_t length, size;
     ref_t object;             /* once a small one exists */
     struct large_claim claim; /* once a large one has pages */
+
+    /* For the explanation of a refusal. */
+    enum large_status large_status; /* of the last attempt that needed pages */
+    size_t given_to_others;         /* in the pause that refused it */
 };
 
 enum demand_state {

@@ -250,6 +250,11 @@ typedef bool riffle_out_of_memory_fn(riffle_heap *heap, size_t bytes, void *argu
 /* Sets the heap's only such callback; NULL removes it. Any thread may call it. */
 void riffle_on_out_of_memory(riffle_heap *heap, riffle_out_of_memory_fn *callback, void *argument);
 
+/* Says in `error` why the heap last had no room for an allocation of this thread: live objects,
+ * pinned ones, large ones or the system. Call it after a NULL, or in the callback. Gives false if
+ * the thread has never been refused. */
+bool riffle_explain_out_of_memory(riffle_error *error);
+
 /* ---- References -----------------------------------------------------------------------------
  * `slot` is the address of a RIFFLE_REF(T). Every argument is evaluated once, and `slot` is
  * evaluated last. */

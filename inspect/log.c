@@ -74,6 +74,14 @@ static void log_notice(void *argument, const struct notice *notice) {
     }
 }
 
+void log_out_of_memory(struct log *log, const char *explanation) {
+    char text[512];
+    struct output output = OUTPUT_INTO(text);
+    line_begin(log, &output, LEVEL_INFO, "gc,alloc");
+    output_printf(&output, "Out of memory: %s\n", explanation);
+    sink_write(&log->sink, text, output.held);
+}
+
 struct listener log_listener(struct log *log) {
     return (struct listener){.notice = log_notice, .argument = log};
 }

@@ -19,6 +19,9 @@ struct log {
 /* Writes the opening lines, if the options ask for a log. */
 void log_open(struct log *log, const struct options *options, const struct outlets *outlets);
 
+/* Any thread. */
+void log_out_of_memory(struct log *log, const char *explanation);
+
 /* Writes the summary, and nothing after it. The heap may still be running. */
 void log_finish(struct log *log, const struct stats *stats, const struct collector *collector);
 

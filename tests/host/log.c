@@ -38,6 +38,7 @@ static void the_log_has_one_line_for_each_pause(void **state) {
     (void)snprintf(summary, sizeof summary, "Pauses: %" PRIu64 ", total %sms, p50 ", pauses,
                    decimal_of(riffle_stat(heap, RIFFLE_STAT_PAUSE_NS), MILLISECOND).text);
     int summaries = 0;
+    int refusals = 0;
     assert_true(concurrent > 0 && full > 1);
     riffle_heap_destroy(heap);
 
@@ -60,9 +61,10 @@ static void the_log_has_one_line_for_each_pause(void **state) {
         full -= strstr(line, "Pause Full") != NULL;
         triggers -= strstr(line, "] Trigger: ") != NULL;
         safepoints -= strstr(line, "[debug][gc,safepoint]") != NULL;
+        refusals += strstr(line, "[gc,alloc] Out of memory: no room for ") != NULL;
         summaries += strstr(line, summary) != NULL;
     }
-    assert_true(triggers == 0 && safepoints == 0 && summaries == 1);
+    assert_true(triggers == 0 && safepoints == 0 && summaries == 1 && refusals > 0);
     assert_true(pauses == 0 && concurrent == 0 && full == 0);
     assert_true(pause_ms < tolerance && pause_ms > -tolerance);
     regfree(&pattern);

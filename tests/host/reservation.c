@@ -78,6 +78,8 @@ static void run_under_a_data_limit(void) {
     for (size_t size = 30 * KB; size <= 300 * KB; size *= 10) {
         size_t count = slots_fill(slots, size);
         REQUIRE(errno == ENOMEM && count * size > 32 * MB && count * size < 64 * MB);
+        riffle_error error;
+        REQUIRE(riffle_explain_out_of_memory(&error) && strstr(error.message, "system refuses"));
         slots_keep_one_in(slots, count, count);
         stack_scrub(); /* a stale word would pin the last region, and keep all below it open */
     }
