@@ -54,6 +54,14 @@ static void pacer_set_pace(struct pacer *pacer, size_t used, bool young) {
     STORE(&pacer->pace.expected_ns, pace.expected_ns, RELAXED);
 }
 
+/* A young cycle says nothing of the room that old garbage holds, and no cycle says anything of what
+ * was allocated while it ran. */
+static void pacer_note_room(struct pacer *pacer) {
+    const struct free_set *free_set = &pacer->collector->free_set;
+    size_t since = free_set_allocated(free_set) - pacer->began_allocated;
+    STORE(&pacer->collected_room, free_set_room(free_set) + since, RELAXED);
+}
+
 static void pacer_replan(struct pacer *pacer) {
     struct free_set *free_set = &pacer->collector->free_set;
     size_t reserve = free_set->max_heap / RESERVE_DIVISOR;
@@ -73,7 +81,6 @@ static void pacer_replan(struct pacer *pacer) {
                              .expected_ns +
                          1,
           RELAXED);
-    STORE(&pacer->collected_room, free_set_room(free_set), RELAXED);
     pacer->plan = trigger_plan(pacer->settings, pacer->history, pacer_state(pacer));
     STORE(&free_set->spares_gaps, pacer->plan.young, RELAXED);
     STORE(&free_set->goal, pacer->plan.capacity, RELAXED);
@@ -104,6 +111,7 @@ void pacer_init(struct pacer *pacer, struct collector *collector, const struct o
         .whole_ended = now,
     };
     container_init(&pacer->container, options);
+    pacer_note_room(pacer);
     pacer_replan(pacer);
 }
 
@@ -178,6 +186,9 @@ void pacer_end(struct pacer *pacer, bool young) {
           RELAXED);
     pacer->ended = now;
     pacer->ended_pressure = pressure;
+    if (!young) {
+        pacer_note_room(pacer);
+    }
     pacer_replan(pacer);
 }
 

@@ -78,6 +78,21 @@ static void objects_that_await_finalizers_never_fill_the_heap(void **state) {
     }
 }
 
+/* Only four fit, and the program is so quick that it fills the heap during one cycle. */
+static void a_cycle_that_the_program_outruns_does_not_hide_finalizers(void **state) {
+    (void)state;
+    for (int round = 0; round < 50; round++) {
+        riffle_heap *heap = heap_new("max_heap=32m");
+        for (int i = 0; i < 10; i++) {
+            void *buffer = riffle_new_bytes(7 * MB);
+            assert_non_null(buffer);
+            assert_int_equal(riffle_add_finalizer(buffer, buffer_finalize, NULL), 0);
+            riffle_run_finalizers(0);
+        }
+        riffle_heap_destroy(heap);
+    }
+}
+
 /* The group's folder has no files, so the heap takes this process to be all that it holds. */
 static void container_pretend(riffle_heap *heap, size_t limit) {
     riffle_blocking_begin();
@@ -123,6 +138,7 @@ int main(void) {
         cmocka_unit_test(owners_wait_when_outside_memory_outruns_the_collector),
         cmocka_unit_test(outside_memory_that_is_all_needed_costs_few_collections),
         cmocka_unit_test(objects_that_await_finalizers_never_fill_the_heap),
+        cmocka_unit_test(a_cycle_that_the_program_outruns_does_not_hide_finalizers),
         cmocka_unit_test(a_heap_without_max_heap_leaves_room_for_the_rest_of_its_container),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
