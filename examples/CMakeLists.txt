@@ -11,7 +11,7 @@ endfunction()
 
 riffle_example(riffle-demo demo/main.c demo/report.c demo/service.c)
 riffle_example(riffle-scheme
-    scheme/error.c scheme/eval.c scheme/frame.c scheme/main.c scheme/prelude.c scheme/primitives.c
+    scheme/error.c scheme/eval.c scheme/main.c scheme/prelude.c scheme/primitives.c
     scheme/printer.c scheme/reader.c scheme/scope.c scheme/symbol.c scheme/value.c)
 
 find_library(RIFFLE_UV_LIBRARY uv)
@@ -22,7 +22,7 @@ if(RIFFLE_UV_LIBRARY AND RIFFLE_UV_INCLUDE_DIR
    AND RIFFLE_HIREDIS_LIBRARY AND RIFFLE_HIREDIS_INCLUDE_DIR)
     riffle_example(riffle-kv
         kv/budget.c kv/client.c kv/commands.c kv/main.c kv/metrics.c kv/parser.c kv/reply.c
-        kv/table.c kv/text.c kv/worker.c)
+        kv/store.c kv/text.c kv/worker.c)
     target_include_directories(riffle-kv SYSTEM PRIVATE
         ${RIFFLE_UV_INCLUDE_DIR} ${RIFFLE_HIREDIS_INCLUDE_DIR})
     target_link_libraries(riffle-kv PRIVATE ${RIFFLE_UV_LIBRARY} ${RIFFLE_HIREDIS_LIBRARY})

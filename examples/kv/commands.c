@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "budget.h"
-#include "table.h"
+#include "store.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define NOT_AN_INTEGER "ERR value is not an integer or out of range"
@@ -35,9 +35,9 @@ static void call_fail_arity(struct call call, const char *name) {
 
 /* Whether the table may grow by the size of the arguments. */
 static bool call_fits(struct call call) {
-    size_t bytes = table_stats().bytes;
+    size_t bytes = store_bytes();
     for (size_t i = 0; i < call.count; i++) {
-        bytes += riffle_length(call_argument(call, i)) + TABLE_KEY_OVERHEAD / 2;
+        bytes += riffle_length(call_argument(call, i)) + STORE_KEY_OVERHEAD / 2;
     }
     return bytes <= budget_data_limit();
 }
@@ -52,7 +52,7 @@ static void command_ping(struct call call) {
 
 static void command_get(struct call call) {
     for (size_t i = 0; i < call.count; i++) {
-        reply_text(call.reply, table_get(call_argument(call, i)));
+        reply_text(call.reply, store_get(call_argument(call, i)));
     }
 }
 
@@ -66,14 +66,14 @@ static void command_mset(struct call call) {
         call_fail_arity(call, "mset");
         return;
     }
-    enum table_outcome outcome = call_fits(call) ? TABLE_DONE : TABLE_NO_MEMORY;
-    for (size_t i = 0; i < call.count && outcome == TABLE_DONE; i += 2) {
+    enum store_outcome outcome = call_fits(call) ? STORE_DONE : STORE_NO_MEMORY;
+    for (size_t i = 0; i < call.count && outcome == STORE_DONE; i += 2) {
         const char *key = call_argument(call, i);
         do {
-            outcome = table_swap(key, table_get(key), call_argument(call, i + 1));
-        } while (outcome == TABLE_RACED);
+            outcome = store_swap(key, store_get(key), call_argument(call, i + 1));
+        } while (outcome == STORE_RACED);
     }
-    if (outcome == TABLE_DONE) {
+    if (outcome == STORE_DONE) {
         reply_line(call.reply, '+', "OK");
     } else {
         call_fail(call, BUDGET_ERROR);
@@ -92,9 +92,9 @@ static void command_del(struct call call) {
     long long removed = 0;
     for (size_t i = 0; i < call.count; i++) {
         const char *key = call_argument(call, i);
-        char *old = table_get(key);
-        while (old && table_swap(key, old, NULL) == TABLE_RACED) {
-            old = table_get(key);
+        char *old = store_get(key);
+        while (old && store_swap(key, old, NULL) == STORE_RACED) {
+            old = store_get(key);
         }
         removed += old != NULL;
     }
@@ -103,10 +103,10 @@ static void command_del(struct call call) {
 
 static void command_incr(struct call call) {
     const char *key = call_argument(call, 0);
-    enum table_outcome outcome = call_fits(call) ? TABLE_RACED : TABLE_NO_MEMORY;
+    enum store_outcome outcome = call_fits(call) ? STORE_RACED : STORE_NO_MEMORY;
     long long number = 0;
-    while (outcome == TABLE_RACED) {
-        char *old = table_get(key);
+    while (outcome == STORE_RACED) {
+        char *old = store_get(key);
         number = 0;
         if (old && !integer_parse(old, riffle_length(old), &number)) {
             call_fail(call, NOT_AN_INTEGER);
@@ -118,9 +118,9 @@ static void command_incr(struct call call) {
         }
         char digits[24];
         char *value = text_new(digits, (size_t)snprintf(digits, sizeof digits, "%lld", ++number));
-        outcome = value ? table_swap(key, old, value) : TABLE_NO_MEMORY;
+        outcome = value ? store_swap(key, old, value) : STORE_NO_MEMORY;
     }
-    if (outcome == TABLE_DONE) {
+    if (outcome == STORE_DONE) {
         reply_integer(call.reply, number);
     } else {
         call_fail(call, BUDGET_ERROR);
@@ -128,7 +128,7 @@ static void command_incr(struct call call) {
 }
 
 static void command_dbsize(struct call call) {
-    reply_integer(call.reply, (long long)table_stats().keys);
+    reply_integer(call.reply, (long long)store_stats().keys);
 }
 
 static void command_flushall(struct call call) {
@@ -137,7 +137,7 @@ static void command_flushall(struct call call) {
         call_fail(call, "ERR syntax error");
         return;
     }
-    table_clear();
+    store_clear();
     reply_line(call.reply, '+', "OK");
 }
 
@@ -170,11 +170,11 @@ static const struct {
 
 static void command_info(struct call call) {
     char info[(COUNT_OF(heap_stats) + 8) * 64]; /* no line is longer than 64 bytes */
-    struct table_stats table = table_stats();
+    struct store_stats table = store_stats();
     int length = snprintf(info, sizeof info,
                           "# Table\r\nkeys:%zu\r\ntable_resizes:%zu\r\ndata_bytes:%zu\r\n"
                           "max_data_bytes:%zu\r\n\r\n# Heap\r\n",
-                          table.keys, table.resizes, table.bytes, budget_data_limit());
+                          table.keys, table.resizes, store_bytes(), budget_data_limit());
     for (size_t i = 0; i < COUNT_OF(heap_stats); i++) {
         length +=
             snprintf(info + length, sizeof info - (size_t)length, "%s:%" PRIu64 "\r\n",

@@ -16,7 +16,7 @@
 
 #include "budget.h"
 #include "metrics.h"
-#include "table.h"
+#include "store.h"
 #include "text.h"
 #include "worker.h"
 
@@ -123,7 +123,7 @@ static riffle_heap *heap_open(void) {
         process_fail(EXIT_FAILURE, "%s", error.message);
     }
     int status = riffle_attach(heap);
-    if (status != 0 || (status = table_init(heap)) != 0) {
+    if (status != 0 || (status = store_init(heap)) != 0) {
         process_fail(EXIT_FAILURE, "cannot set up the table: %s", strerror(status));
     }
     riffle_detach();

@@ -4,19 +4,22 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "frame.h"
 #include "printer.h"
 
 enum { CULPRIT_MAX_ITEMS = 20 };
 
 _Thread_local struct error error_state;
+_Thread_local value *stack_top;
+static _Thread_local const value *top_limit;
 static _Thread_local jmp_buf *catcher;
 static _Thread_local uintptr_t stack_limit;
 
 bool error_catch(void (*body)(void *), void *argument) {
     jmp_buf here, *outer = catcher;
-    riffle_frame *top = riffle_frame_top();
+    value *top = stack_top;
     if (setjmp(here)) {
-        riffle_frame_unwind(top); /* the jump skipped every pop */
+        stack_top = top; /* the jump skipped every pop */
         catcher = outer;
         return false;
     }
@@ -50,14 +53,15 @@ void error_raise(value culprit, const char *format, ...) {
 
 void stack_allow(size_t bytes) {
     stack_limit = (uintptr_t)__builtin_frame_address(0) - bytes;
+    top_limit = stack_top + bytes / sizeof(value);
 }
 
 bool stack_is_full(void) {
-    return (uintptr_t)__builtin_frame_address(0) < stack_limit;
+    return (uintptr_t)__builtin_frame_address(0) < stack_limit || stack_top > top_limit;
 }
 
 void stack_check(void) {
     if (stack_is_full()) {
-        error_raise(NULL, "recursion is too deep");
+        error_raise(NONE, "recursion is too deep");
     }
 }

@@ -14,11 +14,11 @@ extern _Thread_local struct error error_state;
 /* Calls `body`, and says whether it ended without an error. */
 bool error_catch(void (*body)(void *), void *argument);
 
-/* The message ends with `culprit`, unless that is NULL. */
+/* The message ends with `culprit`, unless that is NONE. */
 _Noreturn void error_raise(value culprit, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Lets this thread use `bytes` of stack below the caller. */
+/* Lets this thread use `bytes` more of its own stack, and of its value stack. */
 void stack_allow(size_t bytes);
 bool stack_is_full(void);
 void stack_check(void);

@@ -1,5 +1,5 @@
 /* A tail call is a turn of the loop in expression_eval: whatever finds one leaves its expression
- * and scope in that function's slots, and gives NULL. */
+ * and scope in that function's slots, and gives NONE. */
 #include "eval.h"
 
 #include "error.h"
@@ -19,39 +19,37 @@ static value form_begin(value *rest, value *scope) {
         expression_eval(pair_car(*rest), *scope);
     }
     *rest = pair_car(*rest);
-    return NULL;
+    return NONE;
 }
 
 /* ---- Calls ---------------------------------------------------------------------------------- */
 
 static value closure_new(value name, value parameters, value body, value scope) {
-    FRAME(name, parameters, body, scope) = {name, parameters, body, scope};
-    FRAME_PUSH();
+    FRAME(name, parameters, body, scope){name, parameters, body, scope};
     struct closure *closure = allocation_check(RIFFLE_NEW(closure_type));
-    riffle_store(&closure->name, v.name);
-    riffle_store(&closure->parameters, v.parameters);
-    riffle_store(&closure->body, v.body);
-    riffle_store(&closure->scope, v.scope);
-    return closure;
+    riffle_store_word(&closure->name, v->name);
+    riffle_store_word(&closure->parameters, v->parameters);
+    riffle_store_word(&closure->body, v->body);
+    riffle_store_word(&closure->scope, v->scope);
+    return (value)closure;
 }
 
 /* Gives the scope in which the body runs. */
 static value closure_bind(struct closure *closure, value arguments) {
-    FRAME(name, parameters, arguments, scope) = {
-        riffle_load(&closure->name), riffle_load(&closure->parameters), arguments, NULL};
-    FRAME_PUSH();
-    v.scope = scope_new(riffle_load(&closure->scope));
-    for (; value_is(v.parameters, &pair_type) && v.arguments != NIL;
-         v.parameters = pair_cdr(v.parameters), v.arguments = pair_cdr(v.arguments)) {
-        scope_define(v.scope, pair_car(v.parameters), pair_car(v.arguments));
+    FRAME(name, parameters, arguments, scope){
+        riffle_load_word(&closure->name), riffle_load_word(&closure->parameters), arguments, NONE};
+    v->scope = scope_new(riffle_load_word(&closure->scope));
+    for (; value_is_pair(v->parameters) && v->arguments != NIL;
+         v->parameters = pair_cdr(v->parameters), v->arguments = pair_cdr(v->arguments)) {
+        scope_define(v->scope, pair_car(v->parameters), pair_car(v->arguments));
     }
-    if (v.parameters != NIL && !value_is(v.parameters, &pair_type)) {
-        scope_define(v.scope, v.parameters, v.arguments);
-    } else if (v.parameters != v.arguments) {
-        error_raise(NULL, "%s: too %s arguments", v.name ? symbol_name(v.name) : "lambda",
-                    v.arguments == NIL ? "few" : "many");
+    if (v->parameters != NIL && !value_is_pair(v->parameters)) {
+        scope_define(v->scope, v->parameters, v->arguments);
+    } else if (v->parameters != v->arguments) {
+        error_raise(NONE, "%s: too %s arguments", v->name ? symbol_name(v->name) : "lambda",
+                    v->arguments == NIL ? "few" : "many");
     }
-    return v.scope;
+    return v->scope;
 }
 
 static bool builtin_takes(const struct builtin *builtin, long count) {
@@ -59,37 +57,35 @@ static bool builtin_takes(const struct builtin *builtin, long count) {
 }
 
 static value primitive_call(const struct builtin *builtin, value arguments) {
-    FRAME(arg[3], rest) = {{NULL}, arguments};
-    FRAME_PUSH();
+    FRAME(arg[3], rest){{NONE}, arguments};
     error_state.primitive = builtin->name;
-    long count = list_length(v.rest);
+    long count = list_length(v->rest);
     if (!builtin_takes(builtin, count)) {
-        error_raise(NULL, "too %s arguments", count < builtin->min ? "few" : "many");
+        error_raise(NONE, "too %s arguments", count < builtin->min ? "few" : "many");
     }
     if (builtin->max == MANY) {
-        v.arg[0] = v.rest;
+        v->arg[0] = v->rest;
     } else {
-        for (long i = 0; i < count; i++, v.rest = pair_cdr(v.rest)) {
-            v.arg[i] = pair_car(v.rest);
+        for (long i = 0; i < count; i++, v->rest = pair_cdr(v->rest)) {
+            v->arg[i] = pair_car(v->rest);
         }
     }
-    value result = builtin->primitive(v.arg);
+    value result = builtin->primitive(v->arg);
     error_state.primitive = NULL;
     return result;
 }
 
 /* From (f a (b c)), gives (f a b c). The caller makes the call, which is thus a tail call. */
 static value primitive_apply(value *arg) {
-    FRAME(first, last) = {NIL, NIL};
-    FRAME_PUSH();
+    FRAME(first, last){NIL, NIL};
     for (; pair_cdr(arg[0]) != NIL; arg[0] = pair_cdr(arg[0])) {
-        list_append(&v.first, &v.last, pair_car(arg[0]));
+        list_append(&v->first, &v->last, pair_car(arg[0]));
     }
     arg[0] = pair_car(arg[0]);
     for (long n = list_length(arg[0]); n > 0; n--, arg[0] = pair_cdr(arg[0])) {
-        list_append(&v.first, &v.last, pair_car(arg[0]));
+        list_append(&v->first, &v->last, pair_car(arg[0]));
     }
-    return v.first;
+    return v->first;
 }
 
 /* `*call` is a procedure followed by its arguments. Not inlined, so that its slots take no stack
@@ -101,17 +97,17 @@ static __attribute__((noinline)) value call_start(value *call, value *scope) {
             return *call;
         }
     }
-    *scope =
-        closure_bind(value_expect(pair_car(*call), &closure_type, "a procedure"), pair_cdr(*call));
-    *call = riffle_load(&((struct closure *)pair_car(*call))->body);
+    value callee = pair_car(*call);
+    *scope = closure_bind(value_expect(callee, value_is(callee, &closure_type), "a procedure"),
+                          pair_cdr(*call));
+    *call = riffle_load_word(&((struct closure *)pair_car(*call))->body);
     return form_begin(call, scope);
 }
 
 static value call_finish(value call) {
-    FRAME(call, scope) = {call, NIL};
-    FRAME_PUSH();
-    value result = call_start(&v.call, &v.scope);
-    return result ? result : expression_eval(v.call, v.scope);
+    FRAME(call, scope){call, NIL};
+    value result = call_start(&v->call, &v->scope);
+    return result ? result : expression_eval(v->call, v->scope);
 }
 
 static void thunk_run(void *slot) {
@@ -137,13 +133,13 @@ static value form_quote(value *rest, value *scope) {
 }
 
 static value form_lambda(value *rest, value *scope) {
-    return closure_new(NULL, pair_car(*rest), pair_cdr(*rest), *scope);
+    return closure_new(NONE, pair_car(*rest), pair_cdr(*rest), *scope);
 }
 
 static value form_define(value *rest, value *scope) {
     value head = pair_car(*rest);
-    if (value_is(head, &pair_type)) {
-        value_expect(pair_car(head), &symbol_type, "a variable's name");
+    if (value_is_pair(head)) {
+        symbol_get(pair_car(head), "a variable's name");
         value closure = closure_new(pair_car(head), pair_cdr(head), pair_cdr(*rest), *scope);
         scope_define(*scope, pair_car(pair_car(*rest)), closure);
     } else if (pair_cdr(pair_cdr(*rest)) == NIL) {
@@ -169,7 +165,7 @@ static value form_if(value *rest, value *scope) {
         return UNSPECIFIED;
     }
     *rest = list_second(*rest);
-    return NULL;
+    return NONE;
 }
 
 static value form_when(value *rest, value *scope) {
@@ -221,7 +217,7 @@ static value form_or(value *rest, value *scope) {
 
 /* Evaluates the first of `*bindings`. */
 static value binding_eval(value *bindings, value *scope) {
-    if (!value_is(*bindings, &pair_type) || list_measure(pair_car(*bindings)) != 2) {
+    if (!value_is_pair(*bindings) || list_measure(pair_car(*bindings)) != 2) {
         error_raise(*bindings, "syntax error: bad bindings");
     }
     return expression_eval(list_second(pair_car(*bindings)), *scope);
@@ -229,32 +225,30 @@ static value binding_eval(value *bindings, value *scope) {
 
 /* Gives the names in `bindings`, and defines each in `*inner`, with its value in `*outer`. */
 static value bindings_define(value bindings, value *inner, value *outer) {
-    FRAME(bindings, first, last) = {bindings, NIL, NIL};
-    FRAME_PUSH();
-    for (; v.bindings != NIL; v.bindings = pair_cdr(v.bindings)) {
-        value x = binding_eval(&v.bindings, outer);
-        scope_define(*inner, pair_car(pair_car(v.bindings)), x);
-        list_append(&v.first, &v.last, pair_car(pair_car(v.bindings)));
+    FRAME(bindings, first, last){bindings, NIL, NIL};
+    for (; v->bindings != NIL; v->bindings = pair_cdr(v->bindings)) {
+        value x = binding_eval(&v->bindings, outer);
+        scope_define(*inner, pair_car(pair_car(v->bindings)), x);
+        list_append(&v->first, &v->last, pair_car(pair_car(v->bindings)));
     }
-    return v.first;
+    return v->first;
 }
 
 static value form_let(value *rest, value *scope) {
-    FRAME(name, home, inner) = {NULL, *scope, NULL};
-    FRAME_PUSH();
-    if (value_is(pair_car(*rest), &symbol_type)) {
-        v.name = pair_car(*rest);
+    FRAME(name, home, inner){NONE, *scope, NONE};
+    if (value_is_symbol(pair_car(*rest))) {
+        v->name = pair_car(*rest);
         *rest = pair_cdr(*rest);
-        v.home = scope_new(*scope);
+        v->home = scope_new(*scope);
     }
-    v.inner = scope_new(v.home);
-    value names = bindings_define(pair_car(*rest), &v.inner, scope);
+    v->inner = scope_new(v->home);
+    value names = bindings_define(pair_car(*rest), &v->inner, scope);
     *rest = pair_cdr(*rest);
-    if (v.name) {
-        value loop = closure_new(v.name, names, *rest, v.home);
-        scope_define(v.home, v.name, loop);
+    if (v->name) {
+        value loop = closure_new(v->name, names, *rest, v->home);
+        scope_define(v->home, v->name, loop);
     }
-    *scope = v.inner;
+    *scope = v->inner;
     return form_begin(rest, scope);
 }
 
@@ -266,12 +260,11 @@ static value form_letrec(value *rest, value *scope) {
 }
 
 static value form_let_star(value *rest, value *scope) {
-    FRAME(bindings, x) = {pair_car(*rest), NULL};
-    FRAME_PUSH();
-    for (; v.bindings != NIL; v.bindings = pair_cdr(v.bindings)) {
-        v.x = binding_eval(&v.bindings, scope);
+    FRAME(bindings, x){pair_car(*rest), NONE};
+    for (; v->bindings != NIL; v->bindings = pair_cdr(v->bindings)) {
+        v->x = binding_eval(&v->bindings, scope);
         *scope = scope_new(*scope);
-        scope_define(*scope, pair_car(pair_car(v.bindings)), v.x);
+        scope_define(*scope, pair_car(pair_car(v->bindings)), v->x);
     }
     *scope = scope_new(*scope);
     *rest = pair_cdr(*rest);
@@ -301,34 +294,33 @@ const struct builtin eval_builtins[] = {
 /* ---- The loop ------------------------------------------------------------------------------- */
 
 value expression_eval(value expression, value scope) {
-    FRAME(x, scope, first, last) = {expression, scope, NIL, NIL};
-    FRAME_PUSH();
+    FRAME(x, scope, first, last){expression, scope, NIL, NIL};
     stack_check();
-    for (value result = NULL;; riffle_poll()) {
-        if (value_is(v.x, &symbol_type)) {
-            return scope_get(v.scope, v.x);
+    for (value result = NONE;; riffle_poll()) {
+        if (value_is_symbol(v->x)) {
+            return scope_get(v->scope, v->x);
         }
-        if (!value_is(v.x, &pair_type) && v.x != NIL) {
-            return v.x;
+        if (!value_is_pair(v->x) && v->x != NIL) {
+            return v->x;
         }
-        long operands = list_measure(v.x) - 1;
-        value head = operands < 0 ? NIL : pair_car(v.x);
+        long operands = list_measure(v->x) - 1;
+        value head = operands < 0 ? NIL : pair_car(v->x);
         const struct builtin *builtin =
-            value_is(head, &symbol_type) ? ((struct symbol *)head)->builtin : NULL;
+            value_is_symbol(head) ? symbol_get(head, "")->builtin : NULL;
         bool is_form = builtin && builtin->form;
         if (operands < 0 || (is_form && !builtin_takes(builtin, operands))) {
-            error_raise(v.x, "syntax error: bad form");
+            error_raise(v->x, "syntax error: bad form");
         }
         if (is_form) {
-            v.x = pair_cdr(v.x);
-            result = builtin->form(&v.x, &v.scope);
+            v->x = pair_cdr(v->x);
+            result = builtin->form(&v->x, &v->scope);
         } else {
-            for (; v.x != NIL; v.x = pair_cdr(v.x)) {
-                list_append(&v.first, &v.last, expression_eval(pair_car(v.x), v.scope));
+            for (; v->x != NIL; v->x = pair_cdr(v->x)) {
+                list_append(&v->first, &v->last, expression_eval(pair_car(v->x), v->scope));
             }
-            v.x = v.first;
-            v.first = v.last = NIL;
-            result = call_start(&v.x, &v.scope);
+            v->x = v->first;
+            v->first = v->last = NIL;
+            result = call_start(&v->x, &v->scope);
         }
         if (result) {
             return result;

@@ -1,30 +1,25 @@
-/* The interpreter's threads are precise: across a safepoint, a value lives in a mapped slot.
+/* The interpreter's threads are precise: across a safepoint, a value lives on the value stack.
  *
- * So no expression both reads a slot and reaches a safepoint. In f(v.a, g()), the compiler may read
- * v.a before g moves its object. */
+ * So no expression both reads a slot and reaches a safepoint. In f(v->a, g()), the compiler may
+ * read v->a before g moves its object. */
 #ifndef SCHEME_FRAME_H
 #define SCHEME_FRAME_H
 
 #include "value.h"
 
-enum { FRAME_MAX_SLOTS = 4 };
+extern _Thread_local value *stack_top;
 
-/* Entry n maps n adjacent values. Written once, before any thread starts. */
-extern riffle_map *frame_maps[FRAME_MAX_SLOTS + 1];
+static inline void frame_pop(const void *frame) {
+    stack_top = *(value *const *)frame;
+}
 
-bool frame_maps_create(void);
-void frame_maps_free(void);
-
-/* Declares `v`, with one slot for each name. An initialiser follows. */
+/* Pushes a slot for each name until the end of the block, and points `v` at them. An initialiser
+ * follows, which must reach no safepoint. */
 #define FRAME(...)                                                                                 \
-    struct {                                                                                       \
+    struct frame {                                                                                 \
         value __VA_ARGS__;                                                                         \
-    } v
-
-/* Maps `v` until the end of the block. */
-#define FRAME_PUSH()                                                                               \
-    _Static_assert(sizeof v <= FRAME_MAX_SLOTS * sizeof(value), "raise FRAME_MAX_SLOTS");          \
-    riffle_frame frame __attribute__((cleanup(riffle_frame_pop)));                                 \
-    riffle_frame_push(&frame, &v, frame_maps[sizeof v / sizeof(value)])
+    } * v __attribute__((cleanup(frame_pop))) = (void *)stack_top;                                 \
+    stack_top = (value *)(v + 1);                                                                  \
+    *v = (struct frame)
 
 #endif

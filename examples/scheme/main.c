@@ -107,31 +107,41 @@ static char *file_read(const char *path) {
 
 /* Runs `text` in a new scope inside `outer`, and gives that scope. */
 static value text_run(const char *text, value outer) {
-    FRAME(scope, forms) = {outer, NIL};
-    FRAME_PUSH();
-    v.scope = scope_new(v.scope);
-    for (v.forms = program_read(text); v.forms != NIL; v.forms = pair_cdr(v.forms)) {
-        error_state.line = integer_get(pair_car(pair_car(v.forms)));
-        expression_eval(pair_cdr(pair_car(v.forms)), v.scope);
+    FRAME(scope, forms){outer, NIL};
+    v->scope = scope_new(v->scope);
+    for (v->forms = program_read(text); v->forms != NIL; v->forms = pair_cdr(v->forms)) {
+        error_state.line = integer_get(pair_car(pair_car(v->forms)));
+        expression_eval(pair_cdr(pair_car(v->forms)), v->scope);
     }
-    return v.scope;
+    return v->scope;
 }
 
 static void program_run(void *text) {
     text_run(text ? text : "", text_run(prelude_text, NIL));
 }
 
-static void *thread_main(void *argument) {
-    struct run *run = argument;
-    printer_output = run->out;
-    stack_allow(job.stack_mb * MB);
-    int status = riffle_attach_precise(job.heap);
+/* Runs `body` as a precise thread with a value stack. Gives whether it ended without an error. */
+static bool interpreter_run(void (*body)(void *), void *argument) {
+    value *bottom = stack_top = malloc(job.stack_mb * MB + STACK_RESERVE);
+    int status = bottom ? riffle_attach_precise(job.heap) : ENOMEM;
     if (status != 0) {
         process_fail(EXIT_FAILURE, "cannot attach a thread: %s", strerror(status));
     }
-    run->ok = error_catch(program_run, job.text);
-    run->error = error_state;
+    riffle_value_stack values;
+    riffle_frame_push_tagged_stack(&values, bottom, &stack_top, 1, 0);
+    stack_allow(job.stack_mb * MB);
+    bool ok = error_catch(body, argument);
+    riffle_frame_pop(&values.frame);
     riffle_detach();
+    free(bottom);
+    return ok;
+}
+
+static void *thread_main(void *argument) {
+    struct run *run = argument;
+    printer_output = run->out;
+    run->ok = interpreter_run(program_run, job.text);
+    run->error = error_state;
     return NULL;
 }
 
@@ -148,11 +158,9 @@ static void heap_open(void) {
     if (!job.heap) {
         process_fail(EXIT_FAILURE, "%s", error.message);
     }
-    if (!frame_maps_create() || riffle_attach_precise(job.heap) != 0 ||
-        !error_catch(builtins_install, NULL)) {
+    if (!interpreter_run(builtins_install, NULL)) {
         process_fail(EXIT_FAILURE, "out of memory");
     }
-    riffle_detach();
 }
 
 static void run_start(struct run *run) {
@@ -197,7 +205,6 @@ int main(int argc, char **argv) {
         ok &= run_finish(&runs[i]);
     }
     riffle_heap_destroy(job.heap);
-    frame_maps_free();
     free(job.text);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

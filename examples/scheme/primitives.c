@@ -19,7 +19,7 @@
 static long divisor_get(value x) {
     long n = integer_get(x);
     if (n == 0) {
-        error_raise(NULL, "division by zero");
+        error_raise(NONE, "division by zero");
     }
     return n;
 }
@@ -35,7 +35,7 @@ static value integers_combine(char operation, value a, value b) {
         return integer_new(n / divisor_get(b));
     default:
         if (__builtin_mul_overflow(n, integer_get(b), &n)) {
-            error_raise(NULL, "integer overflow");
+            error_raise(NONE, "integer overflow");
         }
         return integer_new(n);
     }
@@ -90,21 +90,21 @@ PRIMITIVE(is_false, boolean_new(arg[0] == FALSE))
 PRIMITIVE(is_null, boolean_new(arg[0] == NIL))
 PRIMITIVE(is_list, boolean_new(list_measure(arg[0]) >= 0))
 PRIMITIVE(is_integer, boolean_new(value_is_integer(arg[0])))
-PRIMITIVE(is_pair, boolean_new(value_is(arg[0], &pair_type)))
-PRIMITIVE(is_symbol, boolean_new(value_is(arg[0], &symbol_type)))
+PRIMITIVE(is_pair, boolean_new(value_is_pair(arg[0])))
+PRIMITIVE(is_symbol, boolean_new(value_is_symbol(arg[0])))
 PRIMITIVE(is_string, boolean_new(value_is(arg[0], riffle_bytes_type())))
-PRIMITIVE(is_vector, boolean_new(value_is(arg[0], riffle_refs_type())))
+PRIMITIVE(is_vector, boolean_new(value_is(arg[0], &vector_type)))
 PRIMITIVE(is_procedure, boolean_new(value_as_builtin(arg[0]) || value_is(arg[0], &closure_type)))
 
 /* ---- Pairs and vectors ---------------------------------------------------------------------- */
 
 static value primitive_set_car(value *arg) {
-    riffle_store(&((struct pair *)value_expect(arg[0], &pair_type, "a pair"))->car, arg[1]);
+    riffle_store_word(&pair_get(arg[0])->car, arg[1]);
     return UNSPECIFIED;
 }
 
-static value_ref *vector_get(value x) {
-    return value_expect(x, riffle_refs_type(), "a vector");
+static value_slot *vector_get(value x) {
+    return value_expect(x, value_is(x, &vector_type), "a vector");
 }
 
 static size_t index_get(value x, size_t limit) {
@@ -114,19 +114,21 @@ static size_t index_get(value x, size_t limit) {
     return integer_get(x);
 }
 
-static value_ref *vector_slot(value vector, value index) {
-    return (value_ref *)vector + index_get(index, riffle_length(vector_get(vector)));
+static value_slot *vector_slot(value vector, value index) {
+    return (value_slot *)vector + index_get(index, riffle_length(vector_get(vector)));
 }
 
 static value primitive_make_vector(value *arg) {
     size_t length = index_get(arg[0], PTRDIFF_MAX);
-    arg[0] = allocation_check(riffle_new_refs(length));
-    riffle_fill_refs(arg[0], arg[1] ? arg[1] : integer_new(0), length);
+    arg[0] = (value)allocation_check(RIFFLE_NEW_FLEX(vector_type, length));
+    for (size_t i = 0; i < length; i++, riffle_poll()) {
+        riffle_store_word((value_slot *)arg[0] + i, arg[1] ? arg[1] : integer_new(0));
+    }
     return arg[0];
 }
 
 static value primitive_vector_set(value *arg) {
-    riffle_store(vector_slot(arg[0], arg[1]), arg[2]);
+    riffle_store_word(vector_slot(arg[0], arg[1]), arg[2]);
     return UNSPECIFIED;
 }
 
@@ -137,7 +139,7 @@ PRIMITIVE(set_cdr, (pair_set_cdr(arg[0], arg[1]), UNSPECIFIED))
 PRIMITIVE(list, arg[0])
 PRIMITIVE(length, integer_new(list_length(arg[0])))
 PRIMITIVE(vector, vector_from_list(arg[0]))
-PRIMITIVE(vector_ref, riffle_load(vector_slot(arg[0], arg[1])))
+PRIMITIVE(vector_ref, riffle_load_word(vector_slot(arg[0], arg[1])))
 PRIMITIVE(vector_length, integer_new((long)riffle_length(vector_get(arg[0]))))
 
 /* ---- Strings and symbols. No string is ever changed, so a symbol may share one. ------------- */
@@ -151,26 +153,25 @@ static int strings_compare(value *arg) {
 }
 
 static value primitive_string_append(value *arg) {
-    FRAME(rest, string) = {arg[0], NULL};
-    FRAME_PUSH();
+    FRAME(rest, string){arg[0], NONE};
     size_t size = 0;
-    for (; v.rest != NIL; v.rest = pair_cdr(v.rest), riffle_poll()) {
-        size += string_length(pair_car(v.rest));
+    for (; v->rest != NIL; v->rest = pair_cdr(v->rest), riffle_poll()) {
+        size += string_length(pair_car(v->rest));
     }
-    v.string = allocation_check(riffle_new_bytes(size + 1));
-    for (size = 0, v.rest = arg[0]; v.rest != NIL; v.rest = pair_cdr(v.rest), riffle_poll()) {
-        value part = pair_car(v.rest);
-        memcpy((char *)v.string + size, part, string_length(part));
+    v->string = (value)allocation_check(riffle_new_bytes(size + 1));
+    for (size = 0, v->rest = arg[0]; v->rest != NIL; v->rest = pair_cdr(v->rest), riffle_poll()) {
+        value part = pair_car(v->rest);
+        memcpy((char *)v->string + size, string_get(part), string_length(part));
         size += string_length(part);
     }
-    return v.string;
+    return v->string;
 }
 
 static value primitive_substring(value *arg) {
     size_t end = arg[2] ? index_get(arg[2], string_length(arg[0]) + 1) : string_length(arg[0]);
     size_t start = index_get(arg[1], end + 1);
     char *string = allocation_check(riffle_new_bytes(end - start + 1));
-    return memcpy(string, string_get(arg[0]) + start, end - start);
+    return (value)memcpy(string, string_get(arg[0]) + start, end - start);
 }
 
 static value primitive_integer_to_string(value *arg) {
@@ -182,9 +183,9 @@ static value primitive_integer_to_string(value *arg) {
 PRIMITIVE(string_length, integer_new((long)string_length(arg[0])))
 PRIMITIVE(string_same, boolean_new(strings_compare(arg) == 0))
 PRIMITIVE(string_less, boolean_new(strings_compare(arg) < 0))
-PRIMITIVE(string_to_integer, integer_parse(arg[0], string_length(arg[0])))
+PRIMITIVE(string_to_integer, integer_parse(string_get(arg[0]), string_length(arg[0])))
 PRIMITIVE(string_to_symbol, symbol_intern(arg[0]))
-PRIMITIVE(symbol_to_string, symbol_name(arg[0]))
+PRIMITIVE(symbol_to_string, (value)symbol_name(arg[0]))
 
 /* ---- Output, errors and the collector ------------------------------------------------------- */
 
@@ -192,7 +193,7 @@ static value primitive_error(value *arg) {
     const char *message = string_get(pair_car(arg[0]));
     value rest = pair_cdr(arg[0]);
     error_state.primitive = NULL;
-    error_raise(rest == NIL ? NULL : pair_cdr(rest) == NIL ? pair_car(rest) : rest, "%s", message);
+    error_raise(rest == NIL ? NONE : pair_cdr(rest) == NIL ? pair_car(rest) : rest, "%s", message);
 }
 
 static long stat_get(riffle_stat_id id) {
@@ -206,7 +207,7 @@ PRIMITIVE(gc, (riffle_collect(riffle_current_heap(), RIFFLE_COLLECT_CONCURRENT),
 PRIMITIVE(gc_cycles, integer_new(stat_get(RIFFLE_STAT_CONCURRENT_CYCLES)))
 PRIMITIVE(gc_moved_bytes, integer_new(stat_get(RIFFLE_STAT_EVACUATED_BYTES)))
 PRIMITIVE(symbol_count, integer_new(symbol_table_count()))
-PRIMITIVE(symbol_hash, integer_new(riffle_hash(value_expect(arg[0], &symbol_type, "a symbol"))))
+PRIMITIVE(symbol_hash, integer_new(riffle_hash(symbol_get(arg[0], "a symbol"))))
 
 const struct builtin primitive_builtins[] = {
     {"+", 0, MANY, primitive_add, NULL},

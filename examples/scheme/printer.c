@@ -25,21 +25,20 @@ static void string_quote(struct printer *printer, const char *text) {
 }
 
 static bool list_print(struct printer *printer, value list) {
-    FRAME(rest) = {list};
-    FRAME_PUSH();
-    if (list_measure(v.rest) == LIST_CIRCULAR) {
+    FRAME(rest){list};
+    if (list_measure(v->rest) == LIST_CIRCULAR) {
         return false;
     }
-    for (const char *gap = "("; value_is(v.rest, &pair_type); gap = " ") {
+    for (const char *gap = "("; value_is_pair(v->rest); gap = " ") {
         text_print(printer, gap);
-        if (!value_print(printer, pair_car(v.rest))) {
+        if (!value_print(printer, pair_car(v->rest))) {
             return false;
         }
-        v.rest = pair_cdr(v.rest);
+        v->rest = pair_cdr(v->rest);
     }
-    if (v.rest != NIL) {
+    if (v->rest != NIL) {
         text_print(printer, " . ");
-        if (!value_print(printer, v.rest)) {
+        if (!value_print(printer, v->rest)) {
             return false;
         }
     }
@@ -48,13 +47,12 @@ static bool list_print(struct printer *printer, value list) {
 }
 
 static bool vector_print(struct printer *printer, value vector) {
-    FRAME(vector) = {vector};
-    FRAME_PUSH();
+    FRAME(vector){vector};
     text_print(printer, "#(");
-    for (size_t i = 0; i < riffle_length(v.vector); i++) {
+    for (size_t i = 0; i < riffle_length(value_address(v->vector)); i++) {
         text_print(printer, i ? " " : "");
         riffle_poll();
-        if (!value_print(printer, riffle_load((value_ref *)v.vector + i))) {
+        if (!value_print(printer, riffle_load_word((value_slot *)v->vector + i))) {
             return false;
         }
     }
@@ -66,17 +64,17 @@ bool value_print(struct printer *printer, value x) {
     if (printer->budget-- <= 0 || stack_is_full()) {
         return false;
     }
-    if (value_is(x, &pair_type)) {
+    if (value_is_pair(x)) {
         return list_print(printer, x);
     }
-    if (value_is(x, riffle_refs_type())) {
+    if (value_is(x, &vector_type)) {
         return vector_print(printer, x);
     }
     if (value_is_integer(x)) {
         (void)fprintf(printer->out, "%ld", integer_get(x));
     } else if (value_is(x, riffle_bytes_type())) {
-        (printer->quoted ? string_quote : text_print)(printer, x);
-    } else if (value_is(x, &symbol_type)) {
+        (printer->quoted ? string_quote : text_print)(printer, string_get(x));
+    } else if (value_is_symbol(x)) {
         text_print(printer, symbol_name(x));
     } else {
         text_print(printer, x == NIL           ? "()"
@@ -93,7 +91,7 @@ void value_display(value x, bool quoted) {
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     if (!out) {
-        error_raise(NULL, "out of memory");
+        error_raise(NONE, "out of memory");
     }
     bool whole = value_print(&(struct printer){out, quoted, LONG_MAX}, x);
     bool written = fclose(out) == 0;
@@ -104,6 +102,6 @@ void value_display(value x, bool quoted) {
     }
     free(text);
     if (!whole || !written) {
-        error_raise(NULL, whole ? "cannot write the output" : "the value is circular or too deep");
+        error_raise(NONE, whole ? "cannot write the output" : "the value is circular or too deep");
     }
 }

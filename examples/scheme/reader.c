@@ -30,30 +30,29 @@ static size_t token_size(const char *text) {
 
 static _Noreturn void syntax_fail(long line, const char *problem) {
     error_state.line = line;
-    error_raise(NULL, "syntax error: %s", problem);
+    error_raise(NONE, "syntax error: %s", problem);
 }
 
 static value list_read(const char **at) {
-    FRAME(first, last) = {NIL, NIL};
-    FRAME_PUSH();
+    FRAME(first, last){NIL, NIL};
     long line = error_state.line;
     for (++*at; blanks_skip(at) != ')';) {
         if (!**at) {
             syntax_fail(line, "this ( is never closed");
         }
-        if (**at == '.' && token_size(*at) == 1 && v.first != NIL) {
+        if (**at == '.' && token_size(*at) == 1 && v->first != NIL) {
             ++*at;
             value tail = datum_read(at);
-            pair_set_cdr(v.last, tail);
+            pair_set_cdr(v->last, tail);
             if (blanks_skip(at) != ')') {
                 syntax_fail(error_state.line, "expected ) after a dotted tail");
             }
         } else {
-            list_append(&v.first, &v.last, datum_read(at));
+            list_append(&v->first, &v->last, datum_read(at));
         }
     }
     ++*at;
-    return v.first;
+    return v->first;
 }
 
 static value string_read(const char **at) {
@@ -78,7 +77,7 @@ static value string_read(const char **at) {
         }
     }
     ++*at;
-    return string;
+    return (value)string;
 }
 
 value integer_parse(const char *text, size_t size) {
@@ -102,18 +101,17 @@ static value atom_read(const char **at) {
     }
     bool is_fraction = isdigit((unsigned char)*text) && strspn(text, "0123456789./") == size;
     if (strchr("#`,[]", *text) || (size == 1 && *text == '.') || is_fraction) {
-        error_raise(NULL, "syntax error: unexpected %.*s", size < 40 ? (int)size : 40, text);
+        error_raise(NONE, "syntax error: unexpected %.*s", size < 40 ? (int)size : 40, text);
     }
-    return symbol_intern(memcpy(allocation_check(riffle_new_bytes(size + 1)), text, size));
+    return symbol_intern((value)memcpy(allocation_check(riffle_new_bytes(size + 1)), text, size));
 }
 
 static value quotation_read(const char **at) {
-    FRAME(rest) = {NIL};
-    FRAME_PUSH();
+    FRAME(rest){NIL};
     ++*at;
-    v.rest = pair_new(datum_read(at), NIL);
+    v->rest = pair_new(datum_read(at), NIL);
     value quote = symbol_intern(string_new("quote"));
-    return pair_new(quote, v.rest);
+    return pair_new(quote, v->rest);
 }
 
 static value datum_read(const char **at) {
@@ -139,12 +137,11 @@ static value datum_read(const char **at) {
 }
 
 value program_read(const char *text) {
-    FRAME(first, last) = {NIL, NIL};
-    FRAME_PUSH();
+    FRAME(first, last){NIL, NIL};
     for (error_state.line = 1; blanks_skip(&text);) {
         long line = error_state.line;
         value form = datum_read(&text);
-        list_append(&v.first, &v.last, pair_new(integer_new(line), form));
+        list_append(&v->first, &v->last, pair_new(integer_new(line), form));
     }
-    return v.first;
+    return v->first;
 }

@@ -8,12 +8,12 @@
 #define EVER_BOUND 1U
 
 static const struct builtin *builtin_named(value symbol) {
-    return ((struct symbol *)value_expect(symbol, &symbol_type, "a variable's name"))->builtin;
+    return symbol_get(symbol, "a variable's name")->builtin;
 }
 
 static value binding_find(value scope, value symbol) {
-    if (!(riffle_user_bits(symbol) & EVER_BOUND)) {
-        return NULL;
+    if (!(riffle_user_bits(value_address(symbol)) & EVER_BOUND)) {
+        return NONE;
     }
     for (; scope != NIL; scope = pair_cdr(scope)) {
         for (value rest = pair_car(scope); rest != NIL; rest = pair_cdr(rest)) {
@@ -22,7 +22,7 @@ static value binding_find(value scope, value symbol) {
             }
         }
     }
-    return NULL;
+    return NONE;
 }
 
 value scope_new(value outer) {
@@ -30,14 +30,13 @@ value scope_new(value outer) {
 }
 
 void scope_define(value scope, value symbol, value x) {
-    FRAME(scope) = {scope};
-    FRAME_PUSH();
+    FRAME(scope){scope};
     const struct builtin *builtin = builtin_named(symbol);
     if (builtin && builtin->form) {
         error_raise(symbol, "syntax error: cannot bind the keyword");
     }
-    if (!(riffle_user_bits(symbol) & EVER_BOUND)) {
-        riffle_set_user_bits(symbol, EVER_BOUND, EVER_BOUND);
+    if (!(riffle_user_bits(value_address(symbol)) & EVER_BOUND)) {
+        riffle_set_user_bits(value_address(symbol), EVER_BOUND, EVER_BOUND);
     }
     /* A second definition replaces the first, whose value must be free to die. */
     for (value rest = pair_car(scope); rest != NIL; rest = pair_cdr(rest)) {
@@ -47,8 +46,8 @@ void scope_define(value scope, value symbol, value x) {
         }
     }
     value binding = pair_new(symbol, x);
-    value bindings = pair_new(binding, pair_car(v.scope));
-    riffle_store(&((struct pair *)v.scope)->car, bindings);
+    value bindings = pair_new(binding, pair_car(v->scope));
+    riffle_store_word(&pair_get(v->scope)->car, bindings);
 }
 
 value scope_get(value scope, value symbol) {
@@ -60,7 +59,7 @@ value scope_get(value scope, value symbol) {
     if (!builtin || builtin->form) {
         error_raise(symbol, builtin ? "syntax error: misplaced keyword" : "unbound variable:");
     }
-    return (value)((uintptr_t)builtin + BUILTIN_TAG);
+    return (value)builtin | TAG_STATIC;
 }
 
 void scope_set(value scope, value symbol, value x) {

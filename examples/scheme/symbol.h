@@ -8,7 +8,6 @@ struct symbol {
     RIFFLE_REF(char) name;
     const struct builtin *builtin; /* or NULL; set before any thread starts */
 };
-RIFFLE_DECLARE_TYPE(symbol_type, struct symbol);
 
 /* Once, before any thread starts. */
 void symbol_table_create(void);
@@ -22,7 +21,8 @@ long symbol_table_count(void);
 /* The one symbol whose name is this string. A safepoint. */
 value symbol_intern(value name);
 
-/* Raises an error for anything but a symbol. */
+/* These raise an error for anything but a symbol. */
+struct symbol *symbol_get(value x, const char *noun);
 char *symbol_name(value symbol);
 
 #endif
