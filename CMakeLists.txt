@@ -36,6 +36,11 @@ if(PROJECT_IS_TOP_LEVEL)
     include(cmake/debian.cmake)
 endif()
 
+# The library is C. Only what uses riffle.hpp needs a C++ compiler.
+if(RIFFLE_BENCH OR (PROJECT_IS_TOP_LEVEL AND BUILD_TESTING))
+    enable_language(CXX)
+endif()
+
 if(RIFFLE_EXAMPLES)
     add_subdirectory(examples)
 endif()

@@ -12,6 +12,8 @@
 #include "base/report.h"
 #include "os/clock.h"
 #include "os/sanitizers.h"
+#include "os/symbols.h"
+#include "regions/frame_chunks.h"
 #include "threads/frames.h"
 
 #define PATIENCE SECOND
@@ -24,6 +26,7 @@ struct access {
     ref_t holder; /* the object that the slot is in, or 0 */
     const char *file;
     int line;
+    uintptr_t caller;
 };
 
 static _Noreturn void access_fail(const struct access *access, const char *problem) {
@@ -36,6 +39,12 @@ static _Noreturn void access_fail(const struct access *access, const char *probl
                        field ? field : "", field ? " " : "", offset, type->detail->name);
     } else {
         (void)snprintf(place, sizeof place, "the slot at %#zx", (size_t)access->slot);
+    }
+    struct symbol caller;
+    if (!access->file) { /* most C++ operators cannot be told their line */
+        bool named = symbol_find(access->caller, &caller);
+        report_fatal("%s+%#zx, in %s: %s %s", caller.file, access->caller - caller.bias,
+                     named ? caller.name : "a function", place, problem);
     }
     report_fatal("%s:%d: %s %s", access->file, access->line, place, problem);
 }
@@ -94,11 +103,14 @@ static void slot_match(void *argument, void *slot, slot_kind_t kind) {
 static bool slot_is_the_thread_s(const struct access *access) {
     thread_follow_stack(access->thread, (uintptr_t)__builtin_frame_address(0));
     void *fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
-    if (access->kind != SLOT_NARROW && !slot_is_weak(access->kind) && !access->thread->precise &&
+    if (access->kind != SLOT_NARROW && !access->thread->precise &&
         (range_holds(access->thread->stack->range, access->slot) ||
          (fake_stack &&
           __asan_addr_is_in_fake_stack(fake_stack, (void *)access->slot, NULL, NULL)))) {
         return true;
+    }
+    if (frame_chunk_at(access->space, access->slot)) {
+        return access->kind != SLOT_NARROW;
     }
     struct access sought = *access;
     frames_visit(RIFFLE_CONTEXT->frames, slot_match, &sought);
@@ -132,8 +144,7 @@ static const char *target_problem(const struct access *access, uintptr_t value, 
     if (access->kind == SLOT_INNER || access->kind == SLOT_LOOSE) {
         bool stays =
             !space_is_movable(access->space, object) || (header_load(object) & HEADER_FIXED);
-        bool followed = access->kind == SLOT_LOOSE &&
-                        (value == object || LOAD(&access->space->has_inner, RELAXED));
+        bool followed = access->kind == SLOT_LOOSE && (value == object || types_have_inner());
         return stays || followed ? NULL
                                  : "is given a pointer into an object that can move; call "
                                    "riffle_fix on the object first";
@@ -197,7 +208,14 @@ static void unpin_check(struct collector *collector, ref_t object, const char *f
 void riffle_check_(const void *slot, uint64_t kind, const void *value, const char *file, int line) {
     THREAD_CALL();
     struct thread *thread = thread_current();
-    struct access access = {thread, NULL, (uintptr_t)slot, kind, 0, file, line};
+    struct access access = {thread,
+                            NULL,
+                            (uintptr_t)slot,
+                            kind,
+                            0,
+                            file,
+                            line,
+                            (uintptr_t)__builtin_return_address(0) - 1};
     if (!thread) {
         access_fail(&access, "is used by a thread that is not attached; call riffle_attach");
     }
@@ -207,7 +225,8 @@ void riffle_check_(const void *slot, uint64_t kind, const void *value, const cha
         return;
     }
     access.space = &collector->space;
-    bool in_heap = access.slot - access.space->base < access.space->size;
+    bool in_heap = access.slot - access.space->base < access.space->size &&
+                   !frame_chunk_at(access.space, access.slot);
     access.holder =
         in_heap ? object_covering(access.space, access.slot) : local_covering(access.slot);
     if (thread->blocking_depth && !thread->inspecting) {

@@ -1,6 +1,7 @@
 /* Fixed objects, and the way from a pointer back to its object. */
 #include "api/heap.h"
 
+#include <riffle/glue.h>
 #include <sched.h>
 
 #include "regions/locate.h"
@@ -8,20 +9,11 @@
 /* The caller holds the object, so it will not be copied in this cycle (see identity.c). */
 void *riffle_fix_(const void *object) {
     THREAD_ENTER(thread, "fix an object");
-    struct space *space = &collector_of(thread)->space;
-    if (space_holds(space, (ref_t)object)) {
-        riffle_expect_inner_();
+    if (space_holds(&collector_of(thread)->space, (ref_t)object)) {
+        types_expect_inner();
         FETCH_OR(header_place((ref_t)object), HEADER_FIXED, RELAXED);
     }
     return (void *)(uintptr_t)object;
-}
-
-/* Relaxed, since the store of any pointer into an object is a release. */
-void riffle_expect_inner_(void) {
-    struct space *space = &collector_of(thread_current())->space;
-    if (UNLIKELY(!LOAD(&space->has_inner, RELAXED))) {
-        STORE(&space->has_inner, true, RELAXED);
-    }
 }
 
 /* The sweep may be turning a region's marks into live bits, and forgetting its buffers, in either
@@ -58,4 +50,11 @@ void *riffle_base(const void *pointer) {
         }
         before = object;
     }
+}
+
+void *riffle_start_(const void *pointer) {
+    THREAD_ENTER(thread, "find an object");
+    bool exact = word_is_exact(&collector_of(thread)->space, (uintptr_t)pointer, SLOT_LOOSE);
+    void *object = exact ? NULL : riffle_base(pointer);
+    return object ? object : (void *)(uintptr_t)pointer;
 }

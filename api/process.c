@@ -18,6 +18,7 @@ static const size_t heap_locks[] = {
     offsetof(riffle_heap, control.demands.lock),
     offsetof(riffle_heap, collector.world.lock),
     offsetof(riffle_heap, collector.world.stacks.lock),
+    offsetof(riffle_heap, collector.coroutines.lock),
     offsetof(riffle_heap, collector.pins.shards),
     offsetof(riffle_heap, collector.finalizers.lock),
     offsetof(riffle_heap, collector.roots[ROOTS_STRONG].lock),
@@ -143,6 +144,8 @@ int process_add_heap(riffle_heap *heap) {
     lock_acquire(&heaps_lock);
     int status = fork_status ? fork_status : control_start(&heap->control);
     if (status == 0) {
+        static uint64_t serials;
+        heap->serial = ++serials;
         LIST_INSERT_HEAD(&process_heaps, heap, link);
     } else {
         control_stop(&heap->control);

@@ -2,7 +2,7 @@
 #include "api/heap.h"
 
 #include <errno.h>
-#include <riffle/containers.h>
+#include <riffle/glue.h>
 
 #define MIN_CAPACITY 4
 
@@ -11,6 +11,7 @@ typedef RIFFLE_REF(void) element;
 struct riffle_vector {
     RIFFLE_REF(element) elements; /* NULL until the first is added */
     size_t length;
+    riffle_type *element_type; /* NULL, unless the elements are C++ members */
 };
 static RIFFLE_TYPE(vector_type, riffle_vector, elements);
 
@@ -20,9 +21,12 @@ static size_t vector_capacity(const riffle_vector *vector) {
 }
 
 static bool vector_reallocate(riffle_vector *vector, size_t capacity) {
-    element *elements = riffle_new_refs(size_max(capacity, MIN_CAPACITY));
+    riffle_type *type = vector->element_type;
+    capacity = size_max(capacity, MIN_CAPACITY);
+    element *elements = type ? riffle_new_structs(type, capacity) : riffle_new_refs(capacity);
     if (elements) {
-        riffle_copy_refs(elements, riffle_load(&vector->elements), vector->length);
+        riffle_copy_slots_(elements, riffle_load(&vector->elements), vector->length,
+                           type ? SLOT_INNER : SLOT_WIDE);
         riffle_store(&vector->elements, elements);
     }
     return elements != NULL;
@@ -42,7 +46,12 @@ static bool vector_extend(riffle_vector *vector, size_t length) {
 static void vector_cut(riffle_vector *vector, size_t length) {
     size_t before = vector->length;
     size_t capacity = vector_capacity(vector);
-    riffle_fill_refs(riffle_load(&vector->elements) + length, NULL, before - length);
+    element *cut = riffle_load(&vector->elements) + length;
+    if (vector->element_type) {
+        (void)riffle_clear_structs(vector->element_type, cut, before - length);
+    } else {
+        riffle_fill_refs(cut, NULL, before - length);
+    }
     vector->length = length;
     if (capacity <= 4 * MIN_CAPACITY) {
         return;
@@ -65,6 +74,14 @@ static bool index_is_legal(bool in_range) {
 
 riffle_vector *riffle_vector_new(void) {
     return RIFFLE_NEW(vector_type);
+}
+
+riffle_vector *riffle_vector_of_(riffle_type *element_type) {
+    riffle_vector *vector = riffle_vector_new();
+    if (vector) {
+        vector->element_type = element_type;
+    }
+    return vector;
 }
 
 size_t riffle_vector_length(const riffle_vector *vector) {

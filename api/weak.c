@@ -2,6 +2,7 @@
 #include "api/heap.h"
 
 #include <errno.h>
+#include <riffle/glue.h>
 
 #include "api/allocate.h"
 #include "concurrent/barriers.h"
@@ -106,12 +107,26 @@ size_t riffle_run_finalizers(uint64_t wait_ns) {
         if (finalizer_run(thread)) {
             count++;
             thread_poll(thread);
-        } else if (count == 0 && clock_now() < deadline) {
+        } else if (count == 0 && clock_now() < deadline &&
+                   !LOAD(&finalizers->no_waiting, ACQUIRE)) {
             riffle_blocking_begin();
             (void)event_wait(&finalizers->queued, seen, deadline);
             riffle_blocking_end();
         } else {
             return count;
         }
+    }
+}
+
+void riffle_end_waiting_(riffle_heap *heap) {
+    STORE(&heap->collector.finalizers.no_waiting, true, RELEASE);
+    event_signal(&heap->collector.finalizers.queued);
+}
+
+void riffle_queue_all_(riffle_heap *heap) {
+    if (roots_any(&heap->collector.roots[ROOTS_FINALIZABLE], false)) {
+        STORE(&heap->collector.finalizers.all_due, true, RELAXED);
+        riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
+        STORE(&heap->collector.finalizers.all_due, false, RELAXED);
     }
 }

@@ -14,6 +14,7 @@ enum lock_rank {
     LOCK_THREADS,
     LOCK_STACK,
     LOCK_STACK_LIST,
+    LOCK_COROUTINES,
     LOCK_PINS,
     LOCK_FINALIZERS,
     LOCK_ROOTS,

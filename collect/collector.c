@@ -25,6 +25,12 @@ static void stack_mark(struct thread *thread, const struct stack *stack) {
     marker_keep_stack(&collector_of(thread)->marker, thread, stack);
 }
 
+static void capture_note_coroutines(struct thread *thread, const struct capture *capture) {
+    for (size_t i = 0; i < capture->count; i++) {
+        coroutines_note_run(&collector_of(thread)->coroutines, capture->words[i]);
+    }
+}
+
 bool collector_init(struct collector *collector, const struct options *options) {
     unsigned cpus = options->machine.cpus;
     collector->workers = (unsigned)options->workers;
@@ -32,12 +38,14 @@ bool collector_init(struct collector *collector, const struct options *options) 
     gang_init(&collector->gang, (unsigned)size_max(options->workers, options->concurrent_workers),
               (unsigned)size_clamp(cpus, 2, GANG_MAX_GUESTS));
     world_init(&collector->world, &collector->free_set, options);
-    collector->world.hooks =
-        (struct world_hooks){.hand_in = thread_hand_in, .mark_stack = stack_mark};
+    collector->world.hooks = (struct world_hooks){.hand_in = thread_hand_in,
+                                                  .mark_stack = stack_mark,
+                                                  .note_coroutines = capture_note_coroutines};
     collector->carded = options->mode == MODE_GENERATIONAL;
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_init(&collector->roots[set], set == ROOTS_FINALIZABLE ? sizeof(struct finalizer) : 0);
     }
+    coroutines_init(&collector->coroutines, &collector->space);
     finalizers_init(&collector->finalizers, &collector->roots[ROOTS_FINALIZABLE]);
     collector->marker = (struct marker){.space = &collector->space,
                                         .world = &collector->world,

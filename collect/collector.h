@@ -7,6 +7,7 @@
 #include "regions/collection_set.h"
 #include "regions/locate.h"
 #include "regions/pins.h"
+#include "roots/coroutines.h"
 #include "roots/finalizers.h"
 #include "roots/pin_table.h"
 #include "threads/safepoint.h"
@@ -22,6 +23,7 @@ struct collector {
     struct world world;
     struct roots roots[ROOT_SETS];
     struct finalizers finalizers;
+    struct coroutines coroutines;
     struct gang gang;
     struct listeners listeners;
     struct marker marker, old_marker;

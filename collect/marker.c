@@ -556,11 +556,21 @@ static void frame_slot_keep(void *argument, void *slot, slot_kind_t kind) {
     }
 }
 
+void marker_keep_words(struct marker *marker, struct thread *thread,
+                       const struct capture *capture) {
+    for (size_t i = 0; i < capture->count; i++) {
+        ref_t found[2];
+        for (size_t n = word_locate(marker, capture->words[i], found); n-- > 0;) {
+            marker_keep(marker, thread, found[n]);
+        }
+    }
+}
+
 void marker_keep_stack(struct marker *marker, struct thread *thread, const struct stack *stack) {
-    for (size_t i = 0; i < stack->capture.count; i++) {
+    marker_keep_words(marker, thread, &stack->capture);
+    for (size_t i = 0; marker->seeded && i < stack->capture.count; i++) {
         ref_t found[2];
         for (size_t n = word_locate(marker, stack->capture.words[i], found); n-- > 0;) {
-            marker_keep(marker, thread, found[n]);
             object_seed(marker, found[n]);
         }
     }

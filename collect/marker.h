@@ -104,6 +104,9 @@ void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr
  * is dead already. */
 void marker_store_weakly(struct marker *marker, slot_t *slot, ref_t ref);
 
+/* Keeps what a capture's words point to. */
+void marker_keep_words(struct marker *marker, struct thread *thread, const struct capture *capture);
+
 /* Keeps what a stack that is at rest, or is the caller's, holds. */
 void marker_keep_stack(struct marker *marker, struct thread *thread, const struct stack *stack);
 

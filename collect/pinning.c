@@ -87,6 +87,9 @@ void pinning_read_capture(struct collector *collector, const struct capture *cap
 
 bool pinning_try(struct collector *collector) {
     struct pinning pinning = {.collector = collector, .fibers = true, .budget = TRY_BUDGET};
+    if (LOAD(&collector->coroutines.stack, RELAXED)) {
+        return false;
+    }
     stacks_rewind(&collector->world.stacks);
     while (pinning.budget && stacks_step(&collector->world.stacks, stack_pin_if_small, &pinning)) {
     }
@@ -97,6 +100,7 @@ void pinning_finish(struct collector *collector, bool full) {
     struct pinning pinning = {.collector = collector,
                               .full = full,
                               .fibers = !full || world_has_armed(&collector->world)};
+    coroutines_capture(&collector->coroutines, collector->young);
     stacks_rewind(&collector->world.stacks);
     collector_run(collector, (struct job){pinning_step, NULL, &pinning}, NULL);
 }

@@ -6,8 +6,9 @@
 
 /* The word in a slot of any kind. */
 ALWAYS_INLINE uintptr_t barrier_load(const void *slot, slot_kind_t kind) {
-    return slot_is_tagged(kind) ? riffle_load_word_(slot, kind)
-                                : (uintptr_t)riffle_load_(slot, (unsigned)kind);
+    return slot_is_tagged(kind)
+               ? riffle_load_word_(slot, kind)
+               : (uintptr_t)riffle_load_(slot, kind == SLOT_LOOSE ? SLOT_INNER : (unsigned)kind);
 }
 
 /* For a root that is one no longer: keeps what it holds for this cycle, and heals it. */

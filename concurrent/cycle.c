@@ -125,11 +125,13 @@ static void concurrent_init_mark(struct cycle *cycle) {
     bool held = UNLIKELY(LOAD(&collector->listeners.has_breakpoints, RELAXED));
     struct round stores = {.then = held ? NULL : &stacks};
     struct round barriers = {.prepare = barriers_enter_marking, .argument = cycle, .then = &stores};
+    coroutines_begin_cycle(&collector->coroutines);
     collector_handshake(collector, &barriers);
     if (held) {
         breakpoint(&collector->listeners, BREAK_BARRIERS_ON, 0);
         collector_handshake(collector, &stacks);
     }
+    coroutines_capture(&collector->coroutines, collector->young && !collector->marker.seeded);
     marker_begin(&collector->marker);
     weak_keep_ready(collector);
     phase_end(collector, &notice);

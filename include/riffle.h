@@ -357,7 +357,6 @@ static inline void riffle_unpin_at_(const void *object, const char *file, int li
  * immediates and addresses outside the heap pass through. */
 #define riffle_fix(object) RIFFLE_SAME_TYPE_(object, riffle_fix_(object))
 void *riffle_fix_(const void *object);
-void riffle_expect_inner_(void); /* for riffle.hpp: a member may come to point into an object */
 
 /* The object that a pointer in a local leads into or just past, or NULL if there is none. A
  * safepoint. */

@@ -53,6 +53,7 @@ bool reachable_each(struct collector *collector, void (*visit)(void *argument, r
     if (!census_init(&census, &collector->space)) {
         return false;
     }
+    coroutines_capture(&collector->coroutines, false);
     census_begin(&census);
     roots_reach(&census, collector);
     for (ref_t object; (object = census_next(&census)) != 0;) {

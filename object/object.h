@@ -105,11 +105,18 @@ ALWAYS_INLINE void object_visit_within(ref_t object, const struct type *type, st
     }
 }
 
-/* The same, quicker for a range of less than 64 words. */
+ALWAYS_INLINE void mask_visit(uintptr_t first, uint64_t mask, slot_kind_t kind, slot_visitor *visit,
+                              void *argument) {
+    for (; mask; mask &= mask - 1) {
+        visit(argument, (slot_t *)first + __builtin_ctzl(mask), kind);
+    }
+}
+
+/* As object_visit_within, but quicker for a range of less than 64 words. */
 ALWAYS_INLINE void object_visit_part(ref_t object, struct range within, slot_visitor *visit,
                                      void *argument) {
     const struct type *type = type_of(header_load(object));
-    if (type->shape == SHAPE_RUNS) {
+    if (type->shape >= SHAPE_LOOSE) {
         object_visit_within(object, type, within, visit, argument);
         return;
     }
@@ -117,21 +124,19 @@ ALWAYS_INLINE void object_visit_part(ref_t object, struct range within, slot_vis
     uint64_t mask = skipped < 64 ? type->ref_mask >> skipped : 0;
     slot_t *first = (slot_t *)object + skipped;
     mask &= (UINT64_C(1) << (within.end - (uintptr_t)first) / WORD) - 1;
-    for (; mask; mask &= mask - 1) {
-        visit(argument, first + __builtin_ctzl(mask), SLOT_WIDE);
-    }
+    mask_visit((uintptr_t)first, mask, SLOT_WIDE, visit, argument);
 }
 
 #define EVERYWHERE ((struct range){0, UINTPTR_MAX})
 
 ALWAYS_INLINE void object_visit(ref_t object, const struct type *type, slot_visitor *visit,
                                 void *argument) {
-    if (UNLIKELY(type->shape == SHAPE_RUNS)) {
+    if (LIKELY(type->shape < SHAPE_LOOSE)) {
+        mask_visit(object, type->ref_mask, SLOT_WIDE, visit, argument);
+    } else if (type->shape == SHAPE_LOOSE) {
+        mask_visit(object, type->ref_mask, SLOT_LOOSE, visit, argument);
+    } else {
         object_visit_within(object, type, EVERYWHERE, visit, argument);
-        return;
-    }
-    for (uint64_t mask = type->ref_mask; mask; mask &= mask - 1) {
-        visit(argument, (slot_t *)object + __builtin_ctzl(mask), SLOT_WIDE);
     }
 }
 

@@ -22,9 +22,9 @@ enum {
     SLOT_INNER = RIFFLE_INNER_,
     SLOT_TAGGED = RIFFLE_TAGGED_,
 
-    /* A root, or a C++ member. It is taken for a wide slot until the heap has objects that may be
-     * pointed into. Then it is an inner one, except that a misaligned word in a movable object is
-     * an immediate. */
+    /* A root, or a C++ member. It is taken for a wide slot until the process has objects that may
+     * be pointed into. Then it is an inner one, except that a misaligned word in a movable object
+     * is an immediate. */
     SLOT_LOOSE = RIFFLE_LOOSE_,
 
     SLOT_KEY,  /* of an ephemeron. To a barrier both of these are weak slots. */

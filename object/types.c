@@ -1,6 +1,7 @@
 #include "object/types.h"
 
 #include <errno.h>
+#include <riffle/glue.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@
 #include "os/sanitizers.h"
 
 struct type type_table[MAX_TYPES];
+bool inner_expected;
 struct lock types_lock = LOCK_INITIALIZER(LOCK_TYPES);
 
 /* Atomic; grows under types_lock. Index 0 is no type. */
@@ -28,6 +30,7 @@ static riffle_type built_in[FIRST_USER_TYPE - 1] = {
 struct draft {
     riffle_type *descriptor;
     struct runs fields, element;
+    header_t born_with; /* more bits for the header of each object */
     riffle_error *error;
 };
 
@@ -148,8 +151,9 @@ static struct type type_compile(const struct type_detail *detail) {
     };
     for (size_t i = 0; i < detail->run_count && type.shape != SHAPE_RUNS; i++) {
         struct ref_run run = detail->runs[i];
-        bool fits = run.kind == SLOT_WIDE && run.offset / WORD + run.count <= 64;
-        type.shape = fits ? SHAPE_MASK : SHAPE_RUNS;
+        bool fits = (run.kind == SLOT_WIDE || run.kind == SLOT_LOOSE) &&
+                    run.kind == detail->runs[0].kind && run.offset / WORD + run.count <= 64;
+        type.shape = !fits ? SHAPE_RUNS : run.kind == SLOT_WIDE ? SHAPE_MASK : SHAPE_LOOSE;
         type.ref_mask |= fits ? UINT64_MAX >> (64 - run.count) << run.offset / WORD : 0;
     }
     for (size_t i = 0; i < detail->run_count + detail->element_run_count; i++) {
@@ -206,7 +210,8 @@ static bool draft_enter(struct draft *draft) {
     struct type *type = &type_table[type_count];
     *type = type_compile(detail);
     STORE(&type_count, type_count + 1, RELEASE); /* before an object can have this type */
-    STORE(&descriptor->header, (header_t)(type - type_table) << RIFFLE_TYPE_SHIFT_, RELEASE);
+    STORE(&descriptor->header,
+          (header_t)(type - type_table) << RIFFLE_TYPE_SHIFT_ | draft->born_with, RELEASE);
     return true;
 }
 
@@ -237,6 +242,27 @@ header_t types_register(riffle_type *descriptor, riffle_error *error) {
         lock_release(&types_lock);
     }
     return header;
+}
+
+bool riffle_describe_(riffle_type *type, const riffle_class_ *from, riffle_error *error) {
+    struct draft draft = {
+        .descriptor = type, .born_with = from->fixed ? HEADER_FIXED : 0, .error = error};
+    if (from->fixed || from->has_inner_bases) {
+        types_expect_inner();
+    }
+    lock_acquire(&types_lock);
+    if (!type->header) {
+        type->name = from->name;
+        type->size = from->size;
+        type->alignment = from->alignment;
+        if (draft_add_fields(&draft, from->fields) && draft_check(&draft) && draft_enter(&draft)) {
+            type->name = type_of(type->header)->detail->name;
+        }
+        draft_end(&draft);
+    }
+    bool entered = type->header != 0;
+    lock_release(&types_lock);
+    return entered;
 }
 
 /* Under types_lock. Enters a type whose descriptor is ours, and ends the draft. */

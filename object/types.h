@@ -22,9 +22,10 @@ struct riffle_ephemeron {
 };
 
 enum shape {
-    SHAPE_LEAF, /* no references */
-    SHAPE_MASK, /* only the wide ones in `ref_mask` */
-    SHAPE_RUNS  /* those in the detail's runs */
+    SHAPE_LEAF,  /* no references */
+    SHAPE_MASK,  /* only the wide ones in `ref_mask` */
+    SHAPE_LOOSE, /* the same, but loose */
+    SHAPE_RUNS   /* those in the detail's runs */
 };
 
 struct type_detail {
@@ -55,6 +56,20 @@ struct type {
 };
 
 extern struct type type_table[MAX_TYPES];
+
+/* Whether the process has had an object that a loose slot may point into. Relaxed will do, since
+ * it is set before any pointer into such an object is stored, and that store is a release. */
+extern bool inner_expected;
+
+static inline bool types_have_inner(void) {
+    return LOAD(&inner_expected, RELAXED);
+}
+
+static inline void types_expect_inner(void) {
+    if (UNLIKELY(!types_have_inner())) {
+        STORE(&inner_expected, true, RELAXED);
+    }
+}
 
 /* Guards registration. Fork holds it. */
 extern struct lock types_lock;

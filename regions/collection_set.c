@@ -35,7 +35,7 @@ static bool region_is_candidate(const struct space *space, const struct region *
 /* Choosing such a region would cost a pass over the heap and free next to nothing. The sweep reuses
  * its gaps. */
 static bool region_is_mostly_fixed(const struct space *space, const struct region *region) {
-    if (!LOAD(&space->has_inner, RELAXED)) {
+    if (!types_have_inner()) {
         return false;
     }
     struct bitmap_walk walk = bitmap_walk_begin(space, BITMAP_MARK, region_range(space, region));

@@ -25,11 +25,10 @@ ref_t locate_inexact(const struct space *space, uintptr_t word, slot_kind_t kind
                      struct records records);
 
 /* Whether a word can be used as an exact slot's is, with no search. Read the slot first: its writer
- * may have just fixed the heap's first object. */
+ * may have just fixed the first object. */
 ALWAYS_INLINE bool word_is_exact(const struct space *space, uintptr_t word, slot_kind_t kind) {
-    return slot_is_exact(kind) ||
-           (kind == SLOT_LOOSE && word % WORD == 0 && !LOAD(&space->has_inner, RELAXED) &&
-            word - space->base - space->movable_size > space->size);
+    return slot_is_exact(kind) || (kind == SLOT_LOOSE && word % WORD == 0 && !types_have_inner() &&
+                                   word - space->base - space->movable_size > space->size);
 }
 
 /* The object that the word of any slot stands for. An exact word is given back unchecked. */

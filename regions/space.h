@@ -83,6 +83,7 @@ struct large_page {
     uint8_t epoch;
     bool marked, marked_ahead;
     bool has_refs;
+    bool has_frames; /* of coroutines */
 };
 
 /* Each cycle switches between two epochs. Memory that threads allocate in carries the current one
@@ -110,8 +111,7 @@ struct space {
     size_t large_page_count;
     unsigned region_shift, page_shift;
     bool poisons;
-    bool has_inner; /* atomic: some object may be pointed into from a loose slot */
-    bool narrow;    /* every object can be named in 32 bits */
+    bool narrow; /* every object can be named in 32 bits */
 
     uint8_t *cards[CARD_TABLES]; /* the three tables below, in an order that never changes */
     bool summaries_lapse;        /* atomic: a JIT's code may dirty a card and not its summary */

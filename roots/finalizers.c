@@ -149,11 +149,18 @@ static void young_gather(struct finalizers *finalizers) {
     lock_release(&finalizers->lock);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): list_sift fixes the type */
+static bool handle_is_any(void *argument, slot_t *handle) {
+    (void)argument, (void)handle;
+    return true;
+}
+
 struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_too,
                                        bool (*is_dead)(void *argument, slot_t *handle),
                                        handle_visitor *keep, void *argument) {
     struct finalizer *dead = NULL;
     young_gather(finalizers);
+    is_dead = LOAD(&finalizers->all_due, RELAXED) ? handle_is_any : is_dead;
     bool any_removal = list_sift(finalizers, &finalizers->young, is_dead, argument, &dead);
     if (old_too) {
         any_removal |= list_sift(finalizers, &finalizers->old, is_dead, argument, &dead);

@@ -32,6 +32,8 @@ struct finalizers {
     struct roots *handles;
     uint64_t removals; /* atomic */
 
+    bool no_waiting, all_due; /* atomic: the heap is about to be destroyed */
+
     /* The collector's. */
     struct finalizer *young, *old;
     uint64_t removals_seen;    /* when this collection began: all of those have been handed in */

@@ -104,6 +104,7 @@ if(TARGET riffle-scheme)
         $<TARGET_FILE:riffle-scheme> ${RIFFLE_SANITIZE})
 endif()
 
+add_subdirectory(cpp)
 add_subdirectory(stepping)
 add_subdirectory(readers)
 add_subdirectory(released)

@@ -5,6 +5,7 @@
 #include "base/native.h"
 #include "base/report.h"
 #include "os/sanitizers.h"
+#include "regions/frame_chunks.h"
 
 /* The stack is tested a block at a time, by the high halves of its words, which compilers turn into
  * vector instructions. A longer block skips faster, and is more often read a second time. */
@@ -110,14 +111,38 @@ static NEVER_INLINE void words_capture_quietly(struct capture *capture, const st
     memcheck_set_quiet(false);
 }
 
-UNSANITIZED void capture_range(struct capture *capture, const struct space *space,
-                               struct range range) {
-    capture->stack_bytes += range_size(range);
+static void words_take(struct capture *capture, const struct space *space, struct range range) {
     if (UNLIKELY(sanitizers.memcheck)) {
         words_capture_quietly(capture, space, range);
-        return;
+    } else {
+        words_capture(capture, space, range);
     }
-    words_capture(capture, space, range);
+}
+
+void capture_append(struct capture *capture, const struct space *space, struct range range) {
+    capture_insist(capture, capture->count + range_size(range) / WORD);
+    words_take(capture, space, range);
+}
+
+/* For the words from `first` on. If some did not fit, the caller will come back with more room. */
+static void coroutines_follow(struct capture *capture, const struct space *space, size_t first) {
+    const riffle_coroutine_ *previous = NULL;
+    for (size_t end = size_min(capture->count, capture->capacity); first < end; first++) {
+        struct frame_chunk *chunk = frame_chunk_at(space, capture->words[first]);
+        const riffle_coroutine_ *place = frame_chunk_find(chunk, capture->words[first]);
+        if (UNLIKELY(place) && place != previous) {
+            capture->in_coroutine = true;
+            words_take(capture, space, frame_chunk_words(chunk, place));
+            previous = place;
+        }
+    }
+}
+
+UNSANITIZED void capture_range(struct capture *capture, const struct space *space,
+                               struct range range) {
+    size_t first = capture->count;
+    capture->stack_bytes += range_size(range);
+    words_take(capture, space, range);
     /* AddressSanitizer may keep a frame's locals elsewhere, with a pointer to them on the stack. */
     void *fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
     for (uintptr_t place = range.start; fake_stack && place + WORD <= range.end; place += WORD) {
@@ -128,6 +153,7 @@ UNSANITIZED void capture_range(struct capture *capture, const struct space *spac
             words_capture(capture, space, (struct range){(uintptr_t)start, (uintptr_t)end});
         }
     }
+    coroutines_follow(capture, space, first);
 }
 
 static NEVER_INLINE void capture_callers(struct capture *capture, const struct space *space,
@@ -136,7 +162,7 @@ static NEVER_INLINE void capture_callers(struct capture *capture, const struct s
     CHECK(range_holds(stack, used.start),
           "a thread reached a safepoint on a stack that is not its own; announce a fiber's "
           "with riffle_fiber_switch, and do not use the heap in a signal handler");
-    capture->computing = false;
+    capture->computing = capture->in_coroutine = false;
     for (;;) {
         capture->count = capture->stack_bytes = 0;
         capture_range(capture, space, used);

@@ -12,6 +12,7 @@ struct capture {
     uintptr_t *words;
     size_t count, capacity;
     size_t stack_bytes; /* how much was read to make it */
+    bool in_coroutine;  /* some word points into the frame of one */
     bool computing; /* its thread was interrupted in code that may hold more pointers elsewhere */
     uintptr_t inline_words[CAPTURE_INLINE_WORDS];
 };
@@ -29,7 +30,11 @@ void capture_add(struct capture *capture, uintptr_t word);
 void capture_take(struct capture *capture, const struct space *space, struct range stack,
                   uintptr_t end);
 
-/* Appends the words in a range of the calling thread's stack. It neither locks nor allocates, so a
+/* Appends the words in any range. If the process is out of memory, it waits for some. */
+void capture_append(struct capture *capture, const struct space *space, struct range range);
+
+/* Appends the words in a range of the calling thread's stack, and those of the coroutines' frames
+ * that they point into. It neither locks nor allocates, so a
  * signal handler may call it. Words that do not fit are still counted: afterwards `count` is above
  * `capacity`, and the capture is of no use. */
 void capture_range(struct capture *capture, const struct space *space, struct range range);

@@ -150,6 +150,7 @@ bool interruption_settle(struct thread *thread) {
     }
     capture->stack_bytes = taken->stack_bytes;
     capture->computing = taken->computing;
+    capture->in_coroutine |= taken->in_coroutine;
     thread->stack->frames = NULL;
     capture_destroy(taken);
     capture_init(taken);

@@ -30,6 +30,9 @@ static bool stack_catch_up(struct thread *thread, struct stack *stack, bool ente
     } else if (marks) {
         hooks->mark_stack(thread, stack);
     }
+    if (UNLIKELY(stack->capture.in_coroutine)) {
+        hooks->note_coroutines(thread, &stack->capture);
+    }
     stack_set_running(stack, thread->pass);
     lock_release(&stack->lock);
     return pins || marks;

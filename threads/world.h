@@ -41,6 +41,8 @@ struct world_hooks {
     void (*mark_stack)(struct thread *thread, const struct stack *stack);
     /* Pins what a stack's words hold, if `words` is set, and heals its frames. */
     void (*pin_stack)(struct thread *thread, const struct stack *stack, bool words);
+    /* Notes that the coroutines that a stack points into may run on. */
+    void (*note_coroutines)(struct thread *thread, const struct capture *capture);
 };
 
 /* From the options of the same names. */

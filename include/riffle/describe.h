@@ -83,7 +83,7 @@ typedef struct riffle_type {
                         sizeof(RIFFLE_FIRST_(__VA_ARGS__)),                                        \
                         __alignof__(RIFFLE_FIRST_(__VA_ARGS__)),                                   \
                         tail,                                                                      \
-                        {RIFFLE_EACH_(__VA_ARGS__){0, 0, 0, NULL, NULL}}};                         \
+                        {RIFFLE_EACH_(RIFFLE_FIELD_, __VA_ARGS__){0, 0, 0, NULL, NULL}}};          \
     RIFFLE_ASSERT_(__alignof__(RIFFLE_FIRST_(__VA_ARGS__)) <= 16,                                  \
                    "RIFFLE_TYPE: an object may be aligned to at most 16");                         \
     RIFFLE_ASSERT_(sizeof(RIFFLE_FIRST_(__VA_ARGS__)) <= RIFFLE_MAX_STRUCT_,                       \

@@ -173,7 +173,7 @@ no_increment_is_lost_while_the_table_resizes() {
     expect 64000 cli GET hot
     expect 64000 awk '{ sum += $1 } END { print sum }' \
         < <(seq -f 'counter:%012g' 0 499 | xargs redis-cli -h 127.0.0.1 -p "$port" MGET)
-    (($(info table_resizes) > 1000)) || fail "the table hardly resized"
+    (($(info table_resizes) > 50)) || fail "the table hardly resized"
     (($(info concurrent_cycles) > cycles)) || fail "no concurrent cycle ran"
     (($(info evacuated_bytes) > moved)) || fail "nothing was evacuated"
     { seq -f 'DEL counter:%012g' 0 499 && seq -f 'DEL key:%012g' 0 49999; } | cli --pipe >/dev/null

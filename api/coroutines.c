@@ -1,0 +1,81 @@
+/* The calls that riffle::promise_base makes. roots/coroutines.h has the protocol. */
+#include "api/heap.h"
+
+#include "api/allocate.h"
+#include "collect/pinning.h"
+
+/* Just large enough to be a large object, unless one frame needs more. */
+static bool chunk_add(struct thread *thread, size_t stride) {
+    struct collector *collector = collector_of(thread);
+    size_t least = align_up(collector->space.large_threshold + 1, LARGE_PAGE_SIZE) - LARGE_LEAD;
+    ref_t bytes = heap_allocate(thread, RIFFLE_BYTES_HEADER_,
+                                size_max(least, sizeof(struct frame_chunk) + stride), true);
+    riffle_handle *handle = bytes ? riffle_handle_new((void *)bytes) : NULL;
+    if (handle && coroutines_add_chunk(&collector->coroutines, &collector->world.stacks, handle,
+                                       bytes, stride)) {
+        return true;
+    }
+    riffle_handle_free(handle);
+    return false;
+}
+
+void *riffle_coroutine_new_(size_t size) {
+    THREAD_ENTER(thread, "start a coroutine");
+    struct coroutines *coroutines = &collector_of(thread)->coroutines;
+    size_t stride = coroutines_stride(size);
+    riffle_coroutine_ *place = NULL;
+    while (!(place = coroutines_take(coroutines, stride))) {
+        if (!chunk_add(thread, stride)) {
+            return NULL;
+        }
+    }
+    place->heap = heap_of(thread);
+    coroutines_note_run(coroutines, (uintptr_t)place);
+    return place + 1;
+}
+
+void riffle_coroutine_free_(void *frame) {
+    THREAD_CALL();
+    riffle_coroutine_ *place = (riffle_coroutine_ *)frame - 1;
+    riffle_handle_free(coroutines_put_back(&place->heap->collector.coroutines, place));
+}
+
+void *riffle_coroutine_at_(const void *address) {
+    THREAD_CALL();
+    const struct thread *thread = thread_current();
+    struct frame_chunk *chunk = thread ? frame_chunk_at(thread->space, (uintptr_t)address) : NULL;
+    riffle_coroutine_ *place = frame_chunk_find(chunk, (uintptr_t)address);
+    return place ? place + 1 : NULL;
+}
+
+/* A piece at a time, so that the capture needs no memory. */
+static NEVER_INLINE void frame_read(struct thread *thread, struct range words) {
+    struct collector *collector = collector_of(thread);
+    struct capture capture;
+    capture_init(&capture);
+    for (; words.start < words.end; words.start += sizeof capture.inline_words) {
+        capture.count = 0;
+        capture_append(&capture, thread->space,
+                       range_cut(words.start, words.start + sizeof capture.inline_words, words));
+        if (RIFFLE_CONTEXT->marking) {
+            marker_keep_words(&collector->marker, thread, &capture);
+        } else {
+            pinning_read_capture(collector, &capture);
+        }
+    }
+}
+
+bool riffle_coroutine_enter_(void *frame) {
+    THREAD_CALL();
+    struct thread *thread = thread_current();
+    const riffle_coroutine_ *place = (riffle_coroutine_ *)frame - 1;
+    if (!thread || heap_of(thread) != place->heap || thread->blocking_depth) {
+        return false;
+    }
+    coroutines_note_run(&collector_of(thread)->coroutines, (uintptr_t)place);
+    if (UNLIKELY(RIFFLE_CONTEXT->marking || RIFFLE_CONTEXT->forwarding)) {
+        frame_read(thread,
+                   frame_chunk_words(frame_chunk_at(thread->space, (uintptr_t)place), place));
+    }
+    return true;
+}

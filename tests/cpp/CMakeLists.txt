@@ -1,0 +1,15 @@
+# The tests of riffle.hpp. Each runs as it is, and again while everything moves and is verified. They
+# use the public headers only. ../package/test.sh builds them with the other compiler.
+
+foreach(name objects containers threads coroutines mistakes)
+    add_executable(cpp-${name} ${name}.cpp)
+    set_target_properties(cpp-${name} PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
+    target_compile_options(cpp-${name} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion)
+    target_link_libraries(cpp-${name} PRIVATE riffle::riffle ${RIFFLE_CMOCKA_LIBRARY})
+    riffle_test(cpp-${name} cpp-${name})
+    if(NOT name STREQUAL mistakes)
+        riffle_test(cpp-${name}-moving env RIFFLE_HEURISTICS=aggressive $<TARGET_FILE:cpp-${name}>)
+        riffle_test(cpp-${name}-checked env RIFFLE_VERIFY=1 RIFFLE_POISON=1 $<TARGET_FILE:cpp-${name}>)
+    endif()
+endforeach()
+set_target_properties(cpp-coroutines PROPERTIES CXX_STANDARD 20)

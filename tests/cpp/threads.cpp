@@ -1,0 +1,92 @@
+/* Roots on threads that are not attached, and waiting. */
+#include "fixture.hpp"
+
+namespace {
+
+constexpr long COUNT = 5000;
+
+void any_thread_may_copy_and_destroy_a_root(void **) {
+    riffle::heap heap("max_heap=16m");
+    std::function<long()> task;
+    attached(heap, [&] { task = [kept = riffle::root(item_new(7))] { return kept->value; }; });
+    std::function<long()> copy = task;
+    task = nullptr;
+    shake(heap);
+    attached(heap, [&] { REQUIRE(copy() == 7); });
+    copy = nullptr;
+    heap.collect();
+    assert_int_equal(heap.stat(RIFFLE_STAT_LIVE_BYTES), 0);
+}
+
+struct mailbox {
+    riffle::mutex lock;
+    riffle::condition_variable changed;
+    riffle::member<item> letter;
+    RIFFLE_FIELDS(letter);
+};
+
+void a_mutex_and_a_condition_variable_wait_in_a_blocking_scope(void **) {
+    riffle::heap heap("max_heap=16m,interrupt=off");
+    const riffle::attachment here(heap);
+    mailbox *box = riffle::make<mailbox>();
+    std::thread sender([&heap, theirs = riffle::root(box)] {
+        const riffle::attachment there(heap);
+        for (long i = 0; i < COUNT; i++) {
+            std::unique_lock<riffle::mutex> held(theirs->lock);
+            theirs->changed.wait(held, [&] { return !theirs->letter; });
+            theirs->letter = item_new(i);
+            if (i % 500 == 0) {
+                heap.collect(); /* which would wait for ever for a thread that is not in a scope */
+            }
+            theirs->changed.notify_all();
+        }
+    });
+    for (long i = 0; i < COUNT; i++) {
+        std::unique_lock<riffle::mutex> held(box->lock);
+        box->changed.wait(held, [&] { return box->letter != nullptr; });
+        REQUIRE(box->letter.exchange(nullptr)->value == i);
+        box->changed.notify_all();
+    }
+    RIFFLE_BLOCKING(sender.join());
+    std::unique_lock<riffle::mutex> held(box->lock);
+    assert_false(box->changed.wait_for(held, std::chrono::milliseconds(1), [] { return false; }));
+    assert_true(heap.stat(RIFFLE_STAT_CONCURRENT_CYCLES) >= COUNT / 500);
+}
+
+void a_member_is_a_lock_free_stack(void **) {
+    riffle::heap heap("max_heap=16m");
+    riffle::root<item> head;
+    attached(heap, [&] { head = item_new(0); });
+    const auto push = [&] {
+        const riffle::attachment here(heap);
+        for (long i = 0; i < COUNT; i++) {
+            garbage_make(2048);
+            item *top = head->next;
+            while (!head->next.compare_exchange(top, item_new(top ? top->value + 1 : 1, top))) {
+                top = head->next;
+            }
+        }
+    };
+    std::thread other(push);
+    push();
+    other.join();
+    attached(heap, [&] {
+        long expected = 2 * COUNT;
+        for (const item *one = head->next; one; one = one->next) {
+            REQUIRE(one->value == expected--);
+        }
+        REQUIRE(expected == 0);
+    });
+    assert_true(heap.stat(RIFFLE_STAT_CONCURRENT_CYCLES) > 0);
+}
+
+} // namespace
+
+int main() {
+    const CMUnitTest tests[] = {
+        cmocka_unit_test(any_thread_may_copy_and_destroy_a_root),
+        cmocka_unit_test(a_mutex_and_a_condition_variable_wait_in_a_blocking_scope),
+        cmocka_unit_test(a_member_is_a_lock_free_stack),
+    };
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
+}
