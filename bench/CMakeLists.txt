@@ -20,7 +20,8 @@ set(workloads
     workloads/persistent.c workloads/serve.c workloads/sessions.c workloads/trees.c workloads/window.c)
 set(probes
     probes/contention.c probes/fast_paths.c probes/footprint.c probes/full.c probes/generations.c
-    probes/list.c probes/narrow_trees.c probes/overload.c probes/pauses.c)
+    probes/finalizers.c probes/list.c probes/lru.c
+    probes/narrow_trees.c probes/overload.c probes/pauses.c)
 
 add_custom_target(benchmarks)
 
@@ -28,7 +29,8 @@ add_custom_target(benchmarks)
 function(add_benchmark name macro)
     add_executable(${name} ${harness} ${ARGN})
     set_target_properties(${name} PROPERTIES
-        C_STANDARD 11 C_EXTENSIONS ON RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+        C_STANDARD 11 C_EXTENSIONS ON CXX_STANDARD 20
+        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     target_include_directories(${name} BEFORE PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
     target_compile_definitions(${name} PRIVATE ${macro})
     # The peers are a call into a shared library at every allocation; spare them the PLT's jump.
@@ -48,7 +50,7 @@ endfunction()
 add_benchmark(bench-probes BENCH_RIFFLE memory/on_riffle.c ${probes})
 target_link_libraries(bench-probes PRIVATE riffle::riffle riffle_tcmalloc)
 add_benchmark(bench-cost BENCH_RIFFLE memory/on_riffle.c
-    cost/holders.c cost/list.c cost/measure.c cost/objects.c cost/stacks.c)
+    cost/coroutines.cpp cost/holders.c cost/list.c cost/measure.c cost/objects.c cost/stacks.c)
 target_link_libraries(bench-cost PRIVATE riffle::riffle riffle_tcmalloc)
 add_workloads(bench-riffle BENCH_RIFFLE on_riffle.c riffle::riffle riffle_tcmalloc)
 add_workloads(bench-tcmalloc BENCH_TCMALLOC on_malloc.c riffle_tcmalloc)
@@ -71,6 +73,37 @@ if(EXISTS ${BENCH_MIMALLOC_PREFIX}/lib/libmimalloc.so.3)
     target_include_directories(bench-mimalloc SYSTEM PRIVATE ${BENCH_MIMALLOC_PREFIX}/include)
 else()
     message(STATUS "Skipping bench-mimalloc: it needs scripts/need-mimalloc")
+endif()
+
+# The C++ workloads use the same managers as the C ones.
+foreach(manager riffle tcmalloc boehm jemalloc mimalloc)
+    if(TARGET bench-${manager})
+        string(TOUPPER BENCH_${manager} macro)
+        get_target_property(memory bench-${manager} SOURCES)
+        list(FILTER memory INCLUDE REGEX ^memory/)
+        add_benchmark(bench-cpp-${manager} ${macro} ${memory} cpp/workloads.cpp)
+        get_target_property(libraries bench-${manager} LINK_LIBRARIES)
+        target_link_libraries(bench-cpp-${manager} PRIVATE ${libraries})
+    endif()
+endforeach()
+if(TARGET bench-cpp-mimalloc)
+    target_include_directories(bench-cpp-mimalloc SYSTEM PRIVATE ${BENCH_MIMALLOC_PREFIX}/include)
+endif()
+
+# The peers' tables take their nodes from jemalloc, which is quick to free what another thread made.
+add_benchmark(bench-table-riffle BENCH_RIFFLE memory/on_riffle.c tables/lookups.c tables/on_riffle.c)
+target_link_libraries(bench-table-riffle PRIVATE riffle::riffle riffle_tcmalloc)
+find_library(BENCH_URCU_LIBRARY urcu-cds)
+if(BENCH_JEMALLOC_LIBRARY AND BENCH_URCU_LIBRARY)
+    foreach(peer urcu ck)
+        add_benchmark(bench-table-${peer} BENCH_JEMALLOC
+            memory/on_malloc.c tables/lookups.c tables/on_${peer}.c)
+        target_link_libraries(bench-table-${peer} PRIVATE ${BENCH_JEMALLOC_LIBRARY})
+    endforeach()
+    target_link_libraries(bench-table-urcu PRIVATE ${BENCH_URCU_LIBRARY} urcu-qsbr urcu-common)
+    target_link_libraries(bench-table-ck PRIVATE ${RIFFLE_CK_LIBRARY})
+else()
+    message(STATUS "Skipping the tables of the peers: they need liburcu-dev and libjemalloc-dev")
 endif()
 
 # Today's workloads, compiled with the other version's own headers and run on its library.

@@ -13,7 +13,8 @@ no options. mimalloc runs if micromamba is on the PATH, the HotSpot collectors i
 is, and Go if it is. RIFFLE_* flags in the environment apply. The exit status is 1 after a wrong
 checksum, a crash or any failure of Riffle; a missed target does not change it.
 
-`scripts/bench cost` is a suite with options of its own: what garbage costs beside old things.
+`scripts/bench cost` is a suite with options of its own: what garbage costs beside old things. So is
+`scripts/bench features`: the table, fixed objects, finalizers and C++.
 
 examples:
   scripts/bench --baseline a7cd2e4 --suites standard --workloads trees,cache --collectors riffle

@@ -33,7 +33,7 @@ LABELS = {
 
 PACKAGES = [
     *("build-essential", "cmake", "libck-dev", "libgc-dev", "libgoogle-perftools-dev"),
-    *("libjemalloc-dev", "libsqlite3-dev", "zlib1g-dev"),
+    *("libjemalloc-dev", "libsqlite3-dev", "liburcu-dev", "libxxhash-dev", "zlib1g-dev"),
 ]
 
 # Where a collector's program is not named after it.

@@ -22,6 +22,7 @@ KINDS = {
     "weak_handles": "Weak handles",
     "weak_fields": "Weak fields and ephemerons",
     "fibers": "Parked fibers",
+    "coroutines": "Suspended coroutines",
     "threads": "Waiting threads",
     "types": "Types",
     "large_objects": "Large objects",

@@ -19,12 +19,12 @@ double system_cpu_seconds(void);
 double system_rss_mb(void);
 double system_peak_rss_mb(void);
 
-_Noreturn void system_fail(const char *message);
+__attribute__((noreturn)) void system_fail(const char *message);
 
 /* Fails unless `error`, the errno value that `call` gave, is 0. */
 void system_check(int error, const char *call);
 
 /* Exits with the status by which the driver tells a budget that is too small from a crash. */
-__attribute__((cold)) _Noreturn void system_out_of_memory(void);
+__attribute__((cold, noreturn)) void system_out_of_memory(void);
 
 #endif

@@ -42,7 +42,7 @@ static inline void *mem_checked(void *object) {
 typedef MEM_REF(unsigned char) bytes_ref;
 
 static inline unsigned char *filled(size_t n, unsigned value) {
-    return memset(mem_new_bytes(n), (int)value, n);
+    return (unsigned char *)memset(mem_new_bytes(n), (int)value, n);
 }
 
 /* Sets up a heap with a budget of `heap_mb`, 0 for none, and attaches the calling thread. */
