@@ -124,6 +124,9 @@ class string {
     string(std::string_view text) : string(text, std::string_view()) {}
     string(const char *text, size_t count) : string(std::string_view(text, count)) {}
 
+    string(size_t count, char fill)
+        : bytes_(static_cast<char *>(std::memset(blank(count), fill, count))) {}
+
     /* The view and the pointers live only in locals. */
     std::string_view view() const noexcept {
         const char *bytes = bytes_;
@@ -168,9 +171,13 @@ class string {
         return a.view().compare(b.view()) >= 0;
     }
 
+    static char *blank(size_t count) {
+        return static_cast<char *>(
+            detail::allocated(count < SIZE_MAX ? riffle_new_bytes(count + 1) : nullptr));
+    }
+
     string(std::string_view head, std::string_view tail) {
-        char *bytes =
-            static_cast<char *>(detail::allocated(riffle_new_bytes(head.size() + tail.size() + 1)));
+        char *bytes = blank(head.size() + tail.size());
         std::copy(tail.begin(), tail.end(), std::copy(head.begin(), head.end(), bytes));
         bytes_ = bytes;
     }

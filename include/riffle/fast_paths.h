@@ -1,7 +1,8 @@
 /* Private to riffle.h: the code that is compiled into users' programs.
  *
  * Everything here is binary interface. A change to the context, the descriptor, the header word or
- * the card size renames riffle_context_layout_2, so that a stale program fails to link or to start.
+ * the card size renames riffle_context_layout_2 and riffle_current_context_2, so that a stale
+ * program fails to link or to start.
  *
  * No slow path is declared pure, leaf or malloc: the compiler must assume that each one changes
  * the context and every slot.

@@ -131,6 +131,39 @@ check_header() {
     done
 }
 
+# riffle.hpp refuses the class with one error that says why.
+refuses() {
+    if "$compiler" -std=c++17 -fsyntax-only -I"$source/include" -xc++ - 2>errors <<EOT; then
+#include <riffle.hpp>
+struct base { riffle::member<base> next; RIFFLE_FIELDS(next); };
+$1;
+int main() { riffle::make<bad>(); }
+EOT
+        fail "$compiler accepts: $1"
+    fi
+    if [ "$(grep -c 'error:' errors)" != 1 ] || ! grep -q "error: static.assert.*$2" errors; then
+        cat errors
+        fail "$compiler does not explain: $1"
+    fi
+}
+
+# The build has run the C++ tests under its own compiler. These are the same under the other.
+check_cpp() {
+    install_riffle
+    for compiler in g++ clang++; do
+        refuses 'struct bad { base *raw; RIFFLE_FIELDS(raw); }' 'A raw pointer lives only in locals'
+        refuses 'struct bad { std::vector<base *> all; RIFFLE_FIELDS(all); }' 'use riffle::vector'
+        refuses 'struct a : base {}; struct b : base {}; struct bad : a, b {}' 'make that base virtual'
+        refuses 'struct alignas(32) bad {}' 'at most 16'
+    done
+    "$cc" --version | grep -q clang && compiler=g++
+    for name in objects containers threads coroutines mistakes; do
+        "$compiler" -std=c++20 -O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror \
+            "$source/tests/cpp/$name.cpp" "${flags[@]}" -lcmocka -o program
+        RIFFLE_HEURISTICS=aggressive ./program
+    done
+}
+
 check_docs() {
     install_riffle
     python3 "$source/tests/docs/check.py" "$source" "$cc" "${flags[@]}"
