@@ -6,14 +6,15 @@
 
 #include <cerrno>
 #include <cstring>
+#include <iosfwd>
 #include <iterator>
 
 #include "make.hpp"
 
 namespace riffle {
 
-/* A sequence of pointers to T, with the interface and the rules for threads of std::vector. Its
- * elements are members. Any change of its size makes iterators invalid. */
+/* A sequence of pointers to T, with most of the interface of std::vector, and its rules for
+ * threads. Its elements are members. Any change of its size makes iterators invalid. */
 template <class T> class vector {
   public:
     using value_type = member<T>;
@@ -26,7 +27,11 @@ template <class T> class vector {
 
     vector() = default;
     explicit vector(size_t count) { resize(count); }
-    template <class Iterator> vector(Iterator first, Iterator last) {
+    vector(size_t count, detail::given<T> item) : vector(count) {
+        std::fill(begin(), end(), item.value);
+    }
+    template <class Iterator, class = typename std::iterator_traits<Iterator>::iterator_category>
+    vector(Iterator first, Iterator last) {
         std::copy(first, last, std::back_inserter(*this));
     }
     vector(std::initializer_list<T *> items) : vector(items.begin(), items.end()) {}
@@ -90,12 +95,26 @@ template <class T> class vector {
         begin()[index] = item;
         return begin() + index;
     }
+    template <class Iterator>
+    iterator insert(const_iterator before, Iterator first, Iterator last) {
+        const ptrdiff_t index = before - cbegin();
+        const vector added(first, last);
+        resize(size() + added.size());
+        std::copy_backward(begin() + index, end() - added.size(), end());
+        std::copy(added.begin(), added.end(), begin() + index);
+        return begin() + index;
+    }
     iterator erase(const_iterator first, const_iterator last) {
         const ptrdiff_t index = first - cbegin();
         resize(static_cast<size_t>(std::copy(last, cend(), begin() + index) - begin()));
         return begin() + index;
     }
     iterator erase(const_iterator item) { return erase(item, item + 1); }
+
+    friend bool operator==(const vector &a, const vector &b) noexcept {
+        return std::equal(a.begin(), a.end(), b.begin(), b.end());
+    }
+    friend bool operator!=(const vector &a, const vector &b) noexcept { return !(a == b); }
 
   private:
     iterator slots() const noexcept {
@@ -146,6 +165,11 @@ class string {
     string &operator+=(std::string_view tail) { return *this = string(view(), tail); }
     friend string operator+(const string &head, std::string_view tail) {
         return {head.view(), tail};
+    }
+    template <class Traits>
+    friend std::basic_ostream<char, Traits> &operator<<(std::basic_ostream<char, Traits> &out,
+                                                        const string &text) {
+        return out << std::basic_string_view<char, Traits>(text.data(), text.size());
     }
 
   private:

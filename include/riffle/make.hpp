@@ -8,7 +8,7 @@
 
 #include "pointers.hpp"
 
-/* In a class, after its fields and under any access: lists each member and weak, each struct that
+/* Anywhere in a class, under any access: lists each member and weak, each struct that
  * has a RIFFLE_FIELDS of its own, and each array of those. What its bases list counts too. The
  * class may not be local to a function. */
 #define RIFFLE_FIELDS(...)                                                                         \
@@ -278,11 +278,16 @@ template <class T, class... Arguments> RIFFLE_METHOD_ inline T *make(Arguments &
     static_assert(sizeof(T) <= RIFFLE_MAX_STRUCT_, "riffle::make: an object may take at most 2 GB");
     void *memory = detail::allocate<U>();
     U *object = nullptr;
+    /* As with parentheses in C++20, an argument may narrow and later fields may be left out. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wnarrowing"
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
     if constexpr (std::is_aggregate_v<U> && !std::is_constructible_v<U, Arguments...>) {
         object = ::new (memory) U{std::forward<Arguments>(arguments)...};
     } else {
         object = ::new (memory) U(std::forward<Arguments>(arguments)...);
     }
+#pragma GCC diagnostic pop
     if constexpr (!std::is_trivially_destructible_v<U>) {
         if (riffle_add_finalizer(object, detail::destroy<U>, nullptr) != 0) {
             object->~U();

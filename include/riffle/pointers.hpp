@@ -7,6 +7,9 @@
 #include <functional>
 #include <type_traits>
 #include <utility>
+#if __cplusplus >= 202002L
+#include <compare>
+#endif
 
 #include "heap.hpp"
 
@@ -47,8 +50,7 @@ template <class Self, class T> class pointer {
 
 /* Anything that converts to a T *, with the line that gave it. */
 template <class T> struct given {
-    RIFFLE_METHOD_ given(T *to, place at = {}) noexcept : value(to), where(at) {}
-    RIFFLE_METHOD_ given(std::nullptr_t, place at = {}) noexcept : value(nullptr), where(at) {}
+    RIFFLE_METHOD_ given(T *to = nullptr, place at = {}) noexcept : value(to), where(at) {}
     template <class Self, class U, class = std::enable_if_t<std::is_convertible_v<U *, T *>>>
     RIFFLE_METHOD_ given(const pointer<Self, U> &from, place at = {}) noexcept
         : value(static_cast<const Self &>(from).get(at)), where(at) {}
@@ -70,7 +72,8 @@ template <class T> class member : public detail::pointer<member<T>, T> {
   public:
     /* Atomic, since a constructor that allocates lets the collector see its object. */
     RIFFLE_METHOD_ member() noexcept { __atomic_store_n(&word_, 0, __ATOMIC_RELAXED); }
-    RIFFLE_METHOD_ member(std::nullptr_t) noexcept : member() {}
+    /* A template, so that 0 and NULL choose the next constructor and are not ambiguous. */
+    template <class = void> RIFFLE_METHOD_ member(std::nullptr_t) noexcept : member() {}
     RIFFLE_METHOD_ member(T *value, detail::place where = {}) noexcept : member() {
         set({value, where});
     }
@@ -101,6 +104,8 @@ template <class T> class member : public detail::pointer<member<T>, T> {
         return static_cast<T *>(riffle_load_(&word_, RIFFLE_INNER_));
     }
 
+    void reset(detail::place where = {}) noexcept { set({nullptr, where}); }
+
     /* As riffle_cas and riffle_exchange. */
     bool compare_exchange(detail::given<T> expected, detail::given<T> desired) noexcept {
         detail::check(&word_, RIFFLE_LOOSE_, desired.value, desired.where);
@@ -125,7 +130,7 @@ template <class T> class member : public detail::pointer<member<T>, T> {
 template <class T> class weak : public detail::pointer<weak<T>, T> {
   public:
     weak() noexcept { __atomic_store_n(&word_, 0, __ATOMIC_RELAXED); }
-    weak(std::nullptr_t) noexcept : weak() {}
+    template <class = void> weak(std::nullptr_t) noexcept : weak() {}
     weak(T *value, detail::place where = {}) noexcept : weak() { set({value, where}); }
     weak(const weak &other) noexcept : weak() { *this = other; }
     template <class Self, class U, class = detail::if_converts<U, T>>
@@ -145,6 +150,8 @@ template <class T> class weak : public detail::pointer<weak<T>, T> {
         detail::check(&word_, RIFFLE_WEAK_, nullptr, where);
         return detail::offset_by<T>(riffle_load_(&word_, RIFFLE_WEAK_), offset_);
     }
+
+    void reset(detail::place where = {}) noexcept { set({nullptr, where}); }
 
     /* Whether it is null. Unlike get(), this does not keep the object for the cycle under way. */
     bool expired() const noexcept { return riffle_is_cleared_(&word_); }
@@ -167,7 +174,7 @@ template <class T> class weak : public detail::pointer<weak<T>, T> {
 template <class T> class root : public detail::pointer<root<T>, T> {
   public:
     constexpr root() noexcept = default;
-    constexpr root(std::nullptr_t) noexcept {}
+    template <class = void> constexpr root(std::nullptr_t) noexcept {}
     root(T *value) { detail::allocated(!value || riffle_hold_new_(&hold_, value)); }
     root(const root &other) : hold_(other.hold_) {
         detail::allocated(!hold_.handle || riffle_hold_again_(&hold_));
@@ -199,6 +206,38 @@ template <class T> class root : public detail::pointer<root<T>, T> {
 
 template <class T> member(T *) -> member<T>;
 template <class T> root(T *) -> root<T>;
+template <class Self, class T> root(const detail::pointer<Self, T> &) -> root<T>;
+
+namespace detail {
+template <class T> T *fixed_address(const root<T> &of) noexcept {
+    T *address = of.get();
+    if (address) {
+        riffle_fix_(riffle_start_(address));
+    }
+    return address;
+}
+} // namespace detail
+
+/* Roots are ordered by address, as raw pointers are. Ordering two fixes their objects, or a move
+ * would break every std::set and std::map that has them as keys. */
+template <class T, class U> bool operator<(const root<T> &a, const root<U> &b) noexcept {
+    return std::less<>()(detail::fixed_address(a), detail::fixed_address(b));
+}
+template <class T, class U> bool operator>(const root<T> &a, const root<U> &b) noexcept {
+    return b < a;
+}
+template <class T, class U> bool operator<=(const root<T> &a, const root<U> &b) noexcept {
+    return !(b < a);
+}
+template <class T, class U> bool operator>=(const root<T> &a, const root<U> &b) noexcept {
+    return !(a < b);
+}
+#ifdef __cpp_lib_three_way_comparison
+template <class T, class U>
+std::strong_ordering operator<=>(const root<T> &a, const root<U> &b) noexcept {
+    return std::compare_three_way()(detail::fixed_address(a), detail::fixed_address(b));
+}
+#endif
 
 } // namespace riffle
 

@@ -1,7 +1,7 @@
 # The tests of riffle.hpp. Each runs as it is, and again while everything moves and is verified. They
 # use the public headers only. ../package/test.sh builds them with the other compiler.
 
-foreach(name objects containers threads coroutines mistakes)
+foreach(name objects everyday containers threads coroutines mistakes)
     add_executable(cpp-${name} ${name}.cpp)
     set_target_properties(cpp-${name} PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
     target_compile_options(cpp-${name} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion)

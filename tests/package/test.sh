@@ -157,7 +157,7 @@ check_cpp() {
         refuses 'struct alignas(32) bad {}' 'at most 16'
     done
     "$cc" --version | grep -q clang && compiler=g++
-    for name in objects containers threads coroutines mistakes; do
+    for name in objects everyday containers threads coroutines mistakes; do
         "$compiler" -std=c++20 -O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror \
             "$source/tests/cpp/$name.cpp" "${flags[@]}" -lcmocka -o program
         RIFFLE_HEURISTICS=aggressive ./program
