@@ -158,6 +158,8 @@ bool segment_insert(struct segment *segment, uint64_t hash, const void *key, con
 }
 
 void segment_erase(struct segment *segment, struct cell *cell) {
+    /* The entry may have brought its serial from an earlier segment. It must not come back. */
+    segment->serial = (unsigned)size_max(segment->serial, (cell->label & LABEL_SERIAL) + 1);
     STORE(&cell->label, LABEL_REMOVED, RELEASE);
     cell_store(&cell->key, segment->flags & RIFFLE_TABLE_WEAK_KEYS, NULL);
     cell_store(&cell->value, segment->flags & RIFFLE_TABLE_WEAK_VALUES, NULL);
