@@ -104,6 +104,22 @@ riffle_heap *riffle_heap_create(const char *options, riffle_error *error) {
     return heap;
 }
 
+/* The library itself attaches a thread to free a riffle::root, or the roots of a thread that ends.
+ * It does so only inside process_each_heap, so a count that is made there leaves those out. */
+static void heap_must_be_deserted(riffle_heap *heap, void *doomed) {
+    if (heap != doomed) {
+        return;
+    }
+    struct world *world = &heap->collector.world;
+    lock_acquire(&world->lock);
+    unsigned attached = world->owned;
+    lock_release(&world->lock);
+    CHECK(attached == 0,
+          "riffle_heap_destroy: %u other thread(s) are still attached; each must call "
+          "riffle_detach, or end, first",
+          attached);
+}
+
 void riffle_heap_destroy(riffle_heap *heap) {
     if (!heap) {
         return;
@@ -112,13 +128,7 @@ void riffle_heap_destroy(riffle_heap *heap) {
     while (attach_holds(world)) {
         riffle_detach();
     }
-    lock_acquire(&world->lock);
-    unsigned attached = world->owned;
-    lock_release(&world->lock);
-    CHECK(attached == 0,
-          "riffle_heap_destroy: %u other thread(s) are still attached; each must call "
-          "riffle_detach, or end, first",
-          attached);
+    process_each_heap(heap_must_be_deserted, heap);
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     riffle_blocking_begin();

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "api/process.h"
+#include "os/task.h"
 #include "tests/support/fixture.h"
 #include "threads/handshake.h"
 
@@ -248,6 +250,38 @@ static void a_pause_does_not_wait_for_a_huge_copy(void **state) {
     riffle_heap_destroy(copying.heap);
 }
 
+static struct {
+    struct task destroyer;
+    bool attached, destroying; /* atomic */
+} errand;
+
+/* What freeing a riffle::root does on a thread that is not attached, but slowly. */
+static void errand_linger(riffle_heap *visited, void *unused) {
+    (void)unused;
+    REQUIRE(riffle_attach(visited) == 0);
+    STORE(&errand.attached, true, RELEASE);
+    AWAIT(LOAD(&errand.destroying, ACQUIRE) &&
+          task_status(errand.destroyer).state != TASK_RUNNABLE);
+    riffle_detach();
+}
+
+static void *errand_run(void *unused) {
+    process_each_heap(errand_linger, NULL);
+    return unused;
+}
+
+static void destroying_a_heap_waits_for_a_thread_that_the_library_attached(void **state) {
+    (void)state;
+    riffle_heap *doomed = heap_new("max_heap=16m");
+    riffle_detach();
+    errand.destroyer = task_self();
+    pthread_t thread = thread_start(errand_run, NULL);
+    AWAIT(LOAD(&errand.attached, ACQUIRE));
+    STORE(&errand.destroying, true, RELEASE);
+    riffle_heap_destroy(doomed);
+    thread_join(thread);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(attaching_nests_across_two_heaps),
@@ -257,6 +291,7 @@ int main(void) {
         cmocka_unit_test(a_thread_that_returns_exits_or_is_cancelled_is_detached),
         cmocka_unit_test(misuse_ends_with_a_message_that_says_what_to_do),
         cmocka_unit_test(a_pause_does_not_wait_for_a_huge_copy),
+        cmocka_unit_test(destroying_a_heap_waits_for_a_thread_that_the_library_attached),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
