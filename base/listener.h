@@ -44,6 +44,8 @@ enum breakpoint {
     BREAK_MARK_CLOSING,   /* every thread has flushed, and marking has not been declared over */
     BREAK_HANDING_OVER, /* a barrier is inside the marker's gate, and has handed over nothing yet */
     BREAK_BLOCK_READ,   /* a block of handles has been read for its age, which is not yet set */
+    BREAK_FRAMES_UNREAD, /* every thread has begun a pass, and no suspended coroutine has been read
+                          */
     BREAKPOINT_COUNT
 };
 

@@ -100,6 +100,7 @@ void pinning_finish(struct collector *collector, bool full) {
     struct pinning pinning = {.collector = collector,
                               .full = full,
                               .fibers = !full || world_has_armed(&collector->world)};
+    breakpoint(&collector->listeners, BREAK_FRAMES_UNREAD, 0);
     coroutines_capture(&collector->coroutines, collector->young);
     stacks_rewind(&collector->world.stacks);
     collector_run(collector, (struct job){pinning_step, NULL, &pinning}, NULL);

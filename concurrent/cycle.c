@@ -131,6 +131,7 @@ static void concurrent_init_mark(struct cycle *cycle) {
         breakpoint(&collector->listeners, BREAK_BARRIERS_ON, 0);
         collector_handshake(collector, &stacks);
     }
+    breakpoint(&collector->listeners, BREAK_FRAMES_UNREAD, 0);
     coroutines_capture(&collector->coroutines, collector->young && !collector->marker.seeded);
     marker_begin(&collector->marker);
     weak_keep_ready(collector);

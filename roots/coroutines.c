@@ -5,6 +5,11 @@
 /* With its riffle_coroutine_. Every stride is then a multiple of 16. */
 #define MIN_STRIDE ((size_t)64)
 
+/* A frame that is resumed before a cycle may take an object of the new epoch, and suspend before
+ * its thread answers the handshake that would note it. That object is young in the next cycle too.
+ */
+#define CYCLES_UNTIL_OLD 2
+
 void coroutines_init(struct coroutines *coroutines, const struct space *space) {
     *coroutines = (struct coroutines){.space = space, .cycle = 1};
     lock_init(&coroutines->lock, LOCK_COROUTINES);
@@ -134,7 +139,7 @@ void coroutines_capture(struct coroutines *coroutines, bool young) {
     if (!stack) {
         return;
     }
-    uint64_t since = young ? LOAD(&coroutines->cycle, RELAXED) - 1 : 0;
+    uint64_t since = young ? size_less(LOAD(&coroutines->cycle, RELAXED), CYCLES_UNTIL_OLD) : 0;
     lock_acquire(&stack->lock);
     stack_set_running(stack, 0); /* so that it is behind, however new it is */
     capture_destroy(&stack->capture);

@@ -6,9 +6,9 @@
  *   - After the pass's handshake the collector reads the frames, into a stack of its own.
  *   - A thread that resumes a coroutine during a cycle reads its frame first. Otherwise the code
  *     could move a pointer from the frame to a stack that has been read, before the collector
- * comes.
+ *     comes.
  *
- * A frame that has not run in this cycle or the last holds only old objects, and a young cycle
+ * A frame that has not run in this cycle or the last two holds only old objects, and a young cycle
  * skips it. So each frame records the cycle in which it last ran: as it is resumed, and whenever a
  * thread goes on with a stack that points into it. The chunks are listed by their latest such
  * cycle. */

@@ -14,7 +14,11 @@ namespace riffle {
 /* Derive a promise from this, and the coroutine's locals and arguments are locals: they may hold
  * raw pointers across a suspension. So may the promise's own fields. Start the coroutine on an
  * attached thread, and destroy it before its heap. Any thread may resume or destroy it: one that is
- * not attached, or is in a blocking scope, is attached for as long as the coroutine runs. */
+ * not attached, or is in a blocking scope, is attached for as long as the coroutine runs.
+ *
+ * The collector does not see other code change the frame of a suspended coroutine. Such code may
+ * read a raw pointer there, but may store or overwrite one only just before it resumes the
+ * coroutine. A place that is filled earlier, or by another coroutine, must be a riffle::root. */
 class promise_base {
   public:
     /* A frame starts with the functions that resume and destroy it, under every compiler's ABI. The
