@@ -19,6 +19,16 @@ static void *load_weak(struct holder *holder, struct node *value) {
     return riffle_load(&holder->weak);
 }
 
+static void *load_tagged(struct holder *holder, struct node *value) {
+    (void)value;
+    return node_of_word(riffle_load_word(&holder->tagged));
+}
+
+static void *load_inner(struct holder *holder, struct node *value) {
+    (void)value;
+    return riffle_load(&holder->inner) - INNER_OFFSET;
+}
+
 static void *store_wide(struct holder *holder, struct node *value) {
     riffle_store(&holder->wide, value);
     return NULL;
@@ -26,6 +36,16 @@ static void *store_wide(struct holder *holder, struct node *value) {
 
 static void *store_narrow(struct holder *holder, struct node *value) {
     riffle_store(&holder->narrow, value);
+    return NULL;
+}
+
+static void *store_tagged(struct holder *holder, struct node *value) {
+    riffle_store_word(&holder->tagged, word_of_node(value));
+    return NULL;
+}
+
+static void *store_inner(struct holder *holder, struct node *value) {
+    riffle_store(&holder->inner, inside_node(value));
     return NULL;
 }
 
@@ -60,8 +80,12 @@ __attribute__((constructor)) static void table_register(void) {
         {"load", GIVES_LOADED, load_wide},
         {"narrow load", GIVES_LOADED, load_narrow},
         {"weak load", GIVES_LOADED, load_weak},
+        {"tagged load", GIVES_LOADED, load_tagged},
+        {"inner load", GIVES_LOADED, load_inner},
         {"store", STORES_WIDE, store_wide},
         {"narrow store", STORES_NARROW, store_narrow},
+        {"tagged store", STORES_TAGGED, store_tagged},
+        {"inner store", STORES_INNER, store_inner},
         {"new object", GIVES_BOXED, new_object},
         {"new array", GIVES_BOXED, new_array},
         {"new flexible object", GIVES_BOXED, new_flex},

@@ -14,12 +14,12 @@
 #include "tests/support/stage.h"
 #include "threads/interruption.h"
 
-RIFFLE_TYPE(holder_type, struct holder, wide, narrow, weak);
+RIFFLE_TYPE(holder_type, struct holder, wide, narrow, weak, tagged, inner);
 RIFFLE_TYPE_WITH_REFS(box_type, tail, struct box, wide);
 
 /* The model: each list is known by its length. */
 enum { FIRST = 5, REPLACED, VALUE };
-enum { ROOT_HOLDER, ROOT_RESULT, ROOT_WITNESSES };
+enum { ROOT_HOLDER, ROOT_RESULT, ROOT_WITNESS };
 
 static const struct scenario {
     const char *name;
@@ -122,6 +122,9 @@ static void *subject_run(void *unused) {
     REQUIRE(riffle_attach(stage->heap) == 0);
     struct holder *holder = riffle_load(&stage->roots[ROOT_HOLDER]);
     struct node *value = list_new(VALUE);
+    if (trial.sequence->effect == STORES_INNER) {
+        value = riffle_fix(value);
+    }
     stack_wipe();
     riffle_store(&stage->roots[ROOT_RESULT], sequence_step_through(holder, value));
     riffle_detach();
@@ -139,6 +142,22 @@ static void holder_fill(struct holder *holder, long length) {
     riffle_store(&holder->wide, list_new(length));
     riffle_store(&holder->narrow, list_new(length));
     riffle_store(&holder->weak, riffle_load(&holder->wide));
+    riffle_store_word(&holder->tagged, word_of_node(list_new(length)));
+    riffle_store(&holder->inner, inside_node(riffle_fix(list_new(length))));
+}
+
+/* What the slot holds that a sequence with this effect stores to. */
+static struct node *holder_list(struct holder *holder, enum effect store) {
+    switch (store) {
+    case STORES_NARROW:
+        return riffle_load(&holder->narrow);
+    case STORES_TAGGED:
+        return node_of_word(riffle_load_word(&holder->tagged));
+    case STORES_INNER:
+        return (struct node *)(riffle_load(&holder->inner) - INNER_OFFSET);
+    default:
+        return riffle_load(&holder->wide);
+    }
 }
 
 static void stage_hold_in(struct stage *stage, enum phase phase) {
@@ -155,26 +174,23 @@ static void list_require(struct node *list, long length, const char *what) {
 /* Gives the length of what the slot that the sequence stores to must hold in the end. */
 static long stage_meddle(struct stage *stage) {
     struct holder *holder = holder_of(stage);
-    bool stored = !list_is_whole(riffle_load(&holder->wide), FIRST) ||
-                  !list_is_whole(riffle_load(&holder->narrow), FIRST);
+    bool stored = !list_is_whole(holder_list(holder, trial.sequence->effect), FIRST);
     holder_fill(holder, REPLACED);
     stage_finish(stage);
     stage_scribble(stage);
     stage_hold_in(stage, trial.scenario->ends_in);
     /* During marking, only the subject's barrier can keep what it is about to overwrite. */
-    struct node *witness = node_new(0, riffle_load(&holder_of(stage)->wide));
-    riffle_store(&witness->other, riffle_load(&holder_of(stage)->narrow));
-    riffle_store(&stage->roots[ROOT_WITNESSES], witness);
+    riffle_store(&stage->roots[ROOT_WITNESS],
+                 node_new(0, holder_list(holder_of(stage), trial.sequence->effect)));
     return stored ? REPLACED : VALUE;
 }
 
 /* A list that has been freed stays whole until its memory is used again, and the next cycle may
  * even take it for a young one. So this asks the collector, as the cycle ends. */
 static void witness_check(struct stage *stage) {
-    struct node *witness = stage_node(stage, ROOT_WITNESSES);
+    struct node *witness = stage_node(stage, ROOT_WITNESS);
     const struct space *space = &stage->collector->space;
-    CHECK(!witness || (bitmap_test(space, BITMAP_LIVE, slot_peek(&witness->next)) &&
-                       bitmap_test(space, BITMAP_LIVE, slot_peek(&witness->other))),
+    CHECK(!witness || bitmap_test(space, BITMAP_LIVE, slot_peek(&witness->next)),
           "%s, %s: what was overwritten has been freed", trial.sequence->name,
           trial.scenario->name);
 }
@@ -182,11 +198,11 @@ static void witness_check(struct stage *stage) {
 static void model_check(struct stage *stage, long rest, long stored) {
     enum effect effect = trial.sequence->effect;
     struct node *result = stage_node(stage, ROOT_RESULT);
-    struct node *witness = stage_node(stage, ROOT_WITNESSES);
-    list_require(riffle_load(&holder_of(stage)->wide), effect == STORES_WIDE ? stored : rest,
-                 "the wide slot");
-    list_require(riffle_load(&holder_of(stage)->narrow), effect == STORES_NARROW ? stored : rest,
-                 "the narrow slot");
+    struct node *witness = stage_node(stage, ROOT_WITNESS);
+    for (enum effect store = STORES_WIDE; store <= STORES_INNER; store++) {
+        list_require(holder_list(holder_of(stage), store), effect == store ? stored : rest,
+                     effect == store ? "the slot that was stored to" : "a slot of the holder");
+    }
     if (effect == GIVES_LOADED) {
         list_require(result, list_is_whole(result, FIRST) ? FIRST : rest, "the result");
     } else if (effect == GIVES_BOXED || effect == GIVES_VALUE) {
@@ -195,13 +211,12 @@ static void model_check(struct stage *stage, long rest, long stored) {
     }
     if (witness) {
         list_require(riffle_load(&witness->next), REPLACED, "what was overwritten");
-        list_require(riffle_load(&witness->other), REPLACED, "what was overwritten");
     }
 }
 
 /* Gives false if the sequence has fewer steps. */
 static bool trial_run(struct stage *stage, long step) {
-    riffle_store(&stage->roots[ROOT_WITNESSES], NULL);
+    riffle_store(&stage->roots[ROOT_WITNESS], NULL);
     holder_fill(holder_of(stage), FIRST);
     stage_hold_in(stage, trial.scenario->begins_in);
     trial.steps_left = step;
