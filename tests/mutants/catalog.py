@@ -11,13 +11,17 @@ class Mutant(NamedTuple):
 
 
 BARRIERS = "concurrent/barriers.c"
+COROUTINES = "roots/coroutines.c"
 CYCLE = "concurrent/cycle.c"
 FAST_PATHS = "include/riffle/fast_paths.h"
+FINALIZERS = "roots/finalizers.c"
 INTERRUPTION = "threads/interruption.c"
+LOCATE = "regions/locate.c"
 MARKER = "collect/marker.c"
 OLD_MARKING = "collect/old_marking.c"
 ROOTS = "roots/roots.c"
 SAFEPOINT = "threads/safepoint.c"
+SEGMENT = "api/segment.c"
 THREAD = "threads/thread.c"
 UPDATER = "concurrent/updater.c"
 WORLD = "threads/world.c"
@@ -118,6 +122,8 @@ CATALOG = {
         Mutant("arm no store", THREAD, "context->marking = MARKING_ON;", ""),
         Mutant("trust the collection set across an interruption", FAST_PATHS,
                "moving || RIFFLE_CONTEXT->forwarding == RIFFLE_EVERY_LOAD_", "moving"),
+        Mutant("take a tagged word on a stack for a number", "threads/capture.c",
+               "riffle_word_ *)place & RIFFLE_ADDRESS_BITS_;", "riffle_word_ *)place;"),
     ],
     "host-stragglers": [
         Mutant("move objects under a computation", INTERRUPTION,
@@ -204,13 +210,104 @@ CATALOG = {
                "collector_stop_marking(collector);", ""),
     ],
     "collector-frames": [
-        Mutant("ignore pointers just past the end", "regions/locate.c",
+        Mutant("ignore pointers just past the end", LOCATE,
                "locate_object(space, word - 1, records)", "0"),
         Mutant("skip a resuming thread's frames", SAFEPOINT, " || stack->unhealed", ""),
         Mutant("drop a freed fiber's locals at once", "api/fibers.c",
                "thread_catch_up(thread, stack);", ""),
         Mutant("move what a parked fiber's frames hold", "collect/pinning.c",
                "pinning->fibers && !stack->thread_id", "0"),
+    ],
+    "collector-coroutines": [
+        Mutant("resume a frame without marking it", "api/coroutines.c",
+               "marker_keep_words(&collector->marker, thread, &capture);", ""),
+        Mutant("resume a frame without pinning it", "api/coroutines.c",
+               "pinning_read_capture(collector, &capture);", ""),
+        Mutant("resume a frame without noting it", "api/coroutines.c",
+               "coroutines_note_run(&collector_of(thread)->coroutines, (uintptr_t)place);", ""),
+        Mutant("capture a stack without its running frame", "threads/capture.c",
+               "words_take(capture, space, frame_chunk_words(chunk, place));", ""),
+        Mutant("never note a frame that runs on", SAFEPOINT,
+               "hooks->note_coroutines(thread, &stack->capture);", ""),
+        Mutant("take a frame for old one cycle too soon", COROUTINES,
+               "CYCLES_UNTIL_OLD 2", "CYCLES_UNTIL_OLD 1"),
+        Mutant("leave a chunk that has run among the old ones", COROUTINES,
+               "chunk->handle && TAILQ_NEXT(chunk, link)", "0"),
+        Mutant("copy before the frames have pinned", "collect/pinning.c",
+               "LOAD(&collector->coroutines.stack, RELAXED)", "0"),
+        Mutant("leave a freed frame's words", COROUTINES,
+               "memset(place + 1, 0, chunk->stride - sizeof *place);", ""),
+    ],
+    "collector-inexact": [
+        Mutant("drop the tags in a load", BARRIERS,
+               "word += evacuator_resolve(current_collector()->evacuator, thread_current(), "
+               "object) - object;",
+               "word = evacuator_resolve(current_collector()->evacuator, thread_current(), "
+               "object);"),
+        Mutant("drop the tags in an update", UPDATER, "stale - object + copy", "copy"),
+        Mutant("drop the tags in a slide", "fullgc/slide.c",
+               "word - ref + header_forwardee", "header_forwardee"),
+        Mutant("drop the tags of a follower in a slide", "fullgc/slide.c",
+               "word - ref + follower_destination", "follower_destination"),
+        Mutant("drop the tags in a swap's comparison", BARRIERS,
+               "word - object + object_resolve", "object_resolve"),
+        Mutant("follow a word whose tags do not match", "object/slot.h",
+               "return matches ?", "return matches || word ?"),
+        Mutant("let a tagged word lead into an object", LOCATE,
+               "object == address ? object : 0", "object"),
+        Mutant("forget the originals of an abandoned cycle", MARKER,
+               "object || condemned.epochs != EPOCH_ANY", "1"),
+        Mutant("move a fixed object", "api/fixed.c",
+               "FETCH_OR(header_place((ref_t)object), HEADER_FIXED, RELAXED);", ""),
+        Mutant("take a loose slot for a wide one for ever", "regions/locate.h",
+               " && !types_have_inner()", ""),
+        Mutant("follow an immediate in a loose slot", LOCATE,
+               "immediate ? 0 : object", "immediate && !object ? 0 : object"),
+        Mutant("seek a pointer's base among the live bits only", "api/fixed.c",
+               "{BITMAP_MARK, EPOCH_OLD}, ", ""),
+    ],
+    "collector-finalizers": [
+        Mutant("ignore the removals of a dead object", FINALIZERS,
+               "if (any_removal) {", "if (any_removal && !dead) {"),
+        Mutant("let a removal take back a later finalizer", FINALIZERS,
+               "a->run != NULL;", "a->run == NULL;"),
+        Mutant("settle a removal that came during the cycle", FINALIZERS,
+               "&finalizers->young, finalizers->removals_seen);",
+               "&finalizers->young, UINT64_MAX);"),
+        Mutant("free what a ready finalizer will see", CYCLE, "weak_keep_ready(collector);", ""),
+        Mutant("take a newborn object's finalizer for old", FINALIZERS,
+               "return !locate_is_young(space, LOAD(handle, ACQUIRE));",
+               "return space && handle;"),
+    ],
+    "collector-table": [
+        Mutant("read a cell's label only once", "api/segment.h",
+               "LOAD(&cell->label, ACQUIRE) != label", "!label"),
+        Mutant("give out a serial that a rebuild brought", SEGMENT,
+               "(cell->label & LABEL_SERIAL) + 1", "0"),
+        Mutant("leave a rebuilt segment open", "api/directory.c",
+               "segments ? LATCH_RETIRED : LATCH_OPEN", "LATCH_OPEN"),
+        Mutant("empty a cell that probes must pass", SEGMENT,
+               "segment_cell(segment, i + 1)->label == LABEL_EMPTY", "1"),
+        Mutant("revive weak values in a rebuild", SEGMENT,
+               "barrier_copy_weak(to, from);",
+               "riffle_store_(to, SLOT_WEAK, riffle_load_(from, SLOT_WEAK));"),
+    ],
+    "host-containers": [
+        Mutant("trust a search that came before the latch", "api/table.c",
+               " || stay.segment != searched || found.cell->label != found.label", ""),
+    ],
+    "host-data": [
+        Mutant("keep the roots of a thread that has ended", "api/roots.c",
+               "process_each_heap(heap_drop_roots, &search.found);", "(void)heap_drop_roots;"),
+    ],
+    "host-threads": [
+        Mutant("count a thread that the library attached", "api/lifecycle.c",
+               "process_each_heap(heap_must_be_deserted, heap);",
+               "heap_must_be_deserted(heap, heap);"),
+    ],
+    "cpp-threads": [
+        Mutant("leak a root that is freed with no attachment", "api/holds.c",
+               "heap->serial == errand->hold->heap", "!heap"),
     ],
     "host-fibers": [
         Mutant("skip a resuming fiber's stack", SAFEPOINT, "thread_catch_up(thread, to);", ""),
