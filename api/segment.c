@@ -184,6 +184,8 @@ void segment_shed(struct segment *segment) {
 }
 
 ALWAYS_INLINE void slot_carry(slot_t *to, const slot_t *from, bool weak) {
+    sanitizer_acquire(from);
+    sanitizer_release(to);
     if (weak) {
         barrier_copy_weak(to, from);
     } else {

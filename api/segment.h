@@ -21,6 +21,7 @@
 #include <string.h>
 
 #include "concurrent/barriers.h"
+#include "os/sanitizers.h"
 
 /* Beside the public flags of a table. */
 #define TABLE_BY_IDENTITY 4U
@@ -85,10 +86,13 @@ static inline bool flags_want_ephemerons(unsigned flags) {
 }
 
 ALWAYS_INLINE void *cell_load(const slot_t *slot, bool weak) {
-    return UNLIKELY(weak) ? riffle_load_(slot, SLOT_WEAK) : riffle_load_(slot, SLOT_WIDE);
+    void *object = UNLIKELY(weak) ? riffle_load_(slot, SLOT_WEAK) : riffle_load_(slot, SLOT_WIDE);
+    sanitizer_acquire(slot);
+    return object;
 }
 
 ALWAYS_INLINE void cell_store(slot_t *slot, bool weak, const void *object) {
+    sanitizer_release(slot);
     riffle_store_(slot, weak ? SLOT_WEAK : SLOT_WIDE, object);
 }
 

@@ -64,6 +64,11 @@ check_tsan() {
         expect_report '' race 'data race'
     done
     released_expect_clean gcc -fsanitize=thread
+    for name in containers threads coroutines; do
+        g++ -std=c++20 -g -O1 -fsanitize=thread "$source/tests/cpp/$name.cpp" "${flags[@]}" -lcmocka \
+            -o program
+        ./program >output 2>&1 || fail "$name: $(cat output)"
+    done
 }
 
 check_valgrind() {
