@@ -125,10 +125,9 @@ static void a_running_frame_is_marked_with_its_stack(void **state) {
 
 static void a_frame_that_has_rested_is_read_again_once_it_is_resumed(void **state) {
     struct stage *stage = stage_with_frame(*state);
-    /* Frames of other sizes are in other chunks, which then come later in the list. */
-    for (size_t i = 1; i <= 4; i++) {
-        assert_non_null(riffle_coroutine_new_(i * 64));
-    }
+    /* Each size has a chunk of its own, so this frame's is in the middle of the list. */
+    frame = riffle_coroutine_new_(2 * sizeof *frame);
+    assert_non_null(riffle_coroutine_new_(4 * sizeof *frame));
     for (int i = 0; i < 4; i++) {
         stage_finish(stage);
     }

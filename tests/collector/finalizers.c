@@ -1,4 +1,4 @@
-/* Finalizers for a whole type, and the removal of finalizers. */
+/* Finalizers for a whole type, finalizers across cycles, and their removal. */
 #include <errno.h>
 
 #include "tests/support/stage.h"
@@ -93,11 +93,74 @@ static void removals_from_a_live_object_do_not_pile_up(void **state) {
     stage_free(stage);
 }
 
+static void an_object_is_kept_while_its_finalizer_is_ready(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    long sum = 0;
+    assert_int_equal(riffle_add_finalizer(node_new(7, list_new(9)), count_up, &sum), 0);
+    stage_finish(stage);
+    stage->order.young = false;
+    stage_finish(stage);
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 10 * 32);
+    stage_scribble(stage);
+    assert_int_equal(riffle_run_finalizers(0), 1);
+    assert_int_equal(sum, 7);
+    stage_free(stage);
+}
+
+static void an_object_that_is_born_during_a_cycle_is_finalized_by_the_next(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    long sum = 0;
+    stage_run_to(stage, AFTER(PHASE_INIT_MARK));
+    assert_int_equal(riffle_add_finalizer(node_new(7, NULL), count_up, &sum), 0);
+    stage_finish(stage);
+    assert_int_equal(riffle_run_finalizers(0), 0);
+    stage_finish(stage);
+    assert_int_equal(riffle_run_finalizers(0), 1);
+    assert_int_equal(sum, 7);
+    assert_collections(stage->heap, 2, 0, 0);
+    stage_free(stage);
+}
+
+static void *finalizers_remove(void *argument) {
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0);
+    REQUIRE(riffle_remove_finalizers(stage_node(stage, 0)) == 0);
+    riffle_detach();
+    return NULL;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): finalizers_take_dead fixes the type */
+static bool handle_is_empty(void *unused, slot_t *handle) {
+    (void)unused;
+    return !*handle;
+}
+
+/* After a cycle's last handshake, a thread that detaches hands in a removal, while another still
+ * has the finalizer that it takes back. The test takes the collector's two steps itself. */
+static void a_removal_waits_for_a_finalizer_that_is_not_handed_in(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    struct finalizers *finalizers = &stage->collector->finalizers;
+    long sum = 0;
+    riffle_store(&stage->roots[0], node_new(1, NULL));
+    thread_join(thread_start(finalizers_remove, stage));
+    finalizers_visit_ready(finalizers, NULL, NULL);
+    assert_int_equal(riffle_add_finalizer(stage_node(stage, 0), count_up, &sum), 0);
+    thread_join(thread_start(finalizers_remove, stage));
+    assert_null(finalizers_take_dead(finalizers, true, handle_is_empty, NULL, NULL));
+    riffle_store(&stage->roots[0], NULL);
+    stage_finish(stage);
+    assert_int_equal(riffle_run_finalizers(0), 0);
+    stage_free(stage);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_object_of_a_type_is_finalized_once),
         cmocka_unit_test(a_removal_takes_back_only_what_came_before),
         cmocka_unit_test(removals_from_a_live_object_do_not_pile_up),
+        cmocka_unit_test(an_object_is_kept_while_its_finalizer_is_ready),
+        cmocka_unit_test(an_object_that_is_born_during_a_cycle_is_finalized_by_the_next),
+        cmocka_unit_test(a_removal_waits_for_a_finalizer_that_is_not_handed_in),
     };
     return variants_run(tests, COUNT_OF(tests));
 }

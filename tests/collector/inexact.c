@@ -204,6 +204,41 @@ static void a_fixed_object_dies_like_any_other(void **state) {
     stage_free(stage);
 }
 
+/* A root is a loose slot, whatever it is declared as. */
+static void a_misaligned_root_is_an_immediate_unless_its_object_is_fixed(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    char *movable = (char *)list_new(3) + 1;
+    char *fixed = (char *)riffle_fix(list_new(5)) + 1;
+    riffle_store(&stage->roots[0], movable);
+    riffle_store(&stage->roots[1], fixed);
+    stage_finish(stage);
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 5 * 32);
+    assert_ptr_equal(riffle_load(&stage->roots[0]), movable);
+    assert_ptr_equal(riffle_load(&stage->roots[1]), fixed);
+    stage_free(stage);
+}
+
+/* A full collection works out where these go from the object before, since their headers are full.
+ */
+static void tags_survive_the_slide_of_objects_that_have_hashes(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    garbage_make(64 * KB);
+    struct keepsake *keepsakes = RIFFLE_NEW_STRUCTS(keepsake_type, COUNT);
+    riffle_store(&stage->roots[0], keepsakes);
+    for (size_t i = 0; i < COUNT; i++) {
+        riffle_store_word(&keepsakes[i].word, boxed_new(i));
+        (void)riffle_hash(boxed_node(riffle_load_word(&keepsakes[i].word)));
+    }
+    uint64_t before = word_peek(stage, 1);
+    collect_detached(stage->heap, RIFFLE_COLLECT_FULL);
+    assert_int_not_equal(word_peek(stage, 1), before);
+    for (size_t i = 0; i < COUNT; i++) {
+        const struct node *node = boxed_node(word_peek(stage, i));
+        assert_true(node && node->value == (long)i);
+    }
+    stage_free(stage);
+}
+
 struct watcher {
     RIFFLE_WEAK_REF(struct node) watched;
 };
@@ -246,6 +281,8 @@ int main(void) {
         cmocka_unit_test(words_that_are_no_references_are_left_alone),
         cmocka_unit_test(a_tagged_word_in_a_local_holds_its_object),
         cmocka_unit_test(a_fixed_object_dies_like_any_other),
+        cmocka_unit_test(a_misaligned_root_is_an_immediate_unless_its_object_is_fixed),
+        cmocka_unit_test(tags_survive_the_slide_of_objects_that_have_hashes),
         cmocka_unit_test(asking_and_copying_keep_no_weak_target_alive),
     };
     return variants_run(tests, COUNT_OF(tests));
