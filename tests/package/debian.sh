@@ -28,7 +28,7 @@ expected=$(sed -n '0,/<!-- prints: /s/<!-- prints: \(.*\) -->/\1/p' "$source/doc
 test -f "root/usr/share/gdb/auto-load$(realpath "$libdir/libriffle.so" | sed "s|^$work/root||")-gdb.py"
 
 mapfile -t functions < <(nm -D --defined-only --without-symbol-versions \
-    "$libdir/libriffle.so" | awk '$2 == "T" && $3 !~ /_$/ { print $3 }')
+    "$libdir/libriffle.so" | awk '$2 == "T" && $3 !~ /_$/ { sub(/_[0-9]+$/, "", $3); print $3 }')
 man -w riffle riffle_load riffle_stat_id riffle_report RIFFLE_TYPE "${functions[@]}" >/dev/null
 MANWIDTH=200 man riffle_attach >page
 grep -A 1 -F 'int riffle_attach(riffle_heap *heap);' page | grep -q 'Lets this thread use heap'
