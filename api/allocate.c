@@ -152,7 +152,7 @@ ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
             return 0;
         }
         RIFFLE_CONTEXT->fresh_start = lab->start;
-        RIFFLE_CONTEXT->fresh_size = lab->end - lab->start;
+        RIFFLE_CONTEXT->fresh_size = space->checks ? 0 : lab->end - lab->start;
     } else if (UNLIKELY(size > space->large_threshold || lab->top + size > thread->sample_at)) {
         return 0;
     }

@@ -57,7 +57,7 @@ static NEVER_INLINE void frame_read(struct thread *thread, struct range words) {
         capture.count = 0;
         capture_append(&capture, thread->space,
                        range_cut(words.start, words.start + sizeof capture.inline_words, words));
-        if (!RIFFLE_CONTEXT->forwarding || RIFFLE_CONTEXT->marking) {
+        if (!RIFFLE_CONTEXT->forwarding || context_marking()) {
             marker_keep_words(&collector->marker, thread, &capture);
         } else {
             pinning_read_capture(collector, &capture);
@@ -73,7 +73,7 @@ bool riffle_coroutine_enter_(void *frame) {
         return false;
     }
     coroutines_note_run(&collector_of(thread)->coroutines, (uintptr_t)place);
-    if (UNLIKELY(RIFFLE_CONTEXT->marking || RIFFLE_CONTEXT->forwarding ||
+    if (UNLIKELY(context_marking() || RIFFLE_CONTEXT->forwarding ||
                  world_is_entering_marking(thread->world))) {
         frame_read(thread,
                    frame_chunk_words(frame_chunk_at(thread->space, (uintptr_t)place), place));

@@ -56,6 +56,9 @@ static void heap_open_listeners(riffle_heap *heap, const struct options *options
     if (options->verify) {
         listeners_add(listeners, verifier_listener(&heap->verifier, &heap->collector));
     }
+    if (options->check) {
+        listeners_add(listeners, dwell_listener(&heap->control.dwell, &heap->collector));
+    }
 }
 
 static void heap_close(riffle_heap *heap) {

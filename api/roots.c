@@ -94,7 +94,7 @@ void riffle_root_remove(riffle_heap *heap, void *slots) {
         report_warning("riffle_root_remove: %p is not a root, and is ignored", slots);
     }
     /* Healed as well, so that the caller may read them, or add them again, until it next polls. */
-    bool needed = RIFFLE_CONTEXT->marking || RIFFLE_CONTEXT->forwarding;
+    bool needed = context_marking() || RIFFLE_CONTEXT->forwarding;
     for (uintptr_t slot = root.slots.start; needed && slot < root.slots.end; slot += WORD) {
         barrier_release_root((slot_t *)slot, root.kind);
     }

@@ -208,6 +208,10 @@ static void defaults_work_out(struct options *options) {
     }
     options->soft_max_heap =
         size_clamp(options->soft_max_heap, options->min_heap, options->max_heap);
+    options->check = options->check || (options->poison && options->verify);
+    if (options->check) {
+        options->poison = options->verify = true;
+    }
     if (options->poison) {
         options->mode = MODE_SATB;
         options->heuristics = HEURISTICS_AGGRESSIVE;

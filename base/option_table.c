@@ -66,6 +66,9 @@ const struct option option_table[] = {
     {OPTION(late_warning, OPTION_TIME), .max = 8760 * (3600 * SECOND), .preset = "1s",
      .meaning = "How long a straggler that cannot be interrupted keeps the collector waiting "
                 "before a warning says where it is. 0 turns the warning off."},
+    {OPTION(check, OPTION_SWITCH), .preset = "off",
+     .meaning = "Catch a program's mistakes: turns on poison and verify, which together also find "
+                "any slot that is written without a barrier. Very slow."},
     {OPTION(poison, OPTION_SWITCH), .preset = "off",
      .meaning =
          "Move every object all the time, poison what is vacated and delay its reuse, so "

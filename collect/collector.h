@@ -3,6 +3,7 @@
 #define COLLECT_COLLECTOR_H
 
 #include "base/options.h"
+#include "collect/ledger.h"
 #include "collect/marker.h"
 #include "regions/collection_set.h"
 #include "regions/locate.h"
@@ -24,6 +25,7 @@ struct collector {
     struct roots roots[ROOT_SETS];
     struct finalizers finalizers;
     struct coroutines coroutines;
+    struct ledger ledger;
     struct gang gang;
     struct listeners listeners;
     struct marker marker, old_marker;

@@ -55,13 +55,19 @@ static void word_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
 
 /* Until its stack is marked, a thread marks what it stores (cycle.c says why). */
 static void value_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
-    if (RIFFLE_CONTEXT->marking == MARKING_ENTERING) {
+    if (context_marking() == MARKING_ENTERING) {
         word_keep(slot, word, kind);
     }
 }
 
+static inline void store_note(const void *slot, uintptr_t word) {
+    if (UNLIKELY(RIFFLE_CONTEXT->marking & MARKING_WATCHED)) {
+        ledger_enter(&current_collector()->ledger, slot, word, thread_current()->task.id);
+    }
+}
+
 static bool reference_is_dead(ref_t ref) {
-    if (!RIFFLE_CONTEXT->marking) {
+    if (!context_marking()) {
         return false;
     }
     const struct marker *marker = &current_collector()->marker;
@@ -70,7 +76,7 @@ static bool reference_is_dead(ref_t ref) {
 
 /* The snapshot does not hold a weak slot's object, so a load during marking must add it. */
 static bool weak_revive(ref_t ref) {
-    if (!RIFFLE_CONTEXT->marking) {
+    if (!context_marking()) {
         return true;
     }
     breakpoint(&current_collector()->listeners, BREAK_WEAK_LOADED, ref);
@@ -107,7 +113,7 @@ bool barrier_weak_is_cleared(const slot_t *slot) {
 /* Outside marking, all that a weak slot still holds is alive, so a load revives nothing. */
 void barrier_copy_weak(slot_t *to, const slot_t *from) {
     struct marker *marker = &current_collector()->marker;
-    if (RIFFLE_CONTEXT->marking && (uintptr_t)to - marker->space->base < marker->space->size) {
+    if (context_marking() && (uintptr_t)to - marker->space->base < marker->space->size) {
         riffle_dirty_card_(to);
         marker_store_weakly(marker, to, LOAD(from, ACQUIRE));
     } else {
@@ -123,7 +129,7 @@ static void slot_keep(const void *slot, slot_kind_t kind) {
 }
 
 void barrier_release_root(slot_t *slot, slot_kind_t kind) {
-    if (RIFFLE_CONTEXT->marking) {
+    if (context_marking()) {
         slot_keep(slot, kind);
     }
     (void)slot_load(slot, kind);
@@ -131,7 +137,8 @@ void barrier_release_root(slot_t *slot, slot_kind_t kind) {
 
 void riffle_store_marking_(void *slot, unsigned kind, const void *value) {
     THREAD_CALL();
-    if (LIKELY(RIFFLE_CONTEXT->marking)) { /* unless the context was only armed */
+    store_note(slot, (uintptr_t)value);
+    if (LIKELY(context_marking())) { /* unless the context was only armed */
         slot_keep(slot, kind);
         value_keep(slot, (uintptr_t)value, kind);
     }
@@ -139,6 +146,9 @@ void riffle_store_marking_(void *slot, unsigned kind, const void *value) {
 
 void riffle_store_slow_(void *slot, unsigned kind) {
     riffle_store_marking_(slot, kind, NULL);
+    if (UNLIKELY(RIFFLE_CONTEXT->marking & MARKING_WATCHED)) {
+        ledger_enter(&current_collector()->ledger, slot, 0, LEDGER_UNKNOWN);
+    }
 }
 
 uint32_t riffle_narrow_slow_(const void *value) {
@@ -169,12 +179,15 @@ static void value_check(uintptr_t value, slot_kind_t kind) {
 
 /* Gives what the slot held, which is `old` if the swap was made. */
 static uintptr_t slot_try_swap(void *slot, slot_kind_t kind, uintptr_t old, uintptr_t value) {
-    if (RIFFLE_CONTEXT->marking && !slot_is_weak(kind)) {
+    if (context_marking() && !slot_is_weak(kind)) {
         word_keep(slot, old, kind);
     }
     sanitizer_release(slot);
     uintptr_t seen = slot_swap(RIFFLE_CONTEXT->base, slot, kind, old, value);
     sanitizer_acquire(slot);
+    if (seen == old) {
+        store_note(slot, value);
+    }
     return seen;
 }
 
@@ -221,7 +234,7 @@ void *riffle_exchange_(void *slot, unsigned kind, const void *value) {
 
 static void range_before_store(uintptr_t start, size_t count, slot_kind_t kind) {
     uintptr_t end = start + count * slot_size(kind);
-    for (uintptr_t slot = start; RIFFLE_CONTEXT->marking && slot < end; slot += slot_size(kind)) {
+    for (uintptr_t slot = start; context_marking() && slot < end; slot += slot_size(kind)) {
         slot_keep((void *)slot, kind);
     }
     for (uintptr_t slot = start; slot < end; slot = align_down(slot, CARD_SIZE) + CARD_SIZE) {
@@ -238,6 +251,7 @@ ALWAYS_INLINE void slots_copy(uintptr_t to, uintptr_t from, size_t count, slot_k
     for (size_t at = backwards ? size + step : 0; count--; at += step) {
         uintptr_t word = barrier_load((const void *)(from + at), kind);
         value_keep((void *)(to + at), word, kind);
+        store_note((void *)(to + at), word);
         if (watched) {
             races_acquire((void *)(from + at));
             races_release((void *)(to + at));
@@ -264,6 +278,7 @@ void barrier_fill(slot_t *to, ref_t value, size_t count) {
         races_release(&to[i]);
     }
     for (size_t i = 0; i < count; i++) {
+        store_note(&to[i], value);
         STORE(&to[i], value, RELEASE);
     }
 }

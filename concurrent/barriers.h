@@ -20,7 +20,7 @@ void barrier_copy_weak(slot_t *to, const slot_t *from);
 
 /* Call it before the reference in a wide slot is dropped other than by a store. */
 static inline void barrier_before_drop(slot_t *slot) {
-    if (RIFFLE_CONTEXT->marking) {
+    if (context_marking()) {
         riffle_store_slow_(slot, SLOT_WIDE);
     }
 }

@@ -153,7 +153,12 @@ static void poison_await_cycle(struct control *control, struct thread *thread, s
     if (thread->unpoisoned >=
         size_max(POISON_INTERVAL, LOAD(&control->collector->live_bytes, RELAXED) / 4)) {
         thread->unpoisoned = 0;
-        control_request(control, DEMAND_CYCLE);
+        if (control->collector->space.checks) {
+            dwell_await_next(&control->dwell, &control->pacer, thread,
+                             &control->demands.collections);
+        } else {
+            control_request(control, DEMAND_CYCLE);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 #define CONTROL_CONTROL_H
 
 #include "control/demands.h"
+#include "control/dwell.h"
 #include "control/footprint.h"
 #include "control/pacer.h"
 #include "fullgc/full.h"
@@ -12,6 +13,7 @@ struct control {
     struct full full;
     struct demands demands;
     struct pacer pacer;
+    struct dwell dwell;
     struct footprint footprint;
 
     struct event wake;

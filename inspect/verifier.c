@@ -49,6 +49,9 @@ struct place_text {
 
 static struct place_text place_text(const struct space *space, ref_t ref) {
     struct place_text result = {"among the large objects"};
+    if (!space_holds(space, ref)) {
+        return (struct place_text){"outside the heap"};
+    }
     if (space_is_movable(space, ref)) {
         const struct region *region = region_of(space, ref);
         (void)snprintf(result.text, sizeof result.text, "in region %zu, which is %s",
@@ -144,6 +147,10 @@ static void slot_check(void *argument, void *slot, slot_kind_t kind) {
     struct verifier *verifier = argument;
     const struct space *space = &verifier->collector->space;
     uintptr_t word = slot_read(space->base, slot, kind);
+    if (verifier->reviews && verifier->holder && !slot_is_weak(kind) &&
+        !ledger_agrees(&verifier->collector->ledger, slot, kind)) {
+        verifier_fail(verifier, slot, word, "no barrier stored there");
+    }
     ref_t ref = locate_target(space, word, kind, ALL_RECORDS);
     if (!ref && !slot_is_tagged(kind)) { /* a tagged word that leads to no object is a number */
         ref = kind == SLOT_INNER ? word_address(word, kind) : word;
@@ -198,11 +205,27 @@ static void stacks_reach(struct verifier *verifier) {
     }
 }
 
+static void review_begin(struct collector *collector, const struct notice *boundary) {
+    bool slid = boundary->kind == NOTICE_END && boundary->phase == PHASE_FULL_EPILOGUE;
+    collector->ledger.out_of_date |= slid;
+    ledger_begin_review(&collector->ledger,
+                        slid || (boundary->kind == NOTICE_END && boundary->phase == PHASE_CLEANUP));
+}
+
 static void verifier_run(struct verifier *verifier) {
-    const struct roots *roots = verifier->collector->roots;
+    struct collector *collector = verifier->collector;
+    const struct roots *roots = collector->roots;
     if (!census_init(&verifier->census, &verifier->collector->space)) {
         report_warning("verifier: a check is skipped, since there is no memory for it");
+        collector->ledger.out_of_date = true;
         return;
+    }
+    coroutines_capture(&collector->coroutines, false);
+    /* After the final mark, objects that a finalizer will revive are out of reach for a moment. */
+    verifier->reviews = collector->space.checks && (verifier->boundary->phase != PHASE_FINAL_MARK ||
+                                                    verifier->boundary->abandoned);
+    if (verifier->reviews) {
+        review_begin(collector, verifier->boundary);
     }
     census_begin(&verifier->census);
     verifier->holder = 0;
@@ -214,6 +237,11 @@ static void verifier_run(struct verifier *verifier) {
     while ((verifier->holder = census_next(&verifier->census)) != 0) {
         object_visit(verifier->holder, type_of(header_load(verifier->holder)), slot_check,
                      verifier);
+    }
+    if (verifier->reviews) {
+        ledger_end_review(&collector->ledger);
+        /* A full collection rewrites slots to copies that the ledger can no longer follow. */
+        collector->ledger.out_of_date = verifier->boundary->abandoned;
     }
     census_destroy(&verifier->census);
     FETCH_ADD(&verifier->runs, 1, RELAXED);

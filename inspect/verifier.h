@@ -1,6 +1,6 @@
 /* The verifier. At each phase boundary it stops the program, traces all that is reachable, and
  * aborts on the first slot that breaks what should hold at that point. Its stops are not counted
- * as pauses. */
+ * as pauses. Under the option `check` it also compares each slot with the ledger. */
 #ifndef INSPECT_VERIFIER_H
 #define INSPECT_VERIFIER_H
 
@@ -12,6 +12,7 @@ struct verifier {
     struct census census;
     const struct notice *boundary;
     unsigned expected; /* what holds at this boundary */
+    bool reviews;      /* whether slots are compared with the ledger here */
     ref_t holder;      /* whose slots are being checked; 0 for the roots */
     uint64_t runs;     /* atomic */
 };

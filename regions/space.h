@@ -110,8 +110,8 @@ struct space {
     size_t large_threshold; /* larger objects get pages of their own */
     size_t large_page_count;
     unsigned region_shift, page_shift;
-    bool poisons;
-    bool narrow; /* every object can be named in 32 bits */
+    bool poisons, checks; /* the options */
+    bool narrow;          /* every object can be named in 32 bits */
 
     uint8_t *cards[CARD_TABLES]; /* the three tables below, in an order that never changes */
     bool summaries_lapse;        /* atomic: a JIT's code may dirty a card and not its summary */

@@ -11,7 +11,7 @@ void thread_publish_tlab(const struct thread *thread) {
     bool entering = thread->barriers.marking == MARKING_ENTERING;
     RIFFLE_CONTEXT->top = lab->top;
     RIFFLE_CONTEXT->fresh_start = lab->start;
-    RIFFLE_CONTEXT->fresh_size = entering ? 0 : lab->end - lab->start;
+    RIFFLE_CONTEXT->fresh_size = entering || thread->space->checks ? 0 : lab->end - lab->start;
     thread_publish_limit(thread, thread_marks_all_it_holds(thread)
                                      ? 1
                                      : size_min(tlab_limit(&thread->tlab), thread->sample_at));
@@ -21,7 +21,7 @@ void thread_fill_context(struct thread *thread) {
     const struct space *space = thread->space;
     struct barriers barriers = thread->barriers;
     riffle_context *context = RIFFLE_CONTEXT;
-    context->marking = barriers.marking;
+    context->marking = barriers.marking | (space->checks ? MARKING_WATCHED : 0);
     context->forwarding =
         thread_marks_all_it_holds(thread) ? RIFFLE_EVERY_LOAD_ : barriers.forwarding;
     context->narrow_size = space->narrow ? size_min(space->size, NARROW_LINEAR) : 0;

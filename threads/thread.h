@@ -39,6 +39,13 @@ enum marking {
     MARKING_ON        /* a store marks the value that it overwrites */
 };
 
+/* Set in the context's copy under the option `check`, so that every store takes the slow path. */
+#define MARKING_WATCHED 0x80
+
+static inline enum marking context_marking(void) {
+    return (enum marking)(RIFFLE_CONTEXT->marking & ~MARKING_WATCHED);
+}
+
 /* What a thread's barriers do. The world has the newest state, and each thread has a copy. */
 struct barriers {
     uint8_t marking; /* an enum marking */

@@ -1,0 +1,127 @@
+/* The option `check` catches each slip that the guide lists, in a program that is built as usual.
+ * Each is made just once, to new objects and to old ones. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/support/model.h"
+
+enum { COUNT = 4 };
+
+static int slots_compare(const void *a, const void *b) {
+    return slot_read(0, a, SLOT_WIDE) < slot_read(0, b, SLOT_WIDE) ? 1 : -1;
+}
+
+static void assign_a_slot(struct node *a, struct node *b, node_slot *array) {
+    (void)array;
+    a->next = b->next;
+}
+
+static void assign_a_struct(struct node *a, struct node *b, node_slot *array) {
+    (void)array;
+    *a = *b;
+}
+
+static void move_slots(struct node *a, struct node *b, node_slot *array) {
+    (void)a, (void)b;
+    memmove(array, array + 1, (COUNT - 1) * sizeof *array);
+}
+
+static void zero_slots(struct node *a, struct node *b, node_slot *array) {
+    (void)a, (void)b;
+    memset(array, 0, COUNT * sizeof *array);
+}
+
+static void sort_slots(struct node *a, struct node *b, node_slot *array) {
+    (void)a, (void)b;
+    qsort(array, COUNT, sizeof *array, slots_compare);
+}
+
+static void (*slip)(struct node *a, struct node *b, node_slot *array);
+static size_t age;
+
+static void slip_make(void) {
+    heap_new("max_heap=16m,check=on");
+    struct node *a = list_new(2);
+    struct node *b = list_new(3);
+    node_slot *array = riffle_new_refs(COUNT);
+    for (size_t i = 0; i < COUNT; i++) {
+        riffle_store(&array[i], list_new(1));
+    }
+    garbage_make(age);
+    (void)fputs("about to slip\n", stderr);
+    slip(a, b, array);
+    garbage_make(64 * KB);
+    riffle_keep_alive(a);
+    riffle_keep_alive(array);
+}
+
+static void a_slot_that_is_written_without_a_barrier_is_found(void **state) {
+    (void)state;
+    static __typeof__(slip) slips[] = {assign_a_slot, assign_a_struct, move_slots, zero_slots,
+                                       sort_slots};
+    for (size_t i = 0; i < 2 * COUNT_OF(slips); i++) {
+        slip = slips[i / 2];
+        age = i % 2 * 64 * KB;
+        struct outcome outcome = in_child(slip_make);
+        assert_contains(outcome.errors, "about to slip");
+        assert_contains(outcome.errors, "no barrier stored there");
+        assert_contains(outcome.errors, i / 2 < 2 ? "the field next" : "of the \"refs\"");
+        assert_int_equal(outcome.status, 128 + SIGABRT);
+    }
+}
+
+static NEVER_INLINE struct node *pair_new(void) {
+    return node_new(1, node_new(7, NULL));
+}
+
+static void raw_load_make(void) {
+    heap_new("max_heap=16m,check=on");
+    struct node *holder = pair_new();
+    stack_scrub();
+    garbage_make(64 * KB);
+    const struct node *raw = NULL;
+    memcpy(&raw, &holder->next, sizeof(void *));
+    (void)fprintf(stderr, "read %lx\n", raw->value);
+}
+
+static void a_load_without_a_barrier_reads_poison(void **state) {
+    (void)state;
+    struct outcome outcome = in_child(raw_load_make);
+    assert_contains(outcome.errors,
+                    sanitizers.bounds ? "use-after-poison" : "read d8d8d8d8d8d8d8d8");
+}
+
+static struct model *model;
+
+static void *model_run(void *seed) {
+    model_mutate(model, (uintptr_t)seed, SANITIZED ? 300 : 2000);
+    return NULL;
+}
+
+static void a_correct_program_passes(void **state) {
+    (void)state;
+    riffle_heap *heap = heap_new("max_heap=64m,check=on");
+    model = model_new(heap, test_seed());
+    pthread_t threads[] = {thread_start(model_run, (void *)(test_seed() + 1)),
+                           thread_start(model_run, (void *)(test_seed() + 2))};
+    riffle_collect(heap, RIFFLE_COLLECT_FULL);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        thread_join(threads[i]);
+    }
+    assert_true(model_check(model) > 0);
+    assert_true(riffle_stat(heap, RIFFLE_STAT_EVACUATED_BYTES) > 0);
+    assert_int_equal(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES), 1);
+    model_free(model);
+    riffle_heap_destroy(heap);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_slot_that_is_written_without_a_barrier_is_found),
+        cmocka_unit_test(a_load_without_a_barrier_reads_poison),
+        cmocka_unit_test(a_correct_program_passes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
