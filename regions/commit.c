@@ -2,7 +2,6 @@
 
 #include "base/bits.h"
 #include "os/pages.h"
-#include "regions/huge_pages.h"
 #include "regions/large.h"
 
 #define PLENTY_OF_PIECES 16
@@ -42,7 +41,7 @@ size_t commit_ahead(struct free_set *set, size_t stock) {
         free_set_list(set, &space->regions[i]);
     }
     set->spare += bytes;
-    huge_pages_after_commit(set, piece);
+    huge_pages_after_commit(set->space, free_set_large_bits(set), piece);
     lock_release(&set->lock);
     return bytes;
 }
@@ -118,7 +117,7 @@ static size_t release_large_pages(struct free_set *set) {
 
     holes_set(&set->holes, start, end, false);
     books_release(set, bytes);
-    huge_pages_after_release(set, pages);
+    huge_pages_after_release(set->space, free_set_large_bits(set), pages);
     return bytes;
 }
 
@@ -161,7 +160,7 @@ static size_t release_empty_regions(struct free_set *set) {
         free_set_list(set, &space->regions[i]);
     }
     books_release(set, bytes);
-    huge_pages_after_release(set, piece);
+    huge_pages_after_release(set->space, free_set_large_bits(set), piece);
     return bytes;
 }
 
@@ -187,7 +186,8 @@ static size_t region_hollow_out(struct free_set *set, struct region *region) {
     region->hollow = true;
     free_set_list(set, region);
     books_release(set, bytes);
-    huge_pages_after_release(set, region_range(set->space, region));
+    huge_pages_after_release(set->space, free_set_large_bits(set),
+                             region_range(set->space, region));
     return bytes;
 }
 

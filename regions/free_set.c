@@ -2,7 +2,6 @@
 
 #include "base/bits.h"
 #include "os/pages.h"
-#include "regions/huge_pages.h"
 
 bool free_set_init(struct free_set *set, struct space *space, size_t max_heap) {
     size_t region_words = bits_bytes(space->region_count) / 8;
@@ -224,7 +223,8 @@ void free_set_add(struct free_set *set, struct region *region, size_t free_bytes
             STORE(&set->committed, set->committed - (space->region_size - region->released),
                   RELAXED);
             region->released = 0;
-            huge_pages_after_release(set, region_range(space, region));
+            huge_pages_after_release(set->space, free_set_large_bits(set),
+                                     region_range(space, region));
         } else {
             set->spare += space->region_size;
         }

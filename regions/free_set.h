@@ -8,6 +8,7 @@
 
 #include "base/lock.h"
 #include "regions/holes.h"
+#include "regions/huge_pages.h"
 #include "regions/space.h"
 
 /* The two never fill the same region at once. */
@@ -107,6 +108,10 @@ static inline size_t free_set_committed(const struct free_set *set) {
 
 static inline uint64_t free_set_allocated(const struct free_set *set) {
     return LOAD(&set->allocated, RELAXED);
+}
+
+static inline struct large_bits free_set_large_bits(const struct free_set *set) {
+    return (struct large_bits){.taken = set->holes.taken, .spare = set->large_spare};
 }
 
 /* How much more the program may take. */

@@ -2,7 +2,6 @@
 
 #include "base/bits.h"
 #include "os/pages.h"
-#include "regions/large.h"
 
 /* The most runs of small pages in each half of the space. Each can cost two mappings. */
 #define MAX_SMALL_RUNS 64
@@ -21,11 +20,10 @@ static enum fill regions_fill(const struct space *space, uintptr_t start) {
     return any ? (all ? FILL_WHOLE : FILL_PART) : FILL_NONE;
 }
 
-static enum fill large_fill(const struct free_set *set, uintptr_t start) {
-    size_t first = large_page_index(set->space, start);
-    size_t end = large_page_index(set->space, start + HUGE_PAGE);
-    size_t count =
-        bits_count(set->holes.taken, first, end) + bits_count(set->large_spare, first, end);
+static enum fill large_fill(const struct space *space, struct large_bits large, uintptr_t start) {
+    size_t first = large_page_index(space, start);
+    size_t end = large_page_index(space, start + HUGE_PAGE);
+    size_t count = bits_count(large.taken, first, end) + bits_count(large.spare, first, end);
     return count ? (count == end - first ? FILL_WHOLE : FILL_PART) : FILL_NONE;
 }
 
@@ -64,15 +62,15 @@ static void stretch_advise(struct space *space, const struct half *half, size_t 
 }
 
 /* With `growing`, a part-filled stretch keeps its advice, since the rest is committed next. */
-static void range_review(struct free_set *set, struct range range, bool growing) {
-    struct space *space = set->space;
+static void range_review(struct space *space, struct large_bits large, struct range range,
+                         bool growing) {
     const struct half *half = space_half(space, range.start);
     for (uintptr_t start = size_max(align_down(range.start, HUGE_PAGE), half->first_huge);
          start < size_min(range.end, half->open_end); start += HUGE_PAGE) {
         size_t index = (start - space->base) / HUGE_PAGE;
         bool small = bits_get(space->small_pages, index);
-        enum fill fill =
-            start < large_base(space) ? regions_fill(space, start) : large_fill(set, start);
+        enum fill fill = start < large_base(space) ? regions_fill(space, start)
+                                                   : large_fill(space, large, start);
         if (fill == FILL_PART ? !small && !growing : small) {
             stretch_advise(space, half, index, !small);
         }
@@ -81,16 +79,15 @@ static void range_review(struct free_set *set, struct range range, bool growing)
 
 /* Regions are taken lowest first. A large object may instead end inside a hole among others, whose
  * rest stays unused for long. */
-void huge_pages_after_commit(struct free_set *set, struct range range) {
-    const struct space *space = set->space;
+void huge_pages_after_commit(struct space *space, struct large_bits large, struct range range) {
     bool growing = true;
     if (range.start >= large_base(space)) {
         size_t end = large_page_index(space, space->halves[HALF_LARGE].open_end);
-        growing = bits_find(set->holes.taken, large_page_index(space, range.end), end, true) == end;
+        growing = bits_find(large.taken, large_page_index(space, range.end), end, true) == end;
     }
-    range_review(set, range, growing);
+    range_review(space, large, range, growing);
 }
 
-void huge_pages_after_release(struct free_set *set, struct range range) {
-    range_review(set, range, false);
+void huge_pages_after_release(struct space *space, struct large_bits large, struct range range) {
+    range_review(space, large, range, false);
 }

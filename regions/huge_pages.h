@@ -9,12 +9,17 @@
 #ifndef REGIONS_HUGE_PAGES_H
 #define REGIONS_HUGE_PAGES_H
 
-#include "regions/free_set.h"
+#include "regions/space.h"
+
+/* The committed pages of the large range, with a bit for each: those in use, and the free ones. */
+struct large_bits {
+    const uint64_t *taken, *spare;
+};
 
 /* Pages of the range have been committed, and are not yet touched. */
-void huge_pages_after_commit(struct free_set *set, struct range range);
+void huge_pages_after_commit(struct space *space, struct large_bits large, struct range range);
 
 /* Pages of the range have been given back. */
-void huge_pages_after_release(struct free_set *set, struct range range);
+void huge_pages_after_release(struct space *space, struct large_bits large, struct range range);
 
 #endif

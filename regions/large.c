@@ -3,7 +3,6 @@
 #include "base/bits.h"
 #include "object/red_zone.h"
 #include "os/pages.h"
-#include "regions/huge_pages.h"
 
 /* First fit keeps to low addresses, where pages are most often still committed. */
 static enum large_status pages_take(struct free_set *set, size_t count, struct large_claim *claim) {
@@ -34,7 +33,7 @@ static enum large_status pages_take(struct free_set *set, size_t count, struct l
     free_set_charge(set, FOR_PROGRAM, bytes);
     STORE(&space->large_pages_touched, size_max(space->large_pages_touched, end), RELAXED);
     if (reused < bytes) {
-        huge_pages_after_commit(set, pages);
+        huge_pages_after_commit(set->space, free_set_large_bits(set), pages);
     }
     return LARGE_TAKEN;
 }

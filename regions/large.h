@@ -40,14 +40,6 @@ void large_clear_marks(const struct space *space, struct range stripe);
 /* In the child of a fork: frees the pages that other threads had taken and not published. */
 void large_drop_claims(struct free_set *set);
 
-static inline uintptr_t large_base(const struct space *space) {
-    return space->base + space->movable_size;
-}
-
-static inline size_t large_page_index(const struct space *space, uintptr_t address) {
-    return (address - large_base(space)) >> space->page_shift;
-}
-
 static inline uintptr_t large_page_address(const struct space *space, size_t index) {
     return large_base(space) + (index << space->page_shift);
 }

@@ -200,6 +200,14 @@ static inline struct half *space_half(struct space *space, uintptr_t address) {
     return &space->halves[address - space->base < space->movable_size ? HALF_REGIONS : HALF_LARGE];
 }
 
+static inline uintptr_t large_base(const struct space *space) {
+    return space->base + space->movable_size;
+}
+
+static inline size_t large_page_index(const struct space *space, uintptr_t address) {
+    return (address - large_base(space)) >> space->page_shift;
+}
+
 static inline size_t space_line(const struct space *space, uintptr_t address) {
     return (address - space->base) / LINE_SIZE;
 }

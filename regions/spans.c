@@ -2,7 +2,6 @@
 
 #include "base/bits.h"
 #include "regions/commit.h"
-#include "regions/huge_pages.h"
 
 #define SPAN_NEAR_GOAL (128 * KB)
 
@@ -38,7 +37,7 @@ static bool region_open(struct free_set *set, struct region *region, enum taker 
     region->released = 0;
     region->hollow = false;
     free_set_unlist(set, region);
-    huge_pages_after_commit(set, region_range(space, region));
+    huge_pages_after_commit(set->space, free_set_large_bits(set), region_range(space, region));
     if (taker == FOR_PROGRAM) {
         /* Copies may have filled these, and the next young sweep trusts the line table. */
         size_t first_line = space_line(space, region_range(space, region).start);
