@@ -8,6 +8,7 @@
 #include "api/process.h"
 #include "base/report.h"
 #include "concurrent/barriers.h"
+#include "os/task.h"
 #include "threads/attach.h"
 
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
@@ -61,6 +62,14 @@ static void exit_key_create(void) {
     exit_key_status = pthread_key_create(&exit_key, thread_exiting);
 }
 
+/* In the child of a fork, glibc reuses or unmaps the stacks of the other threads, except that of
+ * the main one. Their thread-local storage lies in the same mappings. */
+static pthread_t root_host(uintptr_t start) {
+    struct range stack;
+    bool inside = task_find_stack(&stack) == 0 && range_holds(stack, start);
+    return inside && !task_is_main_stack(stack) ? pthread_self() : 0;
+}
+
 int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind) {
     THREAD_CALL();
     if (!heap || riffle_current_heap() != heap || riffle_blocking_depth()) {
@@ -78,7 +87,7 @@ int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind) {
         return ENOMEM;
     }
     return roots_add(&heap->collector.roots[ROOTS_STRONG], (struct range){start, start + n * WORD},
-                     slot_is_tagged(kind) ? kind : SLOT_LOOSE);
+                     slot_is_tagged(kind) ? kind : SLOT_LOOSE, root_host(start));
 }
 
 int(riffle_root_add)(riffle_heap *heap, void *slots, size_t n) {

@@ -310,7 +310,8 @@ void riffle_sort_refs(void *slots, size_t n,
  * what `slots` is declared to point to. The slots must be initialised and lie outside the heap, and
  * the caller must be attached to it. Gives 0, or EPERM (not attached to it), EINVAL (NULL,
  * misaligned or in the heap), EEXIST (added already) or ENOMEM. A root in the caller's own
- * thread-local storage is removed when the thread ends. */
+ * thread-local storage is removed when the thread ends. The child of a fork loses the roots on the
+ * stacks and in the storage of the threads that it does not have, except the main one. */
 int riffle_root_add(riffle_heap *heap, void *slots, size_t n);
 int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind);
 #ifndef __cplusplus

@@ -88,12 +88,12 @@ static size_t range_bytes(const struct root_range *range) {
     return sizeof *range + range_size(range->slots);
 }
 
-int roots_add(struct roots *roots, struct range slots, slot_kind_t kind) {
+int roots_add(struct roots *roots, struct range slots, slot_kind_t kind, pthread_t host) {
     struct root_range *range = native_alloc(sizeof *range);
     if (!range) {
         return ENOMEM;
     }
-    *range = (struct root_range){.slots = slots, .kind = kind, .is_young = true};
+    *range = (struct root_range){.slots = slots, .kind = kind, .host = host, .is_young = true};
     lock_acquire(&roots->lock);
     struct root_range **node = tsearch(range, &roots->tree, range_compare);
     int status = node ? 0 : ENOMEM;
@@ -135,6 +135,15 @@ struct root_slots roots_remove(struct roots *roots, uintptr_t start) {
     struct root_slots slots = range_copy(range);
     native_free(range);
     return slots;
+}
+
+void roots_forget_other_threads(struct roots *roots) {
+    for (struct root_range *range = LIST_FIRST(&roots->ranges), *next; range; range = next) {
+        next = LIST_NEXT(range, link);
+        if (range->host && !pthread_equal(range->host, pthread_self())) {
+            (void)roots_remove(roots, range->slots.start);
+        }
+    }
 }
 
 struct root_slots roots_find(struct roots *roots, struct range addresses) {

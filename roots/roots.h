@@ -30,6 +30,7 @@
 struct root_range {
     struct range slots;
     slot_kind_t kind;
+    pthread_t host; /* the thread whose stack's mapping holds it, or 0 */
     unsigned readers;
     bool is_block;
     bool is_young; /* it is on the young list */
@@ -59,7 +60,10 @@ void roots_init(struct roots *roots, size_t payload_size);
 void roots_destroy(struct roots *roots);
 
 /* Gives 0, ENOMEM, or EEXIST for an overlap: sliding would adjust a shared slot twice. */
-int roots_add(struct roots *roots, struct range slots, slot_kind_t kind);
+int roots_add(struct roots *roots, struct range slots, slot_kind_t kind, pthread_t host);
+
+/* In the child of a fork: removes the ranges whose host is another thread. */
+void roots_forget_other_threads(struct roots *roots);
 
 /* A copy of what the program registered. Its start is 0 where there is none. */
 struct root_slots {

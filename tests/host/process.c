@@ -181,9 +181,57 @@ static void the_host_s_timer_and_fault_handler_are_undisturbed(void **state) {
     assert_int_equal(outcome.status, 0);
 }
 
+static __thread node_slot thread_root;
+static pthread_barrier_t forking;
+
+static void thread_root_fill(long length) {
+    REQUIRE(riffle_attach(heap) == 0 && riffle_root_add(heap, &thread_root, 1) == 0);
+    riffle_store(&thread_root, list_new(length));
+}
+
+static void *thread_root_hold(void *unused) {
+    thread_root_fill(1000);
+    riffle_detach();
+    pthread_barrier_wait(&forking);
+    pthread_barrier_wait(&forking);
+    return unused;
+}
+
+static void child_count_live(void) {
+    collect_detached(heap, RIFFLE_COLLECT_CONCURRENT);
+    REQUIRE(riffle_stat(heap, RIFFLE_STAT_LIVE_BYTES) == (uint64_t)(2 + 3) * 32);
+}
+
+static void *thread_root_fork(void *unused) {
+    thread_root_fill(3);
+    struct outcome outcome = in_child(child_count_live);
+    CHECK(outcome.status == 0, "the child failed: %s", outcome.errors);
+    return unused;
+}
+
+/* In the child, libc reuses or unmaps the other threads' stacks, and their storage with them. */
+static void a_forked_child_loses_the_thread_local_roots_of_others(void **state) {
+    (void)state;
+    if (SANITIZED) {
+        skip(); /* their runtimes cannot start threads in the child of a threaded process */
+    }
+    heap = heap_new("max_heap=16m,verify=on");
+    node_slot on_main_stack = {0};
+    assert_int_equal(riffle_root_add(heap, &on_main_stack, 1), 0);
+    riffle_store(&on_main_stack, list_new(2));
+    pthread_barrier_init(&forking, NULL, 2);
+    pthread_t holder = thread_start(thread_root_hold, NULL);
+    RIFFLE_BLOCKING(pthread_barrier_wait(&forking));
+    thread_join(thread_start(thread_root_fork, NULL));
+    RIFFLE_BLOCKING(pthread_barrier_wait(&forking));
+    thread_join(holder);
+    riffle_heap_destroy(heap);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_forked_child_goes_on_and_the_parent_is_unharmed),
+        cmocka_unit_test(a_forked_child_loses_the_thread_local_roots_of_others),
         cmocka_unit_test(exit_in_mid_cycle_is_clean),
         cmocka_unit_test(the_collector_s_threads_are_named_and_block_all_signals),
         cmocka_unit_test(the_host_s_timer_and_fault_handler_are_undisturbed),

@@ -263,7 +263,7 @@ CATALOG = {
                " && !types_have_inner()", ""),
         Mutant("follow an immediate in a loose slot", LOCATE,
                "immediate ? 0 : object", "immediate && !object ? 0 : object"),
-        Mutant("seek a pointer's base among the live bits only", "api/fixed.c",
+        Mutant("seek a pointer's base without the marks", "api/fixed.c",
                "{BITMAP_MARK, EPOCH_OLD}, ", ""),
     ],
     "collector-finalizers": [
@@ -299,6 +299,14 @@ CATALOG = {
     "host-data": [
         Mutant("keep the roots of a thread that has ended", "api/roots.c",
                "process_each_heap(heap_drop_roots, &search.found);", "(void)heap_drop_roots;"),
+    ],
+    "host-process": [
+        Mutant("keep another thread's roots in a child", "api/process.c",
+               "roots_forget_other_threads(&heap->collector.roots[ROOTS_STRONG]);", ""),
+        Mutant("drop the forking thread's roots in a child", ROOTS,
+               " && !pthread_equal(range->host, pthread_self())", ""),
+        Mutant("drop the main thread's roots in a child", "api/roots.c",
+               " && !task_is_main_stack(stack)", ""),
     ],
     "host-threads": [
         Mutant("count a thread that the library attached", "api/lifecycle.c",
