@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "regions/sweep.h"
 #include "tests/support/keepsake.h"
 #include "tests/support/stage.h"
 
@@ -239,6 +240,19 @@ static void tags_survive_the_slide_of_objects_that_have_hashes(void **state) {
     stage_free(stage);
 }
 
+/* The test takes the sweep's first step itself, after which only its mark shows the object. */
+static void a_pointer_has_a_base_in_the_middle_of_a_sweep(void **state) {
+    struct stage *stage = stage_new(*state, "verify=off");
+    const struct space *space = &stage->collector->space;
+    riffle_store(&stage->roots[0], list_new(3));
+    stage_run_to(stage, AFTER(PHASE_FINAL_MARK));
+    struct node *node = stage_node(stage, 0);
+    sweep_forget_buffers(space, region_of(space, (ref_t)node));
+    assert_ptr_equal(riffle_base(&node->value), node);
+    stage_finish(stage);
+    stage_free(stage);
+}
+
 struct watcher {
     RIFFLE_WEAK_REF(struct node) watched;
 };
@@ -283,6 +297,7 @@ int main(void) {
         cmocka_unit_test(a_fixed_object_dies_like_any_other),
         cmocka_unit_test(a_misaligned_root_is_an_immediate_unless_its_object_is_fixed),
         cmocka_unit_test(tags_survive_the_slide_of_objects_that_have_hashes),
+        cmocka_unit_test(a_pointer_has_a_base_in_the_middle_of_a_sweep),
         cmocka_unit_test(asking_and_copying_keep_no_weak_target_alive),
     };
     return variants_run(tests, COUNT_OF(tests));
