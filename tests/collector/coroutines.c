@@ -30,8 +30,9 @@ static NEVER_INLINE void local_fill(struct stage *stage) {
     riffle_store(&stage->roots[1], node_new(0, NULL));
 }
 
+/* The verifier is off, because it reads every frame into the capture that the cycle uses. */
 static NEVER_INLINE struct stage *stage_with_frame(const struct variant *variant) {
-    struct stage *stage = stage_new(variant, "");
+    struct stage *stage = stage_new(variant, "verify=off");
     frame = riffle_coroutine_new_(sizeof *frame);
     local_fill(stage);
     return stage;
