@@ -187,6 +187,7 @@ static void object_move(const struct space *space, ref_t object, uintptr_t *top)
         if (UNLIKELY(sanitizers.bounds)) {
             red_zone_copy(start, object);
         } else {
+            /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the heap is not at 0 */
             memmove((void *)start, (const void *)(object - type_lead(type)), size);
         }
         object = destination;

@@ -107,14 +107,14 @@ struct thread {
     const void *last_call; /* where the program last called the library from */
 
     /* The owner's alone. */
-    bool inspecting;  /* blocked, and yet allowed to read the heap */
-    bool escaping;    /* inside riffle_escape */
+    bool inspecting;      /* blocked, and yet allowed to read the heap */
+    bool escaping;        /* inside riffle_escape */
+    bool overran_outside; /* its next allocation waits for outside memory to be collected */
+    unsigned blocking_depth;
     uintptr_t guard;  /* a precise thread is inside a call of ours whose frames lie below this */
     ref_t last_large; /* the large object that it allocated last, until its next capture */
-    unsigned blocking_depth;
     uint64_t hash_state;
     size_t unpoisoned;         /* under poison: allocated since it last waited for a cycle */
-    bool overran_outside;      /* its next allocation waits for outside memory to be collected */
     uintptr_t sample_at;       /* the limit stays at or below it, for the allocation profile */
     struct call_site callback; /* the last to the out-of-memory callback, until it returns */
 

@@ -116,7 +116,7 @@ static inline bool world_is_entering_marking(const struct world *world) {
 bool world_has_armed(struct world *world);
 
 /* A parked record for the calling thread. Gives 0 or an errno value. */
-int world_enrol(struct world *world, struct thread **thread);
+int world_enrol(struct world *world, struct thread **enrolled);
 
 /* Frees the record of the calling thread, which is running. */
 void world_dismiss(struct thread *thread);
