@@ -45,7 +45,7 @@ static bool letters_match(char typed, char real) {
 
 /* The fewest insertions, deletions and changes that turn what was typed into a real name. */
 static size_t name_distance(const char *typed, const char *real) {
-    size_t row[2 * MAX_NAME] = {0};
+    size_t row[2 * MAX_NAME];
     size_t length = strlen(real);
     for (size_t j = 0; j <= length; j++) {
         row[j] = j;
@@ -137,12 +137,10 @@ static bool string_read(struct options *options, const char *text, riffle_error 
 /* Whether a variable, whose name is not exactly a flag's, was probably meant as `flag`. Under a
  * library's own prefix most variables are that library's, so only a near miss counts. */
 static bool variable_is_meant_as(const char *name, const char *prefix, const char *flag) {
-    char real[2 * MAX_NAME];
-    size_t length = 0;
-    for (; flag[length]; length++) {
-        real[length] = (char)tolower((unsigned char)flag[length]);
+    char real[2 * MAX_NAME] = "";
+    for (size_t i = 0; flag[i]; i++) {
+        real[i] = (char)tolower((unsigned char)flag[i]);
     }
-    real[length] = '\0';
     if (strcmp(prefix, "RIFFLE") == 0) {
         return strncmp(name, "RIFFLE_", 7) == 0 || name_distance(name, real) <= 2;
     }
