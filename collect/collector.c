@@ -192,7 +192,7 @@ void collector_clear_marks(struct collector *collector, struct stripe stripe) {
         if (region->marked_bytes) {
             bitmap_clear(space, BITMAP_MARK, stripe.range);
         }
-        region->marked_bytes = 0;
+        STORE(&region->marked_bytes, 0, RELAXED);
         STORE(&region->walk_limit, 0, RELAXED);
     } else {
         large_clear_marks(space, stripe.range);

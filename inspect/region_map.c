@@ -15,11 +15,12 @@ struct region_map *region_map_new(struct collector *collector) {
     return map;
 }
 
-static enum map_kind region_kind(struct collector *collector, const struct region *region) {
+static enum map_kind region_kind(struct collector *collector, const struct region *region,
+                                 bool pinned) {
     if (!region_has_objects(region)) {
         return region_state(region) == REGION_EMPTY ? MAP_EMPTY : MAP_UNCOMMITTED;
     }
-    if (pin_table_has_any(&collector->pins, region_range(&collector->space, region))) {
+    if (pinned) {
         return MAP_PINNED;
     }
     if (region_state(region) == REGION_COLLECTED) {
@@ -32,9 +33,9 @@ static enum map_kind region_kind(struct collector *collector, const struct regio
 }
 
 /* A whole-heap mark has just found what is live. Otherwise old objects count unseen. */
-static uint8_t region_cell(struct collector *collector, const struct region *region,
+static uint8_t region_cell(struct collector *collector, const struct region *region, bool pinned,
                            bool old_marked) {
-    enum map_kind kind = region_kind(collector, region);
+    enum map_kind kind = region_kind(collector, region, pinned);
     size_t live = 0;
     if (kind > MAP_EMPTY) {
         live = LOAD(&region->marked_bytes, RELAXED);
@@ -44,7 +45,28 @@ static uint8_t region_cell(struct collector *collector, const struct region *reg
     return (uint8_t)((size_t)kind * MAP_SHADES + shade);
 }
 
-static void column_take(struct region_map *map, const struct notice *notice) {
+/* Which regions a column shows, and which of those have pins. The pins' locks rank below the free
+ * set's, so this is found before that is taken. */
+struct rows {
+    size_t regions, stride;
+    bool pinned[MAP_ROWS];
+};
+
+static struct rows rows_choose(struct collector *collector) {
+    const struct space *space = &collector->space;
+    struct rows rows = {.regions = space_regions_touched(space), .stride = 1};
+    while (rows.stride * MAP_ROWS < rows.regions) {
+        rows.stride *= 2;
+    }
+    for (size_t row = 0; row * rows.stride < rows.regions; row++) {
+        rows.pinned[row] = pin_table_has_any(
+            &collector->pins, region_range(space, &space->regions[row * rows.stride]));
+    }
+    return rows;
+}
+
+static void column_take(struct region_map *map, const struct notice *notice,
+                        const struct rows *rows) {
     struct collector *collector = map->collector;
     const struct space *space = &collector->space;
     if (map->count == MAP_COLUMNS) {
@@ -57,16 +79,13 @@ static void column_take(struct region_map *map, const struct notice *notice) {
     bool full = notice->phase == PHASE_FULL_EPILOGUE;
     struct map_column *column = &map->columns[map->count++];
     *column = (struct map_column){
-        .time = notice->end - map->origin, .regions = space_regions_touched(space), .stride = 1};
+        .time = notice->end - map->origin, .regions = rows->regions, .stride = rows->stride};
     if (notice->in_pause) {
         column->pause = full ? PHASE_FULL : PHASE_DEGENERATED;
     }
-    while (column->stride * MAP_ROWS < column->regions) {
-        column->stride *= 2;
-    }
     for (size_t row = 0; row * column->stride < column->regions; row++) {
-        column->cells[row] =
-            region_cell(collector, &space->regions[row * column->stride], !full && !notice->young);
+        column->cells[row] = region_cell(collector, &space->regions[row * column->stride],
+                                         rows->pinned[row], !full && !notice->young);
     }
 }
 
@@ -75,9 +94,12 @@ static void region_map_notice(void *argument, const struct notice *notice) {
     struct region_map *map = argument;
     if ((notice->kind == NOTICE_BEGIN && notice->phase == PHASE_SWEEP) ||
         (notice->kind == NOTICE_END && notice->phase == PHASE_FULL_EPILOGUE)) {
+        bool due = map->collections % map->period == 0;
+        struct rows rows = due ? rows_choose(map->collector) : (struct rows){0};
         lock_acquire(&map->collector->free_set.lock);
-        if (map->collections++ % map->period == 0) {
-            column_take(map, notice);
+        map->collections++;
+        if (due) {
+            column_take(map, notice, &rows);
         }
         lock_release(&map->collector->free_set.lock);
     }
