@@ -11,8 +11,8 @@
 /* Each running thread needs a few whole spans in every cycle. */
 #define NURSERY_PER_THREAD (4 * MB)
 
-/* Young cycles that do not pay are left out for one whole-heap cycle, then for two, and at last for
- * this many. More tries them less often, and notices later that the program has changed. */
+/* Young cycles that do not pay are left out for two whole-heap cycles, and after that for this
+ * many. More tries them less often, and notices later that the program has changed. */
 #define MAX_REST 8
 
 /* A small heap would be collected all the time if it only followed its live data. So while cycles
@@ -125,7 +125,7 @@ static void young_judge(struct trigger_history *history, struct trigger_sample s
     double whole_cost = (double)history->whole_ns / (double)size_max(history->whole_freed, 1);
     bool pays = history->survival < 0.25 || history->wasted < 0.75 ||
                 (double)sample.duration_ns < whole_cost * (double)freed;
-    history->last_rest = pays ? 0 : (unsigned)size_clamp(2 * history->last_rest, 1, MAX_REST);
+    history->last_rest = pays ? 0 : (unsigned)size_clamp(4 * history->last_rest, 2, MAX_REST);
     history->rest = history->last_rest;
 }
 

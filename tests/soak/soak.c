@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "tests/support/company.h"
+#include "tests/support/memory.h"
 #include "tests/support/model.h"
 
 #if !SANITIZED
@@ -16,12 +17,13 @@
 #define MAX_THREADS 64
 #define ROUND_STEPS 40000
 #define SETTLING_ROUNDS 10
-#define RSS_SLACK                                                                                  \
-    (64 * MB)           /* tcmalloc's own tables and libc's cached stacks settle within this       \
-                         */
+
+/* tcmalloc's own tables and libc's cached stacks settle within this. */
+#define RSS_SLACK (64 * MB)
 #define MALLOC_SLACK MB /* for the records that libc keeps with its cached stacks */
 
 static char replay[96];
+static size_t peak_percent; /* of the budget for memory; written by whoever collects */
 
 static void failure_report(int signal) {
     (void)!write(STDERR_FILENO, replay, strlen(replay));
@@ -47,7 +49,21 @@ static void delay_maybe(struct soaking *round, uint64_t one_in) {
     }
 }
 
+/* When the heap is at its fullest: before a sweep, after the copies, and in a full collection. */
+static void budget_check(riffle_heap *heap, const struct notice *notice) {
+    bool fullest = notice->phase == PHASE_FINAL_MARK || notice->phase == PHASE_EVACUATE ||
+                   notice->phase == PHASE_FULL_MOVE;
+    if (notice->kind == NOTICE_END && fullest) {
+        size_t resident = resident_of_heap(heap);
+        size_t budget = budget_of(riffle_stat(heap, RIFFLE_STAT_MAX_HEAP_BYTES));
+        CHECK(resident <= budget, "%zu KB are resident, against a budget of %zu", resident / KB,
+              budget / KB);
+        peak_percent = size_max(peak_percent, 100 * resident / budget);
+    }
+}
+
 static void notice_delay(void *round, const struct notice *notice) {
+    budget_check(((struct soaking *)round)->heap, notice);
     delay_maybe(round,
                 notice->kind == NOTICE_STALL ? 0 : ((struct soaking *)round)->delay_one_in / 16);
 }
@@ -175,8 +191,9 @@ int main(int argc, char **argv) {
     }
     printf("%" PRIu64 " rounds, with %" PRIu64 " concurrent, %" PRIu64 " degenerated and %" PRIu64
            " full collections, and %" PRIu64
-           " stragglers; RSS %zu MB at first, and %zu MB now; from malloc %zu and %zu KB\n",
+           " stragglers; RSS %zu MB at first, and %zu MB now; from malloc %zu and %zu KB; at most "
+           "%zu%% of the budget\n",
            rounds, totals[0], totals[1], totals[2], totals[3], settled.resident / MB,
-           now.resident / MB, settled.from_malloc / KB, now.from_malloc / KB);
+           now.resident / MB, settled.from_malloc / KB, now.from_malloc / KB, peak_percent);
     return 0;
 }

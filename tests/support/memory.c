@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 size_t resident_peak_reset(void) {
     FILE *file = fopen("/proc/self/clear_refs", "we");
@@ -15,6 +17,29 @@ size_t resident_above(size_t before) {
 
 size_t resident_peak_above(size_t before) {
     return size_less(process_status("VmHWM"), before);
+}
+
+static size_t resident_in(uintptr_t start, size_t size) {
+    unsigned char pages[4096];
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t count = 0;
+    for (size_t done = 0; done < size; done += sizeof pages * page) {
+        size_t piece = size_min(size - done, sizeof pages * page);
+        REQUIRE(mincore((void *)(start + done), piece, pages) == 0);
+        for (size_t i = 0; i * page < piece; i++) {
+            count += pages[i] & 1U;
+        }
+    }
+    return count * page;
+}
+
+size_t resident_of_heap(riffle_heap *heap) {
+    const struct space *space = &heap->collector.space;
+    size_t side_tables = space_table_bytes(space, riffle_stat(heap, RIFFLE_STAT_COMMITTED_BYTES));
+    return resident_in(space->base, space->size) +
+           resident_in((uintptr_t)space->tables, space->tables_size) +
+           size_less(riffle_stat(heap, RIFFLE_STAT_TABLE_BYTES), side_tables) +
+           riffle_stat(heap, RIFFLE_STAT_RECORD_BYTES);
 }
 
 size_t mappings_sum(const char *flag, bool has, size_t (*measure)(struct range)) {

@@ -16,6 +16,10 @@ size_t resident_peak_reset(void);
 size_t resident_above(size_t before);
 size_t resident_peak_above(size_t before);
 
+/* Riffle's part of the RSS: the heap's and its side tables' pages that the kernel says are
+ * resident, and its queues and records as the statistics count them. */
+size_t resident_of_heap(riffle_heap *heap);
+
 /* The sum of `measure` over the mappings that have, or lack, a flag of /proc/self/smaps. */
 size_t mappings_sum(const char *flag, bool has, size_t (*measure)(struct range));
 
