@@ -51,7 +51,8 @@ def comparisons() -> list[Comparison]:
         own = ("cpp-riffle", workload)
         for threads in (1, 2):
             listed += [
-                Comparison(f"C++ {workload} against C", own, (("riffle", workload),), 1.05, threads),
+                Comparison(f"C++ {workload} against C", own, (("riffle", workload),), 1.05,
+                           threads),
                 Comparison(f"C++ {workload} against shared_ptr", own,
                            tuple((f"cpp-{name}", workload) for name in MALLOCS), 1, threads),
                 Comparison(f"C++ {workload} against gc_cpp", own, (("cpp-boehm", workload),), 1,

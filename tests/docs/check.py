@@ -1,7 +1,7 @@
 """Checks the Markdown pages. usage: check.py SOURCE_DIR CC FLAGS...
 
-Each block of C or C++ is either an excerpt, under <!-- from PATH -->, of a file that is built and tested,
-or a whole program, under <!-- prints: TEXT -->, which is compiled and run.
+Each block of C or C++ is either an excerpt, under <!-- from PATH -->, of a file that is built and
+tested, or a whole program, under <!-- prints: TEXT -->, which is compiled and run.
 Links must lead to files.
 """
 

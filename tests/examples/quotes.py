@@ -37,7 +37,8 @@ def trade(port: int, name: str) -> None:
 
 def main() -> None:
     with tempfile.NamedTemporaryFile("r") as log:
-        flags = {"RIFFLE_HEURISTICS": "aggressive", "RIFFLE_MAX_HEAP": "32m", "RIFFLE_LOG": log.name}
+        flags = {"RIFFLE_HEURISTICS": "aggressive", "RIFFLE_MAX_HEAP": "32m",
+                 "RIFFLE_LOG": log.name}
         with subprocess.Popen([sys.argv[1], "0"], stdout=subprocess.PIPE, text=True,
                               env=os.environ | flags) as server:
             try:
