@@ -16,19 +16,18 @@ void *riffle_fix_(const void *object) {
     return (void *)(uintptr_t)object;
 }
 
-/* The sweep may be turning a region's marks into live bits, and forgetting its buffers, in either
- * order. So the live bits are asked both before and after the marks. */
+/* The sweep may be turning a region's marks into live bits, and the marks are cleared last, so they
+ * are asked first. Once marking is over, whatever a thread holds in a condemned buffer has a mark,
+ * and those buffers, which are being swept, are left alone. */
 static ref_t object_under(const struct space *space, uintptr_t pointer) {
-    static const struct records in_turn[] = {
-        {BITMAP_LIVE, EPOCH_ANY}, {BITMAP_MARK, EPOCH_OLD}, {BITMAP_LIVE, EPOCH_OLD}};
-    ref_t object = 0;
-    for (size_t i = 0; !object && i < COUNT_OF(in_turn); i++) {
-        object = locate_inexact(space, pointer, SLOT_INNER, in_turn[i]);
-    }
-    return object;
+    uint8_t epochs = context_marking() ? EPOCH_ANY : LOAD(&space->epoch, RELAXED);
+    ref_t object = locate_inexact(space, pointer, SLOT_INNER, MARKED_RECORDS);
+    return object
+               ? object
+               : locate_inexact(space, pointer, SLOT_INNER, (struct records){BITMAP_LIVE, epochs});
 }
 
-/* A walk of a buffer that is being swept and reused may go astray, and so an answer counts only if
+/* A bit that is being cleared may lead to memory that is being reused, so an answer counts only if
  * it comes twice. While objects move, a copy has no bit for a moment after it is published. */
 void *riffle_base(const void *pointer) {
     THREAD_ENTER(thread, "find an object");

@@ -148,8 +148,12 @@ ALWAYS_INLINE struct finding segment_find(struct segment *segment, unsigned flag
     for (size_t i = segment_home(segment, key.hash);; i = (i + 1) & mask) {
         struct cell *cell = &segment->cells[i];
         uint64_t label = LOAD(&cell->label, ACQUIRE);
-        if ((label & ~LABEL_SERIAL) == key.hash && LIKELY(cell_has_key(cell, flags, key))) {
-            return (struct finding){cell, label};
+        if ((label & ~LABEL_SERIAL) == key.hash) {
+            /* So that the caller's miss on the value overlaps with ours on the key. */
+            __builtin_prefetch((const void *)LOAD(&cell->value, RELAXED));
+            if (LIKELY(cell_has_key(cell, flags, key))) {
+                return (struct finding){cell, label};
+            }
         }
         if (label == LABEL_EMPTY) {
             return (struct finding){NULL, LABEL_EMPTY};

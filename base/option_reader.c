@@ -45,7 +45,7 @@ static bool letters_match(char typed, char real) {
 
 /* The fewest insertions, deletions and changes that turn what was typed into a real name. */
 static size_t name_distance(const char *typed, const char *real) {
-    size_t row[2 * MAX_NAME];
+    size_t row[2 * MAX_NAME] = {0};
     size_t length = strlen(real);
     for (size_t j = 0; j <= length; j++) {
         row[j] = j;

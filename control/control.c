@@ -135,7 +135,8 @@ void control_collect(struct control *control, struct order order) {
     while (trims && uncommit_any(&collector->free_set)) {
     }
     collector->collection++;
-    pacer_end(&control->pacer, collector->young);
+    pacer_end(&control->pacer, collector->young,
+              order.cause == CAUSE_COLLECT || order.cause == CAUSE_TRIM);
     footprint_collected(&control->footprint,
                         (struct footprint_news){order.quiet, order.needed && !trims,
                                                 LOAD(&collector->live_bytes, RELAXED),

@@ -154,7 +154,7 @@ static double pacer_felt_share(struct pacer *pacer, uint64_t interval_ns, unsign
            (double)size_max(interval_ns, 1);
 }
 
-void pacer_end(struct pacer *pacer, bool young) {
+void pacer_end(struct pacer *pacer, bool young, bool requested) {
     uint64_t now = clock_now();
     uint64_t pressure = pacer_pressure(pacer);
     uint64_t held = pacer->collector->world.stopped_ns + LOAD(&pacer->stalled_ns, RELAXED);
@@ -166,6 +166,7 @@ void pacer_end(struct pacer *pacer, bool young) {
                           LOAD(&pacer->collector->live_bytes, RELAXED));
     }
     struct trigger_sample sample = {.young = young,
+                                    .requested = requested,
                                     .ahead = pacer->ahead,
                                     .old_marking_ns = pacer->old_marking_ns,
                                     .duration_ns = now - pacer->began,

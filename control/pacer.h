@@ -51,7 +51,7 @@ void pacer_init(struct pacer *pacer, struct collector *collector, const struct o
 
 /* For the control thread, around each collection. */
 void pacer_begin(struct pacer *pacer, bool young, bool ahead);
-void pacer_end(struct pacer *pacer, bool young);
+void pacer_end(struct pacer *pacer, bool young, bool requested);
 
 /* The control thread has spent that long on old marking. */
 void pacer_marked_old(struct pacer *pacer, uint64_t duration_ns);

@@ -108,6 +108,9 @@ static void whole_learn(struct trigger_history *history, struct trigger_sample s
     history->whole_old = size_less(old_of(sample.after), sample.live - live);
     history->kept_soft = sample.kept_soft;
     history->live_at_seeding = 0;
+    if (sample.requested) { /* programs ask between phases, and the next may need far less */
+        history->nursery = MIN_NURSERY;
+    }
     history->rest -= history->rest > 0;
     if (!trigger_is_at_brim(sample.live, sample.max_heap)) {
         history->strikes = 0;

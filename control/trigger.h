@@ -66,6 +66,7 @@ struct trigger_state {
 /* One finished collection. */
 struct trigger_sample {
     bool young, ahead;       /* see struct cycle_plan */
+    bool requested;          /* by the program */
     uint64_t old_marking_ns; /* since the last whole-heap collection */
     uint64_t duration_ns;
     uint64_t interval_ns; /* since the one before ended */

@@ -34,6 +34,11 @@ static ref_t locate_in_buffers(const struct space *space, struct range region, u
         }
         top = anchor_in(space, cell);
     }
+    /* Each header leads to the next, so their misses would not overlap by themselves. */
+    for (uintptr_t line = size_max(top, address - 2 * TILE_SIZE); line <= address;
+         line += CACHE_LINE) {
+        __builtin_prefetch((const void *)line);
+    }
     for (ref_t object; object_is_plausible(object = object_starting_at(top));) {
         top = size_max(object_extent(object).end, top + WORD);
         if (top > address) {
@@ -74,8 +79,8 @@ size_t locate_word(const struct space *space, uintptr_t word, struct records rec
     return count;
 }
 
-/* Most words lead to an object's start, or to one that is young, so the search of the bitmap, which
- * may be long, comes last. */
+/* Most words lead to an object's start, a little way into one, or to one that is young. So the long
+ * search of the bitmap comes last. */
 static ref_t locate_movable(const struct space *space, uintptr_t address, bool inner,
                             struct records records) {
     if (bitmap_test(space, records.bitmap, address)) {
@@ -83,9 +88,12 @@ static ref_t locate_movable(const struct space *space, uintptr_t address, bool i
     }
     const struct region *region = region_of(space, address);
     struct range range = region_range(space, region);
-    ref_t object = region_epoch(space, region) & records.epochs
-                       ? locate_in_buffers(space, range, address - 1)
-                       : 0;
+    struct range near = {size_max(range.start, address - MIN_GAP), address};
+    ref_t object =
+        inner ? object_if_covers(bitmap_last(space, records.bitmap, near), address - 1) : 0;
+    if (!object && (region_epoch(space, region) & records.epochs)) {
+        object = locate_in_buffers(space, range, address - 1);
+    }
     return object || !inner ? object : locate_in_bitmap(space, records.bitmap, range, address - 1);
 }
 

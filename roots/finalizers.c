@@ -174,15 +174,17 @@ struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_t
         list_cancel(finalizers, &finalizers->young, finalizers->removals_seen);
         finalizers->removals_settled = finalizers->removals_seen;
     }
-    list_visit(dead, keep, argument);
+    for (struct finalizer *record = dead; record; record = record->next) {
+        keep(argument, record->handle);
+        finalizers->last_dead = record;
+    }
     return dead;
 }
 
 void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead) {
     if (dead) {
-        struct finalizer **end = list_end(&dead);
         lock_acquire(&finalizers->lock);
-        *end = finalizers->ready;
+        finalizers->last_dead->next = finalizers->ready;
         finalizers->ready = dead;
         lock_release(&finalizers->lock);
         event_signal(&finalizers->queued);

@@ -36,9 +36,10 @@ struct finalizers {
 
     /* The collector's. */
     struct finalizer *young, *old;
-    uint64_t removals_seen;    /* when this collection began: all of those have been handed in */
-    uint64_t removals_settled; /* none of those is on a list any more */
-    uint64_t judged;           /* how many records it has looked at so far */
+    struct finalizer *last_dead; /* of the list that finalizers_take_dead gave */
+    uint64_t removals_seen;      /* when this collection began: all of those have been handed in */
+    uint64_t removals_settled;   /* none of those is on a list any more */
+    uint64_t judged;             /* how many records it has looked at so far */
 
     struct event queued; /* some have become ready */
     struct lock lock;    /* guards these two */

@@ -5,6 +5,7 @@
 #include <mimalloc-new-delete.h>
 #endif
 
+/* The moves are for shared_ptr. NOLINTBEGIN(performance-move-const-arg, *NewDeleteLeaks) */
 namespace {
 
 struct node : object {
@@ -33,7 +34,7 @@ uint64_t tree_count(const node &tree) {
 
 /* What is live at the end is not torn down, as in C. */
 template <class T> void abandon(T &&kept) {
-    static_cast<void>(new std::remove_reference_t<T>[1] { std::forward<T>(kept) }); /* NOLINT */
+    static_cast<void>(new std::remove_reference_t<T>[1] { std::forward<T>(kept) });
 }
 
 uint64_t trees_thread(const void *argument, unsigned) {
@@ -110,5 +111,6 @@ const workload trees = {"trees", 384, MAX_THREADS, on_threads<trees_thread>};
 const workload cache = {"cache", 1024, MAX_THREADS, on_threads<cache_thread>};
 
 } // namespace
+/* NOLINTEND(performance-move-const-arg, *NewDeleteLeaks) */
 
 const workload *const workloads[] = {&trees, &cache, nullptr};

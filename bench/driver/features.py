@@ -15,7 +15,8 @@ from pathlib import Path
 from statistics import median
 
 from . import collectors
-from .cases import MALLOCS
+from .cases import CACHE, MALLOCS
+from .runner import warm_memory
 from .tables import markdown, number
 
 TIMEOUT_SECONDS = 300
@@ -67,6 +68,7 @@ def run(build: Path, program: Program, threads: int) -> dict[str, float]:
     budget = [] if name.endswith("boehm") else ["--heap-mb", "0"]
     command = [str(build / f"bench/bench-{name}"), workload, "--threads", str(threads), *budget]
     huge_pages = dict(setting.split("=", 1) for setting in collectors.HUGE_PAGES.values())
+    warm_memory(CACHE)
     output = subprocess.check_output(command, env=os.environ | huge_pages, timeout=TIMEOUT_SECONDS)
     report: dict[str, float] = json.loads(output)
     return report

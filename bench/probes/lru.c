@@ -6,6 +6,7 @@
 #include "probes/probe.h"
 
 /* The list, written once for both ways of linking. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define LRU(name, LINK, link_of, entry_of, prepare)                                                \
     static void name##_unlink(LINK *link) {                                                        \
         LINK *older = riffle_load(&link->older);                                                   \
@@ -72,7 +73,6 @@ MEM_TYPE(movable_type, struct movable, older, newer);
 #define AROUND(inner) ((struct fixed *)((char *)(inner)-offsetof(struct fixed, link)))
 #define ITSELF(entry) (entry)
 
-/* NOLINTBEGIN(bugprone-macro-parentheses, readability-function-cognitive-complexity) */
 LRU(fixed, struct link, LINK_IN, AROUND, riffle_fix);
 LRU(movable, struct movable, ITSELF, ITSELF, ITSELF);
-/* NOLINTEND(bugprone-macro-parentheses, readability-function-cognitive-complexity) */
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -272,9 +272,8 @@ template <class Key, class T> class map {
             }
             return *this;
         }
-        iterator operator++(int) {
-            return std::exchange(*this, ++iterator(*this));
-        } /* NOLINT(cert-dcl21-cpp) */
+        /* NOLINTNEXTLINE(cert-dcl21-cpp) */
+        iterator operator++(int) { return std::exchange(*this, ++iterator(*this)); }
         bool operator==(const iterator &other) const noexcept {
             return entry_.key == other.entry_.key;
         }

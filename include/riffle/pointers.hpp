@@ -256,9 +256,8 @@ template <class T> struct no_buffer {
     template <class Iterator> no_buffer(Iterator, ptrdiff_t wanted) : wanted_(wanted) {}
     ptrdiff_t size() const { return 0; }
     ptrdiff_t requested_size() const { return wanted_; }
-    ptrdiff_t _M_requested_size() const {
-        return wanted_;
-    } /* NOLINT(*reserved-identifier, cert-dcl*) */
+    /* NOLINTNEXTLINE(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
+    ptrdiff_t _M_requested_size() const { return wanted_; }
     T *begin() { return nullptr; }
     T *end() { return nullptr; }
 

@@ -42,7 +42,7 @@ class user : public reader, public writer {
     }
     long written() const override { return draft->value; }
     bool is_whole(long n) const {
-        return name_ == std::to_string(n) && read() == n && written() == -n &&
+        return name_ == std::to_string(n) && read() == n && draft->value == -n &&
                friends_[0]->value == n + 1;
     }
 
@@ -142,7 +142,7 @@ template <int side> struct wing : virtual top {
 };
 template <class T> class diamond : public wing<0>, public wing<1>, private linked {
   public:
-    struct corner {
+    struct corner { /* NOLINT(*reserved*, cert-dcl*): a name that the compiler makes */
         long padding = 0;
         riffle::member<T> pair[2];
         RIFFLE_FIELDS(pair);

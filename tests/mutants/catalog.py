@@ -264,7 +264,7 @@ CATALOG = {
         Mutant("follow an immediate in a loose slot", LOCATE,
                "immediate ? 0 : object", "immediate && !object ? 0 : object"),
         Mutant("seek a pointer's base without the marks", "api/fixed.c",
-               "{BITMAP_MARK, EPOCH_OLD}, ", ""),
+               "locate_inexact(space, pointer, SLOT_INNER, MARKED_RECORDS)", "0"),
     ],
     "collector-finalizers": [
         Mutant("ignore the removals of a dead object", FINALIZERS,
