@@ -4,6 +4,7 @@
 #include <riffle/glue.h>
 #include <sched.h>
 
+#include "regions/bitmap.h"
 #include "regions/locate.h"
 
 /* The caller holds the object, so it will not be copied in this cycle (see identity.c). */
@@ -22,6 +23,10 @@ void *riffle_fix_(const void *object) {
 static ref_t object_under(const struct space *space, uintptr_t pointer) {
     uint8_t epochs = context_marking() ? EPOCH_ANY : LOAD(&space->epoch, RELAXED);
     ref_t object = locate_inexact(space, pointer, SLOT_INNER, MARKED_RECORDS);
+    if (space_is_movable(space,
+                         align_up(pointer, WORD))) { /* cleared marks publish the live bits */
+        (void)LOAD(&bitmap_words_at(space, pointer - 1)->of[BITMAP_MARK], ACQUIRE);
+    }
     return object
                ? object
                : locate_inexact(space, pointer, SLOT_INNER, (struct records){BITMAP_LIVE, epochs});

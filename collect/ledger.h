@@ -1,12 +1,12 @@
 /* The ledger of the option `check`: what each slot of the heap should hold. Every store takes the
  * barrier's slow path, which enters its value. The verifier compares each slot with its entry at
  * each phase boundary, and so finds a slot that was written in any other way. It then enters the
- * slot afresh, so an entry lasts only from one boundary to the next. A slot with no entry is a new
- * object's, and should be NULL.
+ * slot afresh. A slot with no entry is a new object's, and should be NULL.
  *
- * If two threads store to one slot between boundaries, their entries may be in the other order, and
- * so the slot is not compared. Nor is one that a JIT's code has stored to, since it gives no value.
- */
+ * Three kinds of slot are not compared. One that two threads have stored to since the last
+ * boundary, because their entries may be in the other order. One that a JIT's code has stored to,
+ * because it gives no value. And one whose entry is older than the last boundary: its object was
+ * dead then, and a stale word on a stack has led to it since. */
 #ifndef COLLECT_LEDGER_H
 #define COLLECT_LEDGER_H
 
@@ -20,13 +20,10 @@ struct ledger_entry {
 
 struct ledger {
     const struct space *space;
-    struct ledger_entry
-        *books[2]; /* by slot; NULL without the option. One is empty but in a review. */
+    struct ledger_entry *entries; /* by slot; NULL without the option */
 
     /* These change only while the program is stopped. */
-    unsigned open;   /* the book in use */
     uint32_t period; /* counts the boundaries */
-    bool turning;    /* this review fills the other book, so that the first can be given back */
     bool
         out_of_date; /* slots have moved or changed with no entry, so the next review only enters */
 };
@@ -41,8 +38,11 @@ void ledger_destroy(struct ledger *ledger);
 void ledger_enter(struct ledger *ledger, const void *slot, uintptr_t word, pid_t writer);
 
 /* A review, in a pause: ledger_agrees is called once for each slot of each reachable object. */
-void ledger_begin_review(struct ledger *ledger, bool turns);
+void ledger_begin_review(struct ledger *ledger);
 bool ledger_agrees(struct ledger *ledger, const void *slot, slot_kind_t kind);
 void ledger_end_review(struct ledger *ledger);
+
+/* Between collections: gives back the entries of the regions that hold nothing. */
+void ledger_trim(struct ledger *ledger);
 
 #endif

@@ -208,8 +208,10 @@ static void stacks_reach(struct verifier *verifier) {
 static void review_begin(struct collector *collector, const struct notice *boundary) {
     bool slid = boundary->kind == NOTICE_END && boundary->phase == PHASE_FULL_EPILOGUE;
     collector->ledger.out_of_date |= slid;
-    ledger_begin_review(&collector->ledger,
-                        slid || (boundary->kind == NOTICE_END && boundary->phase == PHASE_CLEANUP));
+    if (slid || (boundary->kind == NOTICE_END && boundary->phase == PHASE_CLEANUP)) {
+        ledger_trim(&collector->ledger);
+    }
+    ledger_begin_review(&collector->ledger);
 }
 
 static void verifier_run(struct verifier *verifier) {

@@ -32,7 +32,7 @@ static inline void bitmap_set(const struct space *space, enum bitmap which, ref_
 static inline void bitmap_clear(const struct space *space, enum bitmap which, struct range range) {
     for (uintptr_t tile = range.start; tile < range.end; tile += TILE_SIZE) {
         if (bitmap_word(space, which, tile)) {
-            STORE(&bitmap_words_at(space, tile)->of[which], 0, RELAXED);
+            STORE(&bitmap_words_at(space, tile)->of[which], 0, RELEASE); /* for riffle_base */
         }
     }
 }

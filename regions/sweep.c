@@ -130,7 +130,8 @@ static void marks_promote(const struct space *space, struct region *region, bool
         struct bitmap_words *end = bitmap_words_at(space, range.end);
         for (struct bitmap_words *words = bitmap_words_at(space, range.start); words < end;
              words++) {
-            words->of[BITMAP_LIVE] = (words->of[BITMAP_LIVE] & kept) | words->of[BITMAP_MARK];
+            STORE(&words->of[BITMAP_LIVE], (words->of[BITMAP_LIVE] & kept) | words->of[BITMAP_MARK],
+                  RELAXED);
         }
     }
     region->old_bytes = (replace ? 0 : region->old_bytes) + region->marked_bytes;

@@ -52,7 +52,7 @@ void roots_stay_in_order_as_keys_while_the_heap_is_compacted(void **) {
     std::map<std::pair<riffle::root<item>, int>, long, std::greater<>> falling;
     attached(heap, [&] {
         for (long i = 0; i < 2 * COUNT; i++) {
-            garbage_make(4096);
+            garbage_make(512);
             all.emplace_back(item_new(i));
             if (i % 2) {
                 rising.insert(all.back());

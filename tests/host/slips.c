@@ -59,6 +59,9 @@ static void slip_make(void) {
 
 static void a_slot_that_is_written_without_a_barrier_is_found(void **state) {
     (void)state;
+    if (UNDER_THREAD_SANITIZER) {
+        skip(); /* it reports the slip first, as a race with the collector */
+    }
     static __typeof__(slip) slips[] = {assign_a_slot, assign_a_struct, move_slots, zero_slots,
                                        sort_slots};
     for (size_t i = 0; i < 2 * COUNT_OF(slips); i++) {
@@ -88,6 +91,9 @@ static void raw_load_make(void) {
 
 static void a_load_without_a_barrier_reads_poison(void **state) {
     (void)state;
+    if (UNDER_THREAD_SANITIZER) {
+        skip(); /* it reports the slip first, as a race with the collector */
+    }
     struct outcome outcome = in_child(raw_load_make);
     assert_contains(outcome.errors,
                     sanitizers.bounds ? "use-after-poison" : "read d8d8d8d8d8d8d8d8");
