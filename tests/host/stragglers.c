@@ -1,5 +1,6 @@
 /* Threads that compute or sleep with no blocking scope and no safepoint. */
 #include <errno.h>
+#include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -133,6 +134,9 @@ static void *sleeper_run(void *computes_first) {
         compute_until_released();
     }
     sem_post(&ready);
+    while (UNDER_THREAD_SANITIZER && /* it holds a signal back for as long as `read` waits */
+           poll(&(struct pollfd){.fd = pipe_ends[0], .events = POLLIN}, 1, -1) != 1) {
+    }
     REQUIRE(read(pipe_ends[0], bytes, 10) == 10 && strcmp(bytes, "delivered") == 0);
     REQUIRE(list_is_whole(own, 100));
     riffle_detach();
