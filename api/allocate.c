@@ -114,7 +114,7 @@ ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool 
         allocation_settle_refill(&heap->control, thread, object);
     }
     if (thread_marks_all_it_holds(thread)) {
-        marker_keep(&heap->collector.marker, thread, object);
+        satb_keep(&heap->collector.marker, thread, object);
     }
     if (UNLIKELY(profile->interval)) {
         sampling_resume(profile, thread, to_sample,

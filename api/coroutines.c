@@ -58,7 +58,7 @@ static NEVER_INLINE void frame_read(struct thread *thread, struct range words) {
         capture_append(&capture, thread->space,
                        range_cut(words.start, words.start + sizeof capture.inline_words, words));
         if (!RIFFLE_CONTEXT->forwarding || context_marking()) {
-            marker_keep_words(&collector->marker, thread, &capture);
+            satb_keep_words(&collector->marker, thread, &capture);
         } else {
             pinning_read_capture(collector, &capture);
         }

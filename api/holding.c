@@ -133,7 +133,7 @@ void riffle_unpin(const void *object) {
             pins_hold(space, pin->object);
         }
         if (world_is_entering_marking(&collector->world)) {
-            marker_keep(&collector->marker, thread, pin->object);
+            satb_keep(&collector->marker, thread, pin->object);
         }
         riffle_handle_free((riffle_handle *)pin->root);
         pin_table_remove(&collector->pins, pin);

@@ -7,7 +7,7 @@
 
 static void thread_hand_in(struct thread *thread) {
     struct collector *collector = collector_of(thread);
-    marker_flush(&collector->marker, thread);
+    satb_flush(&collector->marker, thread);
     finalizers_hand_in(&collector->finalizers, thread);
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_end_lease(&collector->roots[set], &thread->leases[set]);
@@ -22,7 +22,7 @@ void collector_adopt_finalizers(struct collector *collector) {
 }
 
 static void stack_mark(struct thread *thread, const struct stack *stack) {
-    marker_keep_stack(&collector_of(thread)->marker, thread, stack);
+    satb_keep_stack(&collector_of(thread)->marker, thread, stack);
 }
 
 static void capture_note_coroutines(struct thread *thread, const struct capture *capture) {

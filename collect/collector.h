@@ -4,7 +4,7 @@
 
 #include "base/options.h"
 #include "collect/ledger.h"
-#include "collect/marker.h"
+#include "collect/satb.h"
 #include "regions/collection_set.h"
 #include "regions/locate.h"
 #include "regions/pins.h"

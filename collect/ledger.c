@@ -7,19 +7,19 @@
 /* The writer of an entry that a review has made. */
 #define REVIEWER 0
 
-static size_t book_size(const struct ledger *ledger) {
+static size_t entries_size(const struct ledger *ledger) {
     return ledger->space->size / NARROW_SIZE * sizeof(struct ledger_entry);
 }
 
 bool ledger_init(struct ledger *ledger, const struct space *space) {
     *ledger = (struct ledger){.space = space, .period = 1};
-    ledger->entries = pages_reserve(book_size(ledger));
+    ledger->entries = pages_reserve(entries_size(ledger));
     return ledger->entries != NULL;
 }
 
 void ledger_destroy(struct ledger *ledger) {
     if (ledger->entries) {
-        pages_unreserve(ledger->entries, book_size(ledger));
+        pages_unreserve(ledger->entries, entries_size(ledger));
     }
 }
 
@@ -67,14 +67,9 @@ void ledger_begin_review(struct ledger *ledger) {
     }
 }
 
-static uintptr_t word_forwarded(const struct space *space, uintptr_t word, slot_kind_t kind) {
-    ref_t object = locate_collected(space, word, kind);
-    return object ? word - object + object_resolve(object, space->base) : word;
-}
-
 bool ledger_agrees(struct ledger *ledger, const void *slot, slot_kind_t kind) {
     const struct space *space = ledger->space;
-    uintptr_t word = word_forwarded(space, slot_read(space->base, slot, kind), kind);
+    uintptr_t word = locate_forwarded(space, slot_read(space->base, slot, kind), kind);
     struct ledger_entry entry = *entry_of(ledger, (uintptr_t)slot);
     if (word || entry.period) {
         *entry_of(ledger, (uintptr_t)slot) =
@@ -84,7 +79,7 @@ bool ledger_agrees(struct ledger *ledger, const void *slot, slot_kind_t kind) {
         return ledger->out_of_date || !word || entry.period;
     }
     return ledger->out_of_date || entry.writer == LEDGER_UNKNOWN ||
-           word_forwarded(space, entry.word, kind) == word;
+           locate_forwarded(space, entry.word, kind) == word;
 }
 
 void ledger_end_review(struct ledger *ledger) {

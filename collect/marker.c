@@ -1,10 +1,7 @@
 #include "collect/marker.h"
 
-#include <sched.h>
-
 #include "base/native.h"
 #include "regions/cards.h"
-#include "regions/locate.h"
 #include "threads/frames.h"
 
 /* The bytes that one step traces. More makes an assist or a degeneration wait longer. */
@@ -19,110 +16,21 @@
 /* Objects wait this many turns between their prefetch and their trace. A power of two. */
 #define PREFETCH_DEPTH 16
 
-/* The gate's word: two flags, a count of the barriers that are handing over an object, and a count
- * of those that have done so, which lets a compare-and-swap see that one came and went. */
-#define GATE_CLOSING UINT64_C(1)
-#define GATE_CLOSED UINT64_C(2)
-#define GATE_INSIDE UINT64_C(4)
-#define GATE_PASSED (UINT64_C(1) << 32)
-
 /* A worker's copy of all that the inner loop reads, so that it can stay in registers. */
 struct tracer {
+    struct judge judge;
     struct marker *marker;
-    const struct space *space;
-    uintptr_t base;
-    size_t movable_size;
-    unsigned region_shift;
-    const uint8_t *epochs;
-    struct bitmap_words *bitmaps;
-    enum bitmap bitmap;
-    struct condemned condemned;
     bool seeds;
     struct work_queue *queue;
     struct tally *tallies;
 };
 
 ALWAYS_INLINE struct tracer tracer_for(const struct marker *marker, unsigned worker) {
-    const struct space *space = marker->space;
-    return (struct tracer){(struct marker *)(uintptr_t)marker,
-                           space,
-                           space->base,
-                           space->movable_size,
-                           space->region_shift,
-                           space->epochs,
-                           space->bitmaps,
-                           marker->bitmap,
-                           marker->condemned,
-                           marker->seeded != NULL,
-                           &marker->pool.queues[worker],
-                           marker->tallies[worker]};
-}
-
-enum verdict {
-    VERDICT_DONE,     /* not condemned, or marked already */
-    VERDICT_UNMARKED, /* and now marked, if the caller asked for that */
-    VERDICT_UNLISTED  /* neither old nor condemned: allocated since, or a forwarded original */
-};
-
-static enum verdict large_judge(const struct marker *marker, ref_t ref, bool mark) {
-    struct large_page *page = large_page_of(marker->space, ref);
-    struct condemned condemned = marker->condemned;
-    bool *marked = marker->bitmap == BITMAP_AHEAD ? &page->marked_ahead : &page->marked;
-    uint8_t epoch = LOAD(&page->epoch, RELAXED);
-    bool judged = epoch == EPOCH_OLD ? condemned.old : (epoch & condemned.epochs) != 0;
-    bool unmarked = judged && !LOAD(marked, RELAXED) && !(mark && EXCHANGE(marked, true, RELAXED));
-    return unmarked ? VERDICT_UNMARKED : VERDICT_DONE;
-}
-
-/* Gives whether this call set the bit. The compiler makes it one instruction, and not a loop, only
- * if it cannot share the mask with other code. */
-ALWAYS_INLINE bool bit_claim(uint64_t *word, size_t index) {
-    __asm__("" : "+r"(index));
-    uint64_t bit = UINT64_C(1) << index % 64;
-    return (FETCH_OR(word, bit, RELAXED) & bit) == 0;
-}
-
-ALWAYS_INLINE enum verdict ref_judge(const struct tracer *tracer, ref_t ref, bool mark) {
-    size_t offset = ref - WORD - tracer->base;
-    if (offset >= tracer->movable_size || ref % WORD != 0) {
-        return ref && UNLIKELY(space_holds(tracer->space, ref))
-                   ? large_judge(tracer->marker, ref, mark)
-                   : VERDICT_DONE;
-    }
-    bool young =
-        LOAD(&tracer->epochs[offset >> tracer->region_shift], RELAXED) & tracer->condemned.epochs;
-    if (!young && !tracer->condemned.old) {
-        return VERDICT_DONE;
-    }
-    uint64_t *words = tracer->bitmaps[offset / TILE_SIZE].of;
-    uint64_t bit = UINT64_C(1) << offset / WORD % 64;
-    if (LOAD(&words[BITMAP_LIVE], RELAXED) & bit) {
-        if (!tracer->condemned.old) {
-            return VERDICT_DONE;
-        }
-    } else if (!young) {
-        return VERDICT_UNLISTED;
-    }
-    if ((LOAD(&words[tracer->bitmap], RELAXED) & bit) ||
-        (mark && !bit_claim(&words[tracer->bitmap], offset / WORD))) {
-        return VERDICT_DONE;
-    }
-    return VERDICT_UNMARKED;
-}
-
-static ref_t inexact_locate(const struct marker *marker, uintptr_t word, slot_kind_t kind) {
-    const struct space *space = marker->space;
-    struct condemned condemned = marker->condemned;
-    ref_t address = word_address(word, kind);
-    if (!condemned.old && space_is_movable(space, address) &&
-        !(region_epoch(space, region_of(space, address)) & condemned.epochs)) {
-        return 0;
-    }
-    ref_t object =
-        locate_inexact(space, word, kind, (struct records){BITMAP_LIVE, condemned.epochs});
-    return object || condemned.epochs != EPOCH_ANY
-               ? object
-               : locate_inexact(space, word, kind, (struct records){BITMAP_ORIGINALS, EPOCH_OLD});
+    return (struct tracer){.judge = marker_judge(marker),
+                           .marker = (struct marker *)(uintptr_t)marker,
+                           .seeds = marker->seeded != NULL,
+                           .queue = &marker->pool.queues[worker],
+                           .tallies = marker->tallies[worker]};
 }
 
 /* The object that a slot's word stands for. It may be 0 if the object is not condemned. */
@@ -130,21 +38,22 @@ ALWAYS_INLINE ref_t word_target(const struct marker *marker, uintptr_t word, slo
     if (word_is_exact(marker->space, word, kind)) {
         return word;
     }
-    return space_holds(marker->space, word_address(word, kind)) ? inexact_locate(marker, word, kind)
-                                                                : 0;
+    return space_holds(marker->space, word_address(word, kind))
+               ? judge_locate(marker->space, marker->condemned, word, kind)
+               : 0;
 }
 
 /* In a full collection, also rewrites the slot if its object has been forwarded. */
 ALWAYS_INLINE ref_t slot_judge(const struct tracer *tracer, void *slot, slot_kind_t kind,
                                bool mark) {
-    uintptr_t word = slot_read(tracer->base, slot, kind);
+    uintptr_t word = slot_read(tracer->judge.base, slot, kind);
     ref_t ref = word_target(tracer->marker, word, kind);
-    enum verdict verdict = ref_judge(tracer, ref, mark);
-    if (UNLIKELY(verdict == VERDICT_UNLISTED) && tracer->condemned.epochs == EPOCH_ANY) {
-        ref_t copy = object_resolve(ref, tracer->base);
-        slot_write(tracer->base, slot, kind, word - ref + copy);
+    enum verdict verdict = judge_ref(&tracer->judge, ref, mark);
+    if (UNLIKELY(verdict == VERDICT_UNLISTED) && tracer->judge.condemned.epochs == EPOCH_ANY) {
+        ref_t copy = object_resolve(ref, tracer->judge.base);
+        slot_write(tracer->judge.base, slot, kind, word - ref + copy);
         ref = copy;
-        verdict = ref_judge(tracer, ref, mark);
+        verdict = judge_ref(&tracer->judge, ref, mark);
     }
     return verdict == VERDICT_UNMARKED ? ref : 0;
 }
@@ -154,7 +63,7 @@ ref_t marker_read_if_unmarked(const struct marker *marker, slot_t *slot) {
     return slot_judge(&tracer, slot, SLOT_WIDE, false);
 }
 
-static NEVER_INLINE void weak_discover(struct marker *marker, slot_t *slot) {
+NEVER_INLINE void marker_discover_weak(struct marker *marker, slot_t *slot) {
     const struct space *space = marker->space;
     size_t offset = (uintptr_t)slot - space->base;
     if (!marker_read_if_unmarked(marker, slot)) {
@@ -191,12 +100,13 @@ ALWAYS_INLINE bool slot_follow(const struct tracer *tracer, void *slot, slot_kin
 
 /* Old marking leaves the verdict to the whole-heap cycle, which comes back by the key's card. */
 static void ephemeron_trace(const struct tracer *tracer, riffle_ephemeron *pair) {
-    if (tracer->bitmap == BITMAP_AHEAD) {
-        cards_dirty(tracer->space, tracer->space->owed_cards, &pair->key);
+    const struct space *space = tracer->judge.space;
+    if (tracer->judge.bitmap == BITMAP_AHEAD) {
+        cards_dirty(space, space->owed_cards, &pair->key);
     }
     if (!marker_read_if_unmarked(tracer->marker, &pair->key)) {
         slot_follow(tracer, &pair->value, SLOT_VALUE);
-    } else if (tracer->bitmap != BITMAP_AHEAD) {
+    } else if (tracer->judge.bitmap != BITMAP_AHEAD) {
         ephemerons_defer(&tracer->marker->ephemerons, pair);
     }
 }
@@ -206,12 +116,12 @@ static void ephemeron_trace(const struct tracer *tracer, riffle_ephemeron *pair)
 static NEVER_INLINE void weak_trace(struct tracer tracer, slot_t *slot, slot_kind_t kind) {
     struct marker *marker = tracer.marker;
     if (kind == SLOT_WEAK || (kind == SLOT_SOFT && marker->clears_soft)) {
-        weak_discover(marker, slot);
+        marker_discover_weak(marker, slot);
     } else if (kind == SLOT_SOFT) {
         if (slot_follow(&tracer, slot, kind) && !LOAD(&marker->kept_soft, RELAXED)) {
             STORE(&marker->kept_soft, true, RELAXED);
         }
-    } else if (!tracer.condemned.old) {
+    } else if (!tracer.judge.condemned.old) {
         slot_follow(&tracer, slot, kind);
     } else if (kind == SLOT_KEY) {
         ephemeron_trace(&tracer, (riffle_ephemeron *)slot);
@@ -246,11 +156,6 @@ static NEVER_INLINE void ephemerons_trace(struct tracer tracer, ref_t object, he
     }
 }
 
-static size_t word_locate(const struct marker *marker, uintptr_t word, ref_t found[2]) {
-    return locate_word(marker->space, word, (struct records){BITMAP_LIVE, marker->condemned.epochs},
-                       found);
-}
-
 static void stack_trace(void *argument, struct stack *stack) {
     const struct tracer *tracer = argument;
     if (!stack_claim(stack)) {
@@ -258,7 +163,8 @@ static void stack_trace(void *argument, struct stack *stack) {
     }
     for (size_t i = 0; i < stack->capture.count; i++) {
         ref_t found[2];
-        for (size_t n = word_locate(tracer->marker, stack->capture.words[i], found); n-- > 0;) {
+        for (size_t n = judge_locate_word(&tracer->judge, stack->capture.words[i], found);
+             n-- > 0;) {
             root_trace(argument, &found[n], SLOT_WIDE);
         }
     }
@@ -276,14 +182,15 @@ static void tally_flush(const struct marker *marker, struct tally *tally) {
 
 ALWAYS_INLINE void slot_prefetch(void *argument, void *slot, slot_kind_t kind) {
     const struct tracer *tracer = argument;
-    size_t offset = word_address(slot_read(tracer->base, slot, kind), kind) - WORD - tracer->base;
-    if (offset < tracer->movable_size) {
-        __builtin_prefetch(&tracer->bitmaps[offset / TILE_SIZE], 1);
+    size_t offset =
+        word_address(slot_read(tracer->judge.base, slot, kind), kind) - WORD - tracer->judge.base;
+    if (offset < tracer->judge.movable_size) {
+        __builtin_prefetch(&tracer->judge.bitmaps[offset / TILE_SIZE], 1);
     }
 }
 
 static NEVER_INLINE size_t chunk_trace(struct tracer tracer, uintptr_t start) {
-    ref_t object = large_at(tracer.space, start);
+    ref_t object = large_at(tracer.judge.space, start);
     header_t header = header_load(object);
     const struct type *type = type_of(header);
     if (start == object && (header & HEADER_AWAITED)) {
@@ -304,14 +211,14 @@ static NEVER_INLINE size_t chunk_trace(struct tracer tracer, uintptr_t start) {
 
 /* Gives a measure of the work, in bytes. */
 ALWAYS_INLINE size_t object_trace(struct tracer *tracer, uintptr_t work) {
-    size_t offset = work - WORD - tracer->base;
-    if (UNLIKELY(offset >= tracer->movable_size)) {
+    size_t offset = work - WORD - tracer->judge.base;
+    if (UNLIKELY(offset >= tracer->judge.movable_size)) {
         return chunk_trace(*tracer, work);
     }
     header_t header = LOAD(header_place(work), RELAXED);
     const struct type *type = type_of(header);
     size_t size = object_size(work, type);
-    uint32_t region = (uint32_t)(offset >> tracer->region_shift);
+    uint32_t region = (uint32_t)(offset >> tracer->judge.region_shift);
     struct tally *tally = &tracer->tallies[region % TALLY_ENTRIES];
     if (UNLIKELY(tally->region != region)) {
         tally_flush(tracer->marker, tally);
@@ -445,143 +352,6 @@ void marker_begin(struct marker *marker) {
     marker->has_sources = true;
     stacks_rewind(&marker->world->stacks);
     roots_begin_scan(marker->roots, young && !marker->seeded);
-}
-
-void marker_begin_closing(struct marker *marker) {
-    FETCH_OR(&marker->gate, GATE_CLOSING, RELAXED); /* a weak copy may be inside already */
-}
-
-bool marker_close(struct marker *marker) {
-    uint64_t gate = LOAD(&marker->gate, ACQUIRE);
-    if (gate % GATE_PASSED >= GATE_INSIDE) {
-        sched_yield(); /* that barrier may be waiting for this CPU */
-        return false;
-    }
-    return !work_pool_has_work(&marker->pool) &&
-           CAS(&marker->gate, &gate, gate | GATE_CLOSED, ACQ_REL, RELAXED);
-}
-
-bool marker_is_closed(const struct marker *marker) {
-    return LOAD(&marker->gate, ACQUIRE) & GATE_CLOSED;
-}
-
-bool marker_wants(const struct marker *marker, ref_t ref) {
-    struct tracer tracer = tracer_for(marker, 0);
-    return ref_judge(&tracer, ref, false) == VERDICT_UNMARKED;
-}
-
-static NEVER_INLINE bool object_hand_over(struct marker *marker, ref_t ref) {
-    struct tracer tracer = tracer_for(marker, 0);
-    if (marker_is_closed(marker)) { /* spares the loads of many dead objects two writes each */
-        return !marker_wants(marker, ref);
-    }
-    bool closed = FETCH_ADD(&marker->gate, GATE_INSIDE, ACQ_REL) & GATE_CLOSED;
-    bool unmarked = ref_judge(&tracer, ref, !closed) == VERDICT_UNMARKED;
-    if (unmarked && !closed) {
-        breakpoint(marker->listeners, BREAK_HANDING_OVER, ref);
-        work_pool_post(&marker->pool, &ref, 1);
-    }
-    FETCH_ADD(&marker->gate, GATE_PASSED - GATE_INSIDE, RELEASE);
-    return !(unmarked && closed);
-}
-
-bool marker_keep(struct marker *marker, struct thread *thread, ref_t ref) {
-    struct tracer tracer = tracer_for(marker, 0);
-    bool open = !(LOAD(&marker->gate, RELAXED) & GATE_CLOSING);
-    if (ref_judge(&tracer, ref, open) != VERDICT_UNMARKED) {
-        return true;
-    }
-    if (!open) {
-        return object_hand_over(marker, ref);
-    }
-    thread->satb[thread->satb_count++] = ref;
-    if (thread->satb_count == SATB_BUFFER_WORDS) {
-        marker_flush(marker, thread);
-    }
-    return true;
-}
-
-/* The trace may be past the slot, or never come to it, so this discovers it. It passes the gate,
- * or the weak slots could be cleared between the test and the store. */
-void marker_store_weakly(struct marker *marker, slot_t *slot, ref_t ref) {
-    if (!marker_wants(marker, ref)) {
-        STORE(slot, ref, RELEASE);
-        return;
-    }
-    bool closed = FETCH_ADD(&marker->gate, GATE_INSIDE, ACQ_REL) & GATE_CLOSED;
-    breakpoint(marker->listeners, BREAK_HANDING_OVER, ref);
-    STORE(slot, closed && marker_wants(marker, ref) ? 0 : ref, RELEASE);
-    if (!closed) {
-        weak_discover(marker, slot);
-    }
-    FETCH_ADD(&marker->gate, GATE_PASSED - GATE_INSIDE, RELEASE);
-}
-
-/* A kind under which a word is looked up, and not trusted, and which finds the same objects. */
-static slot_kind_t kind_distrusting(slot_kind_t kind) {
-    return slot_is_exact(kind) ? slot_tagged(~RIFFLE_ADDRESS_BITS_, 0) : kind;
-}
-
-void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t word,
-                           slot_kind_t kind) {
-    if (!slot_is_exact(kind) || marker_wants(marker, word)) {
-        marker_keep(marker, thread, inexact_locate(marker, word, kind_distrusting(kind)));
-    }
-}
-
-/* A stack's own thread is no worker, and has no queue. */
-static void object_seed(const struct marker *marker, ref_t object) {
-    if (UNLIKELY(marker->seeded)) {
-        struct tracer old = tracer_for(marker->seeded, 0);
-        if (ref_judge(&old, object, true) == VERDICT_UNMARKED) {
-            work_pool_post(&marker->seeded->pool, &object, 1);
-        }
-    }
-}
-
-struct keeping {
-    struct marker *marker;
-    struct thread *thread;
-};
-
-/* A thread that has just been exposed is at no safepoint, so its frames may hold anything. */
-static void frame_slot_keep(void *argument, void *slot, slot_kind_t kind) {
-    const struct keeping *keeping = argument;
-    const struct space *space = keeping->marker->space;
-    ref_t word = slot_read(space->base, slot, kind);
-    marker_keep_if_object(keeping->marker, keeping->thread, word, kind);
-    if (keeping->marker->seeded) {
-        object_seed(keeping->marker,
-                    inexact_locate(keeping->marker->seeded, word, kind_distrusting(kind)));
-    }
-}
-
-void marker_keep_words(struct marker *marker, struct thread *thread,
-                       const struct capture *capture) {
-    for (size_t i = 0; i < capture->count; i++) {
-        ref_t found[2];
-        for (size_t n = word_locate(marker, capture->words[i], found); n-- > 0;) {
-            marker_keep(marker, thread, found[n]);
-        }
-    }
-}
-
-void marker_keep_stack(struct marker *marker, struct thread *thread, const struct stack *stack) {
-    marker_keep_words(marker, thread, &stack->capture);
-    for (size_t i = 0; marker->seeded && i < stack->capture.count; i++) {
-        ref_t found[2];
-        for (size_t n = word_locate(marker, stack->capture.words[i], found); n-- > 0;) {
-            object_seed(marker, found[n]);
-        }
-    }
-    frames_visit(stack->frames, frame_slot_keep, &(struct keeping){marker, thread});
-}
-
-void marker_flush(struct marker *marker, struct thread *thread) {
-    if (thread->satb_count) {
-        work_pool_post(&marker->pool, thread->satb, thread->satb_count);
-        thread->satb_count = 0;
-    }
 }
 
 bool marker_init(struct marker *marker, size_t max_heap) {

@@ -2,13 +2,7 @@
  *
  * An object gets its mark bit when it is found, from a worker or from a store barrier, and whoever
  * sets the bit queues it. Tracing it counts its bytes. Objects allocated since the cycle began are
- * live by their epoch, and get no bit.
- *
- * Marking ends with no pause, in three steps. While it is open, each thread keeps what its barriers
- * mark in a buffer. Once it is closing, barriers hand each object straight to the workers, and one
- * handshake empties the buffers. It is closed by one compare-and-swap, at a moment when no work is
- * queued and no barrier is handing any over. From then on a barrier marks nothing, so a weak load
- * of an unmarked object gives NULL, and every thread sees that change at the same instant. */
+ * live by their epoch, and get no bit. satb.h has the barriers' side, and says how marking ends. */
 #ifndef COLLECT_MARKER_H
 #define COLLECT_MARKER_H
 
@@ -16,9 +10,8 @@
 #include "base/listener.h"
 #include "base/work_queue.h"
 #include "collect/ephemerons.h"
-#include "regions/bitmap.h"
+#include "collect/judge.h"
 #include "regions/stripes.h"
-#include "regions/sweep.h"
 #include "roots/roots.h"
 #include "threads/world.h"
 
@@ -50,7 +43,7 @@ struct marker {
     bool found_weak; /* atomic: the space has a bit for a weak slot */
     bool kept_soft;  /* atomic: a soft slot has been traced like a strong one */
     struct stripes cards;
-    uint64_t gate; /* atomic: open, closing or closed, and who is handing over work */
+    uint64_t gate; /* atomic: open, closing or closed; see satb.h */
 };
 
 /* The first five members and `bitmap` must be set. */
@@ -81,35 +74,17 @@ void marker_revive(struct marker *marker, slot_t *slot);
 /* What a wide slot holds if that is condemned and has no mark, or else 0. */
 ref_t marker_read_if_unmarked(const struct marker *marker, slot_t *slot);
 
-/* A handshake must follow, and then marker_close. */
-void marker_begin_closing(struct marker *marker);
+/* Notes a weak slot whose object has no mark yet, to be looked at again once marking has ended. */
+void marker_discover_weak(struct marker *marker, slot_t *slot);
 
-/* Between jobs. Gives whether marking is over. If not, run the job and try again. */
-bool marker_close(struct marker *marker);
-
-bool marker_is_closed(const struct marker *marker);
+ALWAYS_INLINE struct judge marker_judge(const struct marker *marker) {
+    return judge_for(marker->space, marker->bitmap, marker->condemned);
+}
 
 /* Whether a reference leads to a condemned object that has no mark yet. */
-bool marker_wants(const struct marker *marker, ref_t ref);
-
-/* For barriers: keeps an object alive. Gives false if it is too late, and the object is dead. A
- * store must call it before it overwrites the reference, or marking could close in between. */
-bool marker_keep(struct marker *marker, struct thread *thread, ref_t ref);
-
-/* The same for the word of any slot, which need not be a reference at all. */
-void marker_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t word,
-                           slot_kind_t kind);
-
-/* For barriers: writes `ref` to a weak slot of the heap without keeping it alive, or writes 0 if it
- * is dead already. */
-void marker_store_weakly(struct marker *marker, slot_t *slot, ref_t ref);
-
-/* Keeps what a capture's words point to. */
-void marker_keep_words(struct marker *marker, struct thread *thread, const struct capture *capture);
-
-/* Keeps what a stack that is at rest, or is the caller's, holds. */
-void marker_keep_stack(struct marker *marker, struct thread *thread, const struct stack *stack);
-
-void marker_flush(struct marker *marker, struct thread *thread);
+static inline bool marker_wants(const struct marker *marker, ref_t ref) {
+    struct judge judge = marker_judge(marker);
+    return judge_ref(&judge, ref, false) == VERDICT_UNMARKED;
+}
 
 #endif

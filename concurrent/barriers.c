@@ -47,9 +47,9 @@ ALWAYS_INLINE uintptr_t slot_resolve(const void *slot, slot_kind_t kind, uintptr
 static void word_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
     struct marker *marker = &current_collector()->marker;
     if (slot_is_exact(kind) && (uintptr_t)slot - marker->space->base < marker->space->size) {
-        marker_keep(marker, thread_current(), word);
+        satb_keep(marker, thread_current(), word);
     } else {
-        marker_keep_if_object(marker, thread_current(), word, kind);
+        satb_keep_if_object(marker, thread_current(), word, kind);
     }
 }
 
@@ -71,7 +71,7 @@ static bool reference_is_dead(ref_t ref) {
         return false;
     }
     const struct marker *marker = &current_collector()->marker;
-    return marker_is_closed(marker) && marker_wants(marker, ref);
+    return satb_is_closed(marker) && marker_wants(marker, ref);
 }
 
 /* The snapshot does not hold a weak slot's object, so a load during marking must add it. */
@@ -80,7 +80,7 @@ static bool weak_revive(ref_t ref) {
         return true;
     }
     breakpoint(&current_collector()->listeners, BREAK_WEAK_LOADED, ref);
-    return marker_keep(&current_collector()->marker, thread_current(), ref);
+    return satb_keep(&current_collector()->marker, thread_current(), ref);
 }
 
 ALWAYS_INLINE uintptr_t slot_load(const void *slot, slot_kind_t kind) {
@@ -115,7 +115,7 @@ void barrier_copy_weak(slot_t *to, const slot_t *from) {
     struct marker *marker = &current_collector()->marker;
     if (context_marking() && (uintptr_t)to - marker->space->base < marker->space->size) {
         riffle_dirty_card_(to);
-        marker_store_weakly(marker, to, LOAD(from, ACQUIRE));
+        satb_store_weakly(marker, to, LOAD(from, ACQUIRE));
     } else {
         riffle_store_(to, SLOT_WEAK, riffle_load_(from, SLOT_WEAK));
     }
@@ -167,8 +167,8 @@ static uintptr_t word_as_seen(uintptr_t word, slot_kind_t kind) {
     if (slot_is_weak(kind) && reference_is_dead(word)) {
         return 0;
     }
-    ref_t object = word_collected(word, kind);
-    return object ? word - object + object_resolve(object, RIFFLE_CONTEXT->base) : word;
+    return RIFFLE_CONTEXT->forwarding ? locate_forwarded(&current_collector()->space, word, kind)
+                                      : word;
 }
 
 static void value_check(uintptr_t value, slot_kind_t kind) {

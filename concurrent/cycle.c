@@ -157,11 +157,11 @@ static bool concurrent_mark(struct cycle *cycle) {
 static bool concurrent_final_mark(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     struct notice notice = phase_begin(collector, PHASE_FINAL_MARK);
-    marker_begin_closing(&collector->marker);
+    satb_begin_closing(&collector->marker);
     collector_handshake(collector, &(struct round){0});
     do {
         breakpoint(&collector->listeners, BREAK_MARK_CLOSING, 0);
-    } while (!marker_close(&collector->marker) && queued_trace(cycle));
+    } while (!satb_close(&collector->marker) && queued_trace(cycle));
     return cycle_end_phase(cycle, &notice);
 }
 

@@ -9,10 +9,9 @@
 static inline void slot_heal(void *argument, void *slot, slot_kind_t kind) {
     const struct space *space = argument;
     uintptr_t stale = slot_read(space->base, slot, kind);
-    ref_t object = locate_collected(space, stale, kind);
-    ref_t copy = object ? object_resolve(object, space->base) : 0;
-    if (copy != object) {
-        slot_swap(space->base, slot, kind, stale, stale - object + copy);
+    uintptr_t word = locate_forwarded(space, stale, kind);
+    if (word != stale) {
+        slot_swap(space->base, slot, kind, stale, word);
     }
 }
 

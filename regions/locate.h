@@ -51,6 +51,13 @@ ALWAYS_INLINE ref_t locate_collected(const struct space *space, uintptr_t word, 
                : 0;
 }
 
+/* The word as it is once it leads to its object's copy, if there is one yet. It keeps its tags. */
+ALWAYS_INLINE uintptr_t locate_forwarded(const struct space *space, uintptr_t word,
+                                         slot_kind_t kind) {
+    ref_t object = locate_collected(space, word, kind);
+    return object ? word - object + object_resolve(object, space->base) : word;
+}
+
 /* The object that a slot leads to, while the program is stopped. */
 static inline ref_t locate_slot(const struct space *space, const void *slot, slot_kind_t kind) {
     return locate_target(space, slot_read(space->base, slot, kind), kind, ALL_RECORDS);

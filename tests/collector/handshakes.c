@@ -368,8 +368,8 @@ static void marking_does_not_close_while_a_barrier_hands_over_an_object(void **s
     hold_arm(&stage->collector_hold, AT(BREAK_MARK_CLOSING));
     hold_release(&stage->collector_hold);
     AWAIT(!LOAD(&stage->collector_hold.armed, RELAXED) ||
-          marker_is_closed(&stage->collector->marker));
-    assert_false(marker_is_closed(&stage->collector->marker));
+          satb_is_closed(&stage->collector->marker));
+    assert_false(satb_is_closed(&stage->collector->marker));
     hold_await(&stage->collector_hold);
     hold_release(&stage->barrier_hold);
     thread_join(loader);
@@ -407,7 +407,7 @@ static void a_weak_copy_may_be_inside_the_gate_as_marking_begins_to_close(void *
     hold_release(&stage->barrier_hold);
     riffle_detach();
     thread_join(copier);
-    AWAIT(marker_is_closed(&stage->collector->marker));
+    AWAIT(satb_is_closed(&stage->collector->marker));
     thread_join(stage->driver);
     stage->driving = false;
     assert_int_equal(riffle_attach(stage->heap), 0);

@@ -83,7 +83,7 @@ static void final_mark_traces_what_the_buffers_still_hold(void **state) {
     volatile uintptr_t hidden = ~(uintptr_t)list;
     stage_run_to(stage, BEFORE(PHASE_FINAL_MARK));
     /* As if another thread had been holding it in an SATB buffer all along. */
-    marker_keep(&stage->collector->marker, thread_current(), ~hidden);
+    satb_keep(&stage->collector->marker, thread_current(), ~hidden);
     riffle_store(&stage->roots[0], (void *)~hidden);
     stage_finish(stage);
     stage_scribble(stage);

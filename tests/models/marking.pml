@@ -1,8 +1,8 @@
 /* The end of marking. The control thread and a second worker trace a chain of three objects, while
  * a thread rearranges it behind the SATB barrier, or takes part of it from a weak slot.
  *
- * Mirrors gang_run and gang_work (base/gang.c); marker_step, marker_leave, marker_keep,
- * object_hand_over and marker_close (collect/marker.c); riffle_store_; and concurrent_mark and
+ * Mirrors gang_run and gang_work (base/gang.c); marker_step and marker_leave (collect/marker.c);
+ * satb_keep, object_hand_over and satb_close (collect/satb.c); riffle_store_; and concurrent_mark and
  * concurrent_final_mark (concurrent/cycle.c). It begins where init_mark.pml ends. handshake.pml
  * vouches for the handshake, so here it is one step between two of the thread's operations.
  *
@@ -41,7 +41,7 @@ inline mark(object, set) {
     object = 0
 }
 
-inline marker_flush() { pool = pool | satb; satb = 0 }
+inline satb_flush() { pool = pool | satb; satb = 0 }
 
 inline lowest(set, object) {
     object = (set & BIT(1) -> 1 : (set & BIT(2) -> 2 : 3));
@@ -81,7 +81,7 @@ inline marker_step(w) {
 inline marker_leave(w) { d_step { pool = pool | queue[w]; queue[w] = 0 } }
 
 /* Sets `object` to NULL if it is dead. */
-inline marker_keep(object) {
+inline satb_keep(object) {
     if
     :: !closing -> d_step { ref = object; mark(ref, satb) }
     :: closing ->
@@ -119,7 +119,7 @@ end:
     :: d_step { done < OPERATIONS -> done++; held = next[held] }
     :: d_step { done < OPERATIONS -> done++; held = next[0] }
     :: d_step { done < OPERATIONS && weak -> done++; in_barrier = true; old = weak }
-       marker_keep(old);
+       satb_keep(old);
        d_step { held = old; old = 0; in_barrier = false }
     :: atomic { /* stores NULL or the local, in the root, its object or the local's */
            done < OPERATIONS -> done++;
@@ -132,7 +132,7 @@ end:
            old = next[holder]
        }
 #ifndef BROKEN_NO_SATB
-       marker_keep(old);
+       satb_keep(old);
 #endif
        atomic {
            if
@@ -143,7 +143,7 @@ end:
            old = 0;
            in_barrier = false
        }
-    :: d_step { satb -> marker_flush() } /* the buffer is full, or the thread detaches */
+    :: d_step { satb -> satb_flush() } /* the buffer is full, or the thread detaches */
     od
 }
 
@@ -199,7 +199,7 @@ inline gang_run() {
 #define chain_is_traced(start)                                                                     \
     (is_traced(start) && (!start || (is_traced(next[start]) && is_traced(next[next[start]]))))
 
-inline marker_close() {
+inline satb_close() {
     if
 #ifndef BROKEN_NO_GATE
     :: d_step { handing == 0 -> seen = passed }
@@ -227,12 +227,12 @@ active proctype control() {
           closing = true;
 #endif
 #ifndef BROKEN_NO_FLUSH
-          d_step { !in_barrier -> marker_flush() }
+          d_step { !in_barrier -> satb_flush() }
 #endif
           flushed = true
        :: else
        fi;
-       marker_close();
+       satb_close();
        if
        :: closed -> break
        :: else

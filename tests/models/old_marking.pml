@@ -2,8 +2,8 @@
  * rearranges three objects meanwhile. Two are old, and the third may be allocated at any time.
  * Each has a strong slot, and the first has a weak slot too.
  *
- * Mirrors collect/old_marking.c, and slot_seed, weak_discover and cards_trace (collect/marker.c).
- * The other models vouch that a cycle marks what was reachable at one instant, so here a cycle is
+ * Mirrors collect/old_marking.c, and slot_seed, marker_discover_weak and cards_trace
+ * (collect/marker.c). The other models vouch that a cycle marks what was reachable at one instant, so here a cycle is
  * one step. Old marking runs beside the program, and reads a slot in one step and marks in another.
  *
  * Holds: no cycle frees an object that the program can reach, or leaves a weak slot pointing to an

@@ -1,8 +1,9 @@
 /* Two threads load and store one weak slot, and copy it to another that the trace never visits,
  * from marking to the sweep. Nothing else holds the slot's object, which may have a finalizer.
  *
- * Mirrors weak_revive and barrier_copy_weak (concurrent/barriers.c); weak_discover, marker_keep and
- * marker_store_weakly (collect/marker.c); and slot_clear and weak_process (collect/weak.c).
+ * Mirrors weak_revive and barrier_copy_weak (concurrent/barriers.c); satb_keep and
+ * satb_store_weakly (collect/satb.c); marker_discover_weak (collect/marker.c);
+ * and slot_clear and weak_process (collect/weak.c).
  * marking.pml vouches for the gate, so here a load passes it in one step. handshake.pml vouches for
  * the handshake.
  *
@@ -43,7 +44,7 @@ inline weak_revive() {
 #endif
 }
 
-inline marker_store_weakly() {
+inline satb_store_weakly() {
     d_step { inside++; late = closed }
     copy = (late && !marked -> NULL : TARGET);
 #ifndef BROKEN_COPY_UNSEEN
@@ -67,7 +68,7 @@ active [THREADS] proctype thread() {
            holds[_pid] = holds[_pid] || ref == TARGET;
            ref = 0
        }
-    :: sees_marking[_pid] && slot == TARGET -> marker_store_weakly()
+    :: sees_marking[_pid] && slot == TARGET -> satb_store_weakly()
     :: d_step { slot = LIVE; stored = true }
     :: d_step { holds[_pid] -> slot = TARGET; stored = true }
     :: d_step { asked[_pid] -> asked[_pid] = false; sees_marking[_pid] = marking }
@@ -84,7 +85,7 @@ inline collector_stop_marking() {
 }
 
 active proctype control() {
-    if /* weak_discover */
+    if /* marker_discover_weak */
     :: slot == TARGET ->
        discovered = !marked
     :: else
@@ -93,7 +94,7 @@ active proctype control() {
 #ifdef BROKEN_GATE_RESET
     inside = 0;
 #endif
-    d_step { /* marker_close */
+    d_step { /* satb_close */
 #ifndef BROKEN_COPY_UNGATED
         inside == 0;
 #endif

@@ -16,11 +16,13 @@ CYCLE = "concurrent/cycle.c"
 FAST_PATHS = "include/riffle/fast_paths.h"
 FINALIZERS = "roots/finalizers.c"
 INTERRUPTION = "threads/interruption.c"
+JUDGE = "collect/judge.c"
 LOCATE = "regions/locate.c"
 MARKER = "collect/marker.c"
 OLD_MARKING = "collect/old_marking.c"
 ROOTS = "roots/roots.c"
 SAFEPOINT = "threads/safepoint.c"
+SATB = "collect/satb.c"
 SEGMENT = "api/segment.c"
 THREAD = "threads/thread.c"
 UPDATER = "concurrent/updater.c"
@@ -98,16 +100,16 @@ CATALOG = {
                "STORE(&thread->context->limit, 0, RELAXED);", ""),
         Mutant("close marking with no handshake", CYCLE,
                "collector_handshake(collector, &(struct round){0});", ""),
-        Mutant("close the gate on a barrier", MARKER,
+        Mutant("close the gate on a barrier", SATB,
                "gate % GATE_PASSED >= GATE_INSIDE", "0"),
-        Mutant("close the gate on queued work", MARKER,
+        Mutant("close the gate on queued work", SATB,
                "!work_pool_has_work(&marker->pool) &&", ""),
         Mutant("go on buffering while the gate closes", CYCLE,
-               "marker_begin_closing(&collector->marker);", ""),
-        Mutant("forget who is inside the gate as it begins to close", MARKER,
+               "satb_begin_closing(&collector->marker);", ""),
+        Mutant("forget who is inside the gate as it begins to close", SATB,
                "FETCH_OR(&marker->gate, GATE_CLOSING,", "STORE(&marker->gate, GATE_CLOSING,"),
-        Mutant("leave a weak copy undiscovered", MARKER,
-               "if (!closed) {\n        weak_discover", "if (0) {\n        weak_discover"),
+        Mutant("leave a weak copy undiscovered", SATB,
+               "if (!closed) {\n        marker_discover_weak", "if (0) {\n        marker_discover_weak"),
         Mutant("copy before the stacks have pinned", "concurrent/evacuator.c",
                " || !LOAD(&evacuator->may_copy, ACQUIRE)", ""),
         Mutant("skip updating newborn objects", UPDATER,
@@ -177,8 +179,8 @@ CATALOG = {
         Mutant("owe no weak slot's card", MARKER,
                "cards_dirty(space, space->owed_cards, slot);", ""),
         Mutant("owe no ephemeron's card", MARKER,
-               "cards_dirty(tracer->space, tracer->space->owed_cards, &pair->key);", ""),
-        Mutant("seed nothing from a stack", MARKER, "object_seed(marker, found[n]);", ""),
+               "cards_dirty(space, space->owed_cards, &pair->key);", ""),
+        Mutant("seed nothing from a stack", SATB, "object_seed(keeping.seeded, found[n]);", ""),
     ],
     "collector-old_roots": [
         Mutant("lease a block and leave it old", ROOTS,
@@ -197,10 +199,10 @@ CATALOG = {
         Mutant("free a block that is being read", ROOTS, "!block->range.readers &&", ""),
     ],
     "collector-weak": [
-        Mutant("let a weak load revive the dead", MARKER,
+        Mutant("let a weak load revive the dead", SATB,
                "return !marker_wants(marker, ref);", "return true;"),
         Mutant("let a weak load skip the mark", BARRIERS,
-               "return marker_keep(&current_collector()->marker, thread_current(), ref);",
+               "return satb_keep(&current_collector()->marker, thread_current(), ref);",
                "return !reference_is_dead(ref);"),
         Mutant("forget that an ephemeron awaits its key", "collect/ephemerons.c",
                "FETCH_OR(header_place(ephemeron->key), HEADER_AWAITED, RELAXED);", ""),
@@ -220,7 +222,7 @@ CATALOG = {
     ],
     "collector-coroutines": [
         Mutant("resume a frame without marking it", "api/coroutines.c",
-               "marker_keep_words(&collector->marker, thread, &capture);", ""),
+               "satb_keep_words(&collector->marker, thread, &capture);", ""),
         Mutant("resume a frame without pinning it", "api/coroutines.c",
                "pinning_read_capture(collector, &capture);", ""),
         Mutant("resume a frame without noting it", "api/coroutines.c",
@@ -244,18 +246,17 @@ CATALOG = {
                "object) - object;",
                "word = evacuator_resolve(current_collector()->evacuator, thread_current(), "
                "object);"),
-        Mutant("drop the tags in an update", UPDATER, "stale - object + copy", "copy"),
         Mutant("drop the tags in a slide", "fullgc/slide.c",
                "word - ref + header_forwardee", "header_forwardee"),
         Mutant("drop the tags of a follower in a slide", "fullgc/slide.c",
                "word - ref + follower_destination", "follower_destination"),
-        Mutant("drop the tags in a swap's comparison", BARRIERS,
+        Mutant("drop the tags in an update", "regions/locate.h",
                "word - object + object_resolve", "object_resolve"),
         Mutant("follow a word whose tags do not match", "object/slot.h",
                "return matches ?", "return matches || word ?"),
         Mutant("let a tagged word lead into an object", LOCATE,
                "object == address ? object : 0", "object"),
-        Mutant("forget the originals of an abandoned cycle", MARKER,
+        Mutant("forget the originals of an abandoned cycle", JUDGE,
                "object || condemned.epochs != EPOCH_ANY", "1"),
         Mutant("move a fixed object", "api/fixed.c",
                "FETCH_OR(header_place((ref_t)object), HEADER_FIXED, RELAXED);", ""),

@@ -1,0 +1,25 @@
+#include "collect/judge.h"
+
+enum verdict judge_large(const struct space *space, enum bitmap bitmap, struct condemned condemned,
+                         ref_t ref, bool mark) {
+    struct large_page *page = large_page_of(space, ref);
+    bool *marked = bitmap == BITMAP_AHEAD ? &page->marked_ahead : &page->marked;
+    uint8_t epoch = LOAD(&page->epoch, RELAXED);
+    bool judged = epoch == EPOCH_OLD ? condemned.old : (epoch & condemned.epochs) != 0;
+    bool unmarked = judged && !LOAD(marked, RELAXED) && !(mark && EXCHANGE(marked, true, RELAXED));
+    return unmarked ? VERDICT_UNMARKED : VERDICT_DONE;
+}
+
+ref_t judge_locate(const struct space *space, struct condemned condemned, uintptr_t word,
+                   slot_kind_t kind) {
+    ref_t address = word_address(word, kind);
+    if (!condemned.old && space_is_movable(space, address) &&
+        !(region_epoch(space, region_of(space, address)) & condemned.epochs)) {
+        return 0;
+    }
+    ref_t object =
+        locate_inexact(space, word, kind, (struct records){BITMAP_LIVE, condemned.epochs});
+    return object || condemned.epochs != EPOCH_ANY
+               ? object
+               : locate_inexact(space, word, kind, (struct records){BITMAP_ORIGINALS, EPOCH_OLD});
+}

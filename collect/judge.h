@@ -1,0 +1,90 @@
+/* What a collection makes of an object: whether it is condemned, and whether it has its mark yet.
+ * Workers and barriers ask in the same way. */
+#ifndef COLLECT_JUDGE_H
+#define COLLECT_JUDGE_H
+
+#include "regions/bitmap.h"
+#include "regions/large.h"
+#include "regions/locate.h"
+#include "regions/sweep.h"
+
+/* A copy of all that a verdict reads, so that it can stay in registers. */
+struct judge {
+    const struct space *space;
+    uintptr_t base;
+    size_t movable_size;
+    unsigned region_shift;
+    const uint8_t *epochs;
+    struct bitmap_words *bitmaps;
+    enum bitmap bitmap; /* where the marks go */
+    struct condemned condemned;
+};
+
+ALWAYS_INLINE struct judge judge_for(const struct space *space, enum bitmap bitmap,
+                                     struct condemned condemned) {
+    return (struct judge){.space = space,
+                          .base = space->base,
+                          .movable_size = space->movable_size,
+                          .region_shift = space->region_shift,
+                          .epochs = space->epochs,
+                          .bitmaps = space->bitmaps,
+                          .bitmap = bitmap,
+                          .condemned = condemned};
+}
+
+enum verdict {
+    VERDICT_DONE,     /* not condemned, or marked already */
+    VERDICT_UNMARKED, /* and now marked, if the caller asked for that */
+    VERDICT_UNLISTED  /* neither old nor condemned: allocated since, or a forwarded original */
+};
+
+enum verdict judge_large(const struct space *space, enum bitmap bitmap, struct condemned condemned,
+                         ref_t ref, bool mark);
+
+/* Gives whether this call set the bit. The compiler makes it one instruction, and not a loop, only
+ * if it cannot share the mask with other code. */
+ALWAYS_INLINE bool bit_claim(uint64_t *word, size_t index) {
+    __asm__("" : "+r"(index));
+    uint64_t bit = UINT64_C(1) << index % 64;
+    return (FETCH_OR(word, bit, RELAXED) & bit) == 0;
+}
+
+ALWAYS_INLINE enum verdict judge_ref(const struct judge *judge, ref_t ref, bool mark) {
+    size_t offset = ref - WORD - judge->base;
+    if (offset >= judge->movable_size || ref % WORD != 0) {
+        return ref && UNLIKELY(space_holds(judge->space, ref))
+                   ? judge_large(judge->space, judge->bitmap, judge->condemned, ref, mark)
+                   : VERDICT_DONE;
+    }
+    bool young =
+        LOAD(&judge->epochs[offset >> judge->region_shift], RELAXED) & judge->condemned.epochs;
+    if (!young && !judge->condemned.old) {
+        return VERDICT_DONE;
+    }
+    uint64_t *words = judge->bitmaps[offset / TILE_SIZE].of;
+    uint64_t bit = UINT64_C(1) << offset / WORD % 64;
+    if (LOAD(&words[BITMAP_LIVE], RELAXED) & bit) {
+        if (!judge->condemned.old) {
+            return VERDICT_DONE;
+        }
+    } else if (!young) {
+        return VERDICT_UNLISTED;
+    }
+    if ((LOAD(&words[judge->bitmap], RELAXED) & bit) ||
+        (mark && !bit_claim(&words[judge->bitmap], offset / WORD))) {
+        return VERDICT_DONE;
+    }
+    return VERDICT_UNMARKED;
+}
+
+/* The object that the word of an inexact slot stands for. It may be 0 if that is not condemned. */
+ref_t judge_locate(const struct space *space, struct condemned condemned, uintptr_t word,
+                   slot_kind_t kind);
+
+/* The same for a word of a stack, as locate_word gives them. */
+static inline size_t judge_locate_word(const struct judge *judge, uintptr_t word, ref_t found[2]) {
+    return locate_word(judge->space, word, (struct records){BITMAP_LIVE, judge->condemned.epochs},
+                       found);
+}
+
+#endif
