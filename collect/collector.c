@@ -186,7 +186,7 @@ void collector_clear_marks(struct collector *collector, struct stripe stripe) {
     const struct space *space = &collector->space;
     struct region *region = stripe.region;
     if (collector->carded) {
-        cards_clear(space, space->read_cards, stripe.range);
+        cards_retire(space, stripe.range);
     }
     if (region) {
         if (region->marked_bytes) {
@@ -202,8 +202,10 @@ void collector_clear_marks(struct collector *collector, struct stripe stripe) {
 void collector_count_live(struct collector *collector, size_t large_bytes) {
     const struct space *space = &collector->space;
     size_t bytes = large_bytes;
+    collector->aged_bytes = 0;
     for (size_t i = 0, end = space_regions_touched(space); i < end; i++) {
         bytes += space->regions[i].old_bytes;
+        collector->aged_bytes += space->regions[i].aged_bytes;
     }
     STORE(&collector->live_bytes, bytes, RELAXED);
 }

@@ -34,9 +34,10 @@ struct collector {
     bool carded;   /* there are generations */
     bool in_place; /* atomic: a stack's capture forbids this collection to move anything */
 
-    size_t live_bytes; /* atomic: the old objects, as of the last collection */
+    size_t live_bytes; /* atomic: the old and aged objects, as of the last collection */
 
     /* The control thread's. */
+    size_t aged_bytes;   /* the part of that which is aged */
     uint64_t collection; /* the number of the one under way, or of the next */
     bool young;
     enum old_marking old_marking;
@@ -92,13 +93,14 @@ void collector_finish_marking(struct collector *collector);
 void collector_each_stripe(struct collector *collector,
                            void (*visit)(struct collector *, struct stripe));
 
-/* Forgets a stripe's marks, and the cards that were dirty as the cycle began. */
+/* Forgets a stripe's marks, and retires the cards that were dirty as the cycle began. */
 void collector_clear_marks(struct collector *collector, struct stripe stripe);
 
-/* Adds up `live_bytes`, given those of the large objects. */
+/* Adds up `live_bytes` and `aged_bytes`, given those of the large objects. */
 void collector_count_live(struct collector *collector, size_t large_bytes);
 
-/* Once the survivors are old: notes which handles and finalizers young cycles may pass over. */
+/* Once the survivors have their live bits: notes which handles and finalizers young cycles may pass
+ * over. */
 void collector_age_roots(struct collector *collector);
 
 /* The bytes outside the heap that every cycle reads, and those that only whole-heap cycles do. */

@@ -13,7 +13,8 @@ enum verdict judge_large(const struct space *space, enum bitmap bitmap, struct c
 ref_t judge_locate(const struct space *space, struct condemned condemned, uintptr_t word,
                    slot_kind_t kind) {
     ref_t address = word_address(word, kind);
-    if (!condemned.old && space_is_movable(space, address) &&
+    if (space_is_movable(space, address) &&
+        !condemned_include_live(condemned, region_of(space, address)) &&
         !(region_epoch(space, region_of(space, address)) & condemned.epochs)) {
         return 0;
     }

@@ -6,7 +6,6 @@
 #include "regions/bitmap.h"
 #include "regions/large.h"
 #include "regions/locate.h"
-#include "regions/sweep.h"
 
 /* A copy of all that a verdict reads, so that it can stay in registers. */
 struct judge {
@@ -56,15 +55,16 @@ ALWAYS_INLINE enum verdict judge_ref(const struct judge *judge, ref_t ref, bool 
                    ? judge_large(judge->space, judge->bitmap, judge->condemned, ref, mark)
                    : VERDICT_DONE;
     }
-    bool young =
-        LOAD(&judge->epochs[offset >> judge->region_shift], RELAXED) & judge->condemned.epochs;
-    if (!young && !judge->condemned.old) {
+    size_t region = offset >> judge->region_shift;
+    bool young = LOAD(&judge->epochs[region], RELAXED) & judge->condemned.epochs;
+    if (!young && !condemned_include_live(judge->condemned, &judge->space->regions[region])) {
         return VERDICT_DONE;
     }
     uint64_t *words = judge->bitmaps[offset / TILE_SIZE].of;
     uint64_t bit = UINT64_C(1) << offset / WORD % 64;
     if (LOAD(&words[BITMAP_LIVE], RELAXED) & bit) {
-        if (!judge->condemned.old) {
+        bool aged = LOAD(&words[BITMAP_AGED], RELAXED) & bit;
+        if (!(aged ? judge->condemned.aged : judge->condemned.old)) {
             return VERDICT_DONE;
         }
     } else if (!young) {

@@ -256,19 +256,21 @@ static void queue_drain(const struct marker *marker, unsigned worker) {
     }
 }
 
-/* A young cycle reads the cards of all old objects. One that inherits old marking reads those of
- * the objects that have been traced already, and the owed cards too. */
+/* A young cycle reads the cards of all old objects, with those that were kept for the aged ones.
+ * One that inherits old marking reads those of the objects that have been traced already, and the
+ * owed cards too. */
 static bool cards_trace(struct marker *marker, unsigned worker) {
     struct tracer tracer = tracer_for(marker, worker);
     const struct space *space = marker->space;
     bool young = !marker->condemned.old;
-    uint8_t *other = marker->inherits ? space->owed_cards : space->read_cards;
+    uint8_t *kept = marker->condemned.aged ? space->write_cards : space->read_cards;
+    uint8_t *other = marker->inherits ? space->owed_cards : kept;
     struct stripe stripe;
     if (!stripes_take(&marker->cards, &stripe)) {
         return false;
     }
     if (stripe.region) {
-        if (stripe.region->old_bytes) {
+        if (stripe.region->old_bytes > stripe.region->aged_bytes) {
             cards_visit(space, other, young ? BITMAP_LIVE : BITMAP_AHEAD, stripe.range, 0,
                         slot_trace, &tracer);
         }

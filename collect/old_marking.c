@@ -2,7 +2,7 @@
 
 void old_marking_begin(struct collector *collector) {
     /* It takes soft slots for weak ones, since only the cycle will know if memory is short. */
-    marker_open(&collector->old_marker, (struct condemned){EPOCH_OLD, true}, true);
+    marker_open(&collector->old_marker, (struct condemned){.old = true}, true);
     collector->marker.seeded = &collector->old_marker;
     collector->old_marking = OLD_MARKING_UNDER_WAY;
 }

@@ -84,6 +84,7 @@ static void barriers_enter_marking(void *argument) {
     struct cycle *cycle = argument;
     struct collector *collector = cycle->collector;
     marker_open(&collector->marker, cycle->condemned, collector->clears_soft);
+    collector->space.ageing = cycle->plan.ages;
     cards_swap(&collector->space);
     collector->world.barriers.cards = collector->carded ? collector->space.write_cards : NULL;
     STORE(&collector->world.barriers.marking, MARKING_ENTERING, RELEASE);
@@ -119,7 +120,9 @@ static void stacks_begin_marking(void *argument) {
 static void concurrent_init_mark(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     struct notice notice = phase_begin(collector, PHASE_INIT_MARK);
-    cycle->condemned = (struct condemned){collector->space.epoch, !cycle->plan.young};
+    cycle->condemned = (struct condemned){.epochs = collector->space.epoch,
+                                          .aged = collector->aged_bytes > 0,
+                                          .old = !cycle->plan.young};
     struct round stacks = {
         .prepare = stacks_begin_marking, .argument = collector, .retires_tlabs = true};
     bool held = UNLIKELY(LOAD(&collector->listeners.has_breakpoints, RELAXED));
@@ -192,7 +195,7 @@ static void copies_begin(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     cycle->pinned = true;
     /* First, since it keeps copies out of the regions that are about to be swept. */
-    free_set_end_marking(&collector->free_set, cycle->condemned.old);
+    free_set_end_marking(&collector->free_set, cycle->condemned);
     if (!LOAD(&collector->in_place, RELAXED)) {
         evacuator_allow_copies(collector->evacuator);
     }
@@ -233,7 +236,7 @@ static void concurrent_sweep(struct cycle *cycle) {
     struct notice notice = phase_begin(collector, PHASE_SWEEP);
     if (!cycle->pinned) {
         collector_stop_marking(collector);
-        free_set_end_marking(&collector->free_set, cycle->condemned.old);
+        free_set_end_marking(&collector->free_set, cycle->condemned);
     }
     cycle->large_bytes = sweep_large(&collector->free_set, cycle->condemned);
     collector_each_stripe(collector, stripe_sweep);

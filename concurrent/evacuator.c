@@ -5,6 +5,7 @@
 #include "base/native.h"
 #include "object/red_zone.h"
 #include "os/sanitizers.h"
+#include "regions/ageing.h"
 #include "regions/locate.h"
 #include "regions/pins.h"
 #include "threads/frames.h"
@@ -54,7 +55,7 @@ ALWAYS_INLINE ref_t object_evacuate(struct evacuator *evacuator, struct gclab *g
              ACQUIRE)) {
         return pins_hold(space, object);
     }
-    gclab_keep(gclab, space, room, copy, size);
+    gclab_keep(gclab, space, room, copy, size, ageing_awaits(space, object));
     return copy;
 }
 

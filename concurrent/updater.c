@@ -1,5 +1,6 @@
 #include "concurrent/updater.h"
 
+#include "regions/ageing.h"
 #include "regions/anchors.h"
 #include "regions/cards.h"
 #include "regions/locate.h"
@@ -45,6 +46,25 @@ ALWAYS_INLINE void slot_update_and_remember(void *argument, void *slot, slot_kin
     }
 }
 
+/* Whether a marked object, or its copy, is aged once this cycle has ended. */
+static inline bool ref_ends_aged(const struct space *space, ref_t ref) {
+    if (space_is_collected(space, ref)) {
+        return ageing_awaits(space, ref);
+    }
+    return space_is_movable(space, ref) && LOAD(&region_of(space, ref)->aged_bytes, RELAXED) &&
+           bitmap_test(space, BITMAP_AGED, ref);
+}
+
+/* The same for a cycle with ageing, after which some survivors are young too. */
+ALWAYS_INLINE void slot_update_and_remember_aged(void *argument, void *slot, slot_kind_t kind) {
+    const struct space *space = ((struct slot_queue *)argument)->space;
+    uintptr_t word = slot_read(space->base, slot, kind);
+    if (ref_ends_aged(space, locate_target(space, word, kind, MARKED_RECORDS))) {
+        cards_dirty(space, space->write_cards, slot);
+    }
+    slot_update_and_remember(argument, slot, kind);
+}
+
 ALWAYS_INLINE void object_update(void *stale, ref_t object) {
     object_visit(object, type_of(header_load(object)), slot_update, stale);
 }
@@ -69,7 +89,9 @@ static void region_update(const struct updater *updater, struct slot_queue *stal
         }
         return;
     }
-    if (marked_bytes && updater->carded) {
+    if (marked_bytes > LOAD(&region->aged_bytes, RELAXED) && space->ageing) {
+        marked_update(stale, range, slot_update_and_remember_aged);
+    } else if (marked_bytes && updater->carded) {
         marked_update(stale, range, slot_update_and_remember);
     } else if (marked_bytes) {
         marked_update(stale, range, slot_update);

@@ -113,6 +113,7 @@ void control_collect(struct control *control, struct order order) {
     if (!order.full) {
         result = control_cycle(control, (struct cycle_plan){.young = order.young,
                                                             .ahead = order.ahead,
+                                                            .ages = order.ages,
                                                             .selection = order.selection});
     }
     struct notice notice = result.degeneration;
@@ -173,6 +174,7 @@ static struct order control_decide(struct control *control, uint64_t now, uint64
         order.needed = true;
         order.young = pacer->plan.young;
         order.ahead = pacer->plan.ahead;
+        order.ages = pacer->plan.ages;
         order.selection = pacer->plan.selection;
     } else if (now >= next_quiet) {
         order.cause = CAUSE_QUIET;

@@ -38,7 +38,7 @@ struct order {
     bool full;
     bool stopped; /* a cycle that is degenerated from its start */
     bool young;
-    bool ahead;         /* see struct cycle_plan */
+    bool ahead, ages;   /* see struct cycle_plan */
     bool quiet, needed; /* see struct footprint_news */
     struct selection selection;
 };

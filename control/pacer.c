@@ -174,6 +174,7 @@ void pacer_end(struct pacer *pacer, bool young, bool requested) {
                                     .allocated = pressure - pacer->ended_pressure,
                                     .kept_soft = marker_take_kept_soft(&pacer->collector->marker),
                                     .live = LOAD(&pacer->collector->live_bytes, RELAXED),
+                                    .aged = pacer->collector->aged_bytes,
                                     .max_heap = pacer->collector->free_set.max_heap,
                                     .held_share = held_share,
                                     .after = pacer_state(pacer)};

@@ -15,6 +15,10 @@
  * many. More tries them less often, and notices later that the program has changed. */
 #define MAX_REST 8
 
+/* Ageing marks each survivor twice. It is left out in the same way where more than half of the aged
+ * objects survive, unless those are under this share of the nursery and so cost little. */
+#define AGED_NOISE (1.0 / 64)
+
 /* A small heap would be collected all the time if it only followed its live data. So while cycles
  * take much of the time, it is allowed more room, up to this much for each running thread and
  * this many times its live data. */
@@ -112,6 +116,7 @@ static void whole_learn(struct trigger_history *history, struct trigger_sample s
         history->nursery = MIN_NURSERY;
     }
     history->rest -= history->rest > 0;
+    history->ageing_rest -= history->ageing_rest > 0;
     if (!trigger_is_at_brim(sample.live, sample.max_heap)) {
         history->strikes = 0;
         history->record_live = 0;
@@ -121,15 +126,31 @@ static void whole_learn(struct trigger_history *history, struct trigger_sample s
     }
 }
 
+static unsigned rest_after(unsigned last_rest, bool pays) {
+    return pays ? 0 : (unsigned)size_clamp(4 * last_rest, 2, MAX_REST);
+}
+
 /* A young cycle does not pay if it frees a byte at more cost than a whole-heap cycle does, unless
- * what it keeps is there to stay. */
+ * what it keeps is there to stay. Dead old objects may be what keeps so much, so the whole-heap
+ * cycles that take its place give ageing another chance. */
 static void young_judge(struct trigger_history *history, struct trigger_sample sample) {
+    size_t kept = size_less(sample.live + history->aged, history->live);
     size_t freed = size_less(history->used + sample.allocated, sample.after.used);
     double whole_cost = (double)history->whole_ns / (double)size_max(history->whole_freed, 1);
-    bool pays = history->survival < 0.25 || history->wasted < 0.75 ||
+    bool pays = share_of(kept, history->unjudged) < 0.25 || history->wasted < 0.75 ||
                 (double)sample.duration_ns < whole_cost * (double)freed;
-    history->last_rest = pays ? 0 : (unsigned)size_clamp(4 * history->last_rest, 2, MAX_REST);
-    history->rest = history->last_rest;
+    history->rest = history->last_rest = rest_after(history->last_rest, pays);
+    history->ageing_rest = pays ? history->ageing_rest : 0;
+}
+
+/* Only the second of two cycles with ageing shows how many of the aged objects have become old. */
+static void ageing_judge(struct trigger_history *history, struct trigger_sample sample) {
+    if (history->aged && sample.aged) {
+        size_t promoted = size_less(sample.live - sample.aged, history->live - history->aged);
+        bool pays = promoted < size_max(history->aged / 2, scaled(history->unjudged, AGED_NOISE));
+        history->ageing_rest = history->last_ageing_rest =
+            rest_after(history->last_ageing_rest, pays);
+    }
 }
 
 static void young_learn(struct trigger_history *history, struct trigger_sample sample) {
@@ -138,6 +159,7 @@ static void young_learn(struct trigger_history *history, struct trigger_sample s
     history->young_ns = duration_learn(history->young_ns, sample.duration_ns);
     history->survival = share_of(size_less(sample.live, history->live), history->unjudged);
     history->kept_soft |= sample.kept_soft;
+    ageing_judge(history, sample);
     young_judge(history, sample);
     if (sample.ahead && !history->live_at_seeding) {
         history->live_at_seeding = sample.live;
@@ -183,6 +205,7 @@ struct trigger_history trigger_learn(struct trigger_history history, struct trig
     history.allowance = allowance_learn(history, sample, freed);
     (sample.young ? young_learn : whole_learn)(&history, sample);
     history.live = sample.live;
+    history.aged = sample.aged;
     history.used = sample.after.used;
     history.unjudged = sample.after.young;
     return history;
@@ -350,6 +373,11 @@ struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigge
     } else {
         generations_plan(&plan, settings, history, state, room);
     }
+    /* The whole-heap cycle that ends a rest has ageing, or it would leave dead old objects again.
+     */
+    plan.ages = settings.generational && (settings.heuristics == HEURISTICS_AGGRESSIVE
+                                              ? history.collections % 7 < 5
+                                              : history.ageing_rest <= (plan.young ? 0U : 1U));
     /* Old objects reach the brim only if they have outrun the plan. A cycle that kept soft
      * references might then free nothing. */
     plan.clears_soft = short_of_memory || trigger_is_at_brim(old_of(state), settings.max_heap);

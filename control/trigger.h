@@ -34,6 +34,8 @@ struct trigger_history {
     size_t whole_freed; /* by that collection */
     unsigned rest,
         last_rest; /* the whole-heap cycles to come before the next young one; see MAX_REST */
+    size_t aged;   /* the part of `live` that is */
+    unsigned ageing_rest, last_ageing_rest; /* the same before the next cycle with ageing */
     size_t live_at_seeding;
     size_t promoted_ahead; /* while old marking last ran */
 
@@ -71,7 +73,7 @@ struct trigger_sample {
     uint64_t duration_ns;
     uint64_t interval_ns; /* since the one before ended */
     size_t allocated;     /* in that interval */
-    size_t live, max_heap;
+    size_t live, aged, max_heap;
     double held_share; /* of the time since the last whole-heap collection: paused or stalled */
     double felt_share; /* of the interval: what collecting took from the running threads */
     struct trigger_state after;
@@ -80,7 +82,7 @@ struct trigger_sample {
 
 struct trigger_plan {
     size_t after;            /* the bytes that may be allocated before the cycle starts */
-    bool young, ahead;       /* see struct cycle_plan */
+    bool young, ahead, ages; /* see struct cycle_plan */
     uint64_t old_marking_ns; /* the least that old marking should run before that cycle */
     enum cause cause;
     struct selection selection;

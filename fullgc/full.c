@@ -4,11 +4,12 @@
 #include "collect/pinning.h"
 #include "collect/weak.h"
 #include "fullgc/slide.h"
+#include "regions/ageing.h"
 #include "regions/cards.h"
 #include "regions/commit.h"
 #include "threads/frames.h"
 
-static const struct condemned everything = {EPOCH_ANY, true};
+static const struct condemned everything = {.epochs = EPOCH_ANY, .aged = true, .old = true};
 
 struct slice_job {
     struct slices *slices;
@@ -38,6 +39,7 @@ static void stripe_drop_marks(struct collector *collector, struct stripe stripe)
     } else if (stripe.region && region_has_objects(stripe.region)) {
         /* An object that was still queued has a bit, and has not been counted. */
         bitmap_clear(&collector->space, BITMAP_MARK, stripe.range);
+        ageing_end(&collector->space, stripe.region);
     }
     collector_clear_marks(collector, stripe);
 }
@@ -56,6 +58,7 @@ static void full_prologue(struct full *full) {
     work_pool_reset(&collector->marker.pool);
     weak_abandon(collector);
     old_marking_end(collector);
+    collector->space.ageing = false;
     STORE(&collector->world.barriers.forwarding, false, RELAXED);
     collector_each_stripe(collector, stripe_drop_marks);
     collector->collection_set.count = 0;

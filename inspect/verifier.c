@@ -85,9 +85,15 @@ static _Noreturn void verifier_fail(const struct verifier *verifier, const void 
                  who, ref, place_text(space, ref).text, problem);
 }
 
+/* What object_epoch gives for an aged object. It is no member of EPOCH_ANY. */
+#define EPOCH_AGED 4
+
 static uint8_t object_epoch(const struct space *space, ref_t object) {
     if (!space_is_movable(space, object)) {
         return LOAD(&large_page_of(space, object)->epoch, RELAXED);
+    }
+    if (bitmap_test(space, BITMAP_AGED, object)) {
+        return EPOCH_AGED;
     }
     return bitmap_test(space, BITMAP_LIVE, object) ? EPOCH_OLD
                                                    : region_epoch(space, region_of(space, object));
@@ -104,8 +110,9 @@ static bool object_is_doomed(const struct verifier *verifier, ref_t object) {
     const struct space *space = &collector->space;
     struct condemned condemned = collector->marker.condemned;
     uint8_t epoch = object_epoch(space, object);
+    unsigned young = condemned.epochs | (condemned.aged ? EPOCH_AGED : 0);
     bool judged = (verifier->expected & EXPECT_MARKED)
-                      ? (epoch == EPOCH_OLD ? condemned.old : (epoch & condemned.epochs) != 0)
+                      ? (epoch == EPOCH_OLD ? condemned.old : (epoch & young) != 0)
                       : space_is_collected(space, object);
     return judged && !object_is_marked(space, object);
 }
@@ -118,9 +125,16 @@ static bool card_is_missing(const struct verifier *verifier, const void *slot, r
         return false;
     }
     size_t card = card_index(space, (uintptr_t)slot);
-    /* A condemned target is as good as old once it has been marked. */
-    return !space->write_cards[card] &&
-           (epoch == space->epoch || !(space->read_cards[card] || object_is_marked(space, object)));
+    uint8_t written = space->write_cards[card];
+    uint8_t read = space->read_cards[card];
+    if (written == CARD_DIRTY || epoch == space->epoch) {
+        return written != CARD_DIRTY;
+    }
+    if (verifier->expected & EXPECT_TIDY) {
+        return read != CARD_KEPT;
+    }
+    /* A condemned target needs no card in this cycle once it has been marked. */
+    return written != CARD_KEPT && read != CARD_DIRTY && !object_is_marked(space, object);
 }
 
 static const char *object_problem(const struct verifier *verifier, ref_t object) {

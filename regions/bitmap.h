@@ -28,6 +28,11 @@ static inline void bitmap_set(const struct space *space, enum bitmap which, ref_
     STORE(word, LOAD(word, RELAXED) | bitmap_bit_at(object - WORD), RELAXED);
 }
 
+static inline void bitmap_unset(const struct space *space, enum bitmap which, ref_t object) {
+    uint64_t *word = &bitmap_words_at(space, object - WORD)->of[which];
+    STORE(word, LOAD(word, RELAXED) & ~bitmap_bit_at(object - WORD), RELAXED);
+}
+
 /* Writes only where a bit is set, so that it touches no page for the first time. */
 static inline void bitmap_clear(const struct space *space, enum bitmap which, struct range range) {
     for (uintptr_t tile = range.start; tile < range.end; tile += TILE_SIZE) {

@@ -4,18 +4,33 @@
 
 #define CARDS_PER_WORD 8
 
-void cards_clear(const struct space *space, uint8_t *table, struct range stripe) {
+/* CARD_DIRTY in each card of a word. One shift to the left makes it CARD_KEPT. */
+#define ALL_DIRTY UINT64_C(0x0101010101010101)
+
+/* Keeps the dirty cards that `mask` lets through, and cleans the rest. */
+static void cards_sift(const struct space *space, uint8_t *table, struct range stripe,
+                       uint64_t mask) {
     if (!cards_any(space, table, stripe.start)) {
         return;
     }
-    STORE(cards_summary(space, table, stripe.start), 0, RELAXED);
+    uint64_t kept = 0;
     riffle_word_ *end = (riffle_word_ *)(table + card_index(space, stripe.end));
     for (riffle_word_ *word = (riffle_word_ *)(table + card_index(space, stripe.start)); word < end;
          word++) {
         if (*word) {
-            *word = 0;
+            *word = (*word & mask) << 1;
+            kept |= *word;
         }
     }
+    STORE(cards_summary(space, table, stripe.start), kept != 0, RELAXED);
+}
+
+void cards_clear(const struct space *space, uint8_t *table, struct range stripe) {
+    cards_sift(space, table, stripe, 0);
+}
+
+void cards_retire(const struct space *space, struct range stripe) {
+    cards_sift(space, space->read_cards, stripe, space->ageing ? ALL_DIRTY : 0);
 }
 
 void cards_merge(const struct space *space, uint8_t *to, uint8_t *from, struct range stripe) {
@@ -25,7 +40,7 @@ void cards_merge(const struct space *space, uint8_t *to, uint8_t *from, struct r
     STORE(cards_summary(space, to, stripe.start), 1, RELAXED);
     size_t end = card_index(space, stripe.end);
     for (size_t card = card_index(space, stripe.start); card < end; card += CARDS_PER_WORD) {
-        uint64_t dirty = *(const riffle_word_ *)(from + card);
+        uint64_t dirty = *(const riffle_word_ *)(from + card) & ALL_DIRTY;
         if (dirty) {
             *(riffle_word_ *)(to + card) |= dirty;
         }
@@ -39,9 +54,9 @@ size_t cards_take_batch(const struct space *space, const uint8_t *other, struct 
     size_t end = card_index(space, range->end);
     for (; card < end && count + CARDS_PER_WORD <= CARD_BATCH; card += CARDS_PER_WORD) {
         /* The program may be dirtying `other`; the cards that matter were dirty before. */
-        uint64_t dirty = LOAD((const riffle_word_ *)(space->read_cards + card), RELAXED) |
-                         LOAD((const riffle_word_ *)(other + card), RELAXED);
-        for (dirty = le64toh(dirty); dirty; dirty &= dirty - 1) {
+        uint64_t dirty = LOAD((const riffle_word_ *)(other + card), RELAXED);
+        dirty |= dirty >> 1 | LOAD((const riffle_word_ *)(space->read_cards + card), RELAXED);
+        for (dirty = le64toh(dirty & ALL_DIRTY); dirty; dirty &= dirty - 1) {
             uintptr_t start = space->base + (card + (size_t)__builtin_ctzl(dirty) / 8) * CARD_SIZE;
             /* From the line before, which often has the header of the card's first object. */
             for (size_t line = 0; line <= CARD_SIZE; line += CACHE_LINE) {

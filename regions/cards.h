@@ -1,12 +1,18 @@
 /* Card tables: a byte for each 128 of the heap, set when a slot in them is stored to. Between them
  * the two tables cover every reference from an old object to a young one.
  *
+ * A cycle reads one table while the program dirties the other, and then cleans it. A cycle with
+ * ageing *keeps* the dirty cards instead, under a value of their own. The next cycle finds them in
+ * the table that the program is then writing, and the one after that ignores and cleans them.
+ *
  * Each table has a summary, which lies just below it and runs downwards: a byte for each stripe,
  * set if any of the stripe's cards may be. So a young cycle reads no card of what nobody writes. */
 #ifndef REGIONS_CARDS_H
 #define REGIONS_CARDS_H
 
 #include "regions/bitmap.h"
+
+enum card { CARD_CLEAN, CARD_DIRTY, CARD_KEPT };
 
 static inline size_t card_index(const struct space *space, uintptr_t address) {
     return (address - space->base) / CARD_SIZE;
@@ -36,6 +42,9 @@ static inline void cards_swap(struct space *space) {
 /* Nobody may be dirtying the stripe in this table. */
 void cards_clear(const struct space *space, uint8_t *table, struct range stripe);
 
+/* As a collection ends: cleans or keeps the stripe's cards in the table that it has read. */
+void cards_retire(const struct space *space, struct range stripe);
+
 /* Dirties in `to` the stripe's cards that are dirty in `from`. Nobody else may be writing either.
  */
 void cards_merge(const struct space *space, uint8_t *to, uint8_t *from, struct range stripe);
@@ -43,12 +52,13 @@ void cards_merge(const struct space *space, uint8_t *to, uint8_t *from, struct r
 #define CARD_BATCH 64
 
 /* Collects the start of each dirty card from the front of `range`, and moves the range past them.
- * `other` is a second table to look in, or the same one. Gives 0 at the end. */
+ * `other` is a second table to look in, or the same one, where kept cards count too. Gives 0 at
+ * the end. */
 size_t cards_take_batch(const struct space *space, const uint8_t *other, struct range *range,
                         uintptr_t batch[CARD_BATCH]);
 
-/* Visits the slots on a card of those of a region's objects that are in the bitmap `holders`. No
- * object starts below `floor`. */
+/* Visits the slots on a card of those of a region's objects that are in the bitmap `holders`, and
+ * not aged. No object starts below `floor`. */
 ALWAYS_INLINE void card_visit(const struct space *space, enum bitmap holders, uintptr_t floor,
                               struct range card, slot_visitor *visit, void *argument) {
     ref_t first = 0;
@@ -56,10 +66,12 @@ ALWAYS_INLINE void card_visit(const struct space *space, enum bitmap holders, ui
         floor = size_max(floor, card.start - space->large_threshold);
         first = bitmap_last(space, holders, (struct range){floor, card.start});
     }
-    if (first) {
+    if (first && !bitmap_test(space, BITMAP_AGED, first)) {
         object_visit_part(first, card, visit, argument);
     }
-    uint64_t starts = bitmap_word(space, holders, card.start) >> card.start / WORD % 64;
+    uint64_t starts =
+        bitmap_word(space, holders, card.start) & ~bitmap_word(space, BITMAP_AGED, card.start);
+    starts >>= card.start / WORD % 64;
     for (starts &= (UINT64_C(1) << CARD_SIZE / WORD) - 1; starts; starts &= starts - 1) {
         object_visit_part(card.start + (size_t)__builtin_ctzl(starts) * WORD + WORD, card, visit,
                           argument);

@@ -1,7 +1,7 @@
 #include "regions/collection_set.h"
 
 #include "os/pages.h"
-#include "regions/bitmap.h"
+#include "regions/ageing.h"
 #include "regions/pins.h"
 
 /* Regions are ranked by live bytes into this many classes, which takes the place of a sort. */
@@ -26,10 +26,10 @@ void collection_set_destroy(struct collection_set *set) {
 static bool region_is_candidate(const struct space *space, const struct region *region,
                                 struct condemned condemned) {
     uint8_t epoch = region_epoch(space, region);
-    if (condemned.old) {
-        return epoch != space->epoch && region_state(region) == REGION_REGULAR;
-    }
-    return (epoch & condemned.epochs) && region->old_bytes == 0;
+    bool only_young = region->old_bytes == region->aged_bytes &&
+                      ((epoch & condemned.epochs) || region->aged_bytes);
+    return (condemned.old || only_young) && epoch != space->epoch &&
+           region_state(region) == REGION_REGULAR;
 }
 
 /* Choosing such a region would cost a pass over the heap and free next to nothing. The sweep reuses
@@ -114,27 +114,36 @@ void collection_set_choose(struct collection_set *set, struct condemned condemne
     }
 }
 
-void collection_set_settle(const struct space *space, struct region *region, bool emptied) {
-    struct range range = region_range(space, region);
-    if (region->old_bytes) {
-        bitmap_clear(space, BITMAP_LIVE, range);
-        region->old_bytes = 0;
-    }
-    if (!emptied || region->kept) {
-        BITMAP_READ_EACH_OBJECT (object, space, BITMAP_MARK, range) {
-            header_t header = header_load(object);
-            if (header_tag(header) == TAG_STAYS) {
-                pins_let_go(object);
-            }
-            if (header_tag(header) != TAG_FORWARDED) {
-                bitmap_set(space, BITMAP_LIVE, object);
-                region->old_bytes += (uint32_t)object_size(object, type_of(header));
-            } else if (!emptied) {
-                bitmap_set(space, BITMAP_ORIGINALS, object);
-            }
+/* Leaves a mark only on the objects that have not been copied, and counts their bytes. */
+static void originals_unmark(const struct space *space, struct region *region, bool noted) {
+    BITMAP_READ_EACH_OBJECT (object, space, BITMAP_MARK, region_range(space, region)) {
+        header_t header = header_load(object);
+        if (header_tag(header) == TAG_STAYS) {
+            pins_let_go(object);
+        }
+        if (header_tag(header) != TAG_FORWARDED) {
+            region->marked_bytes += (uint32_t)object_size(object, type_of(header));
+            continue;
+        }
+        bitmap_unset(space, BITMAP_MARK, object);
+        if (noted) {
+            bitmap_set(space, BITMAP_ORIGINALS, object);
         }
     }
-    bitmap_clear(space, BITMAP_MARK, range);
+}
+
+void collection_set_settle(const struct space *space, struct region *region, bool emptied) {
+    struct range range = region_range(space, region);
+    region->marked_bytes = 0;
+    if (emptied && !region->kept) {
+        bitmap_clear(space, BITMAP_MARK, range);
+    } else {
+        originals_unmark(space, region, !emptied);
+    }
+    ageing_promote(space, region, true);
+    if (region->marked_bytes) {
+        bitmap_clear(space, BITMAP_MARK, range);
+    }
     region->marked_bytes = 0;
     region->kept = false;
     sweep_forget_buffers(space, region);

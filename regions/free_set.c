@@ -149,7 +149,7 @@ void free_set_begin_marking(struct free_set *set) {
     lock_release(&set->lock);
 }
 
-void free_set_end_marking(struct free_set *set, bool whole_heap) {
+void free_set_end_marking(struct free_set *set, struct condemned condemned) {
     lock_acquire(&set->lock);
     for (size_t kind = 0; kind < OPEN_KINDS; kind++) {
         struct region *region = set->open[FOR_PROGRAM][kind];
@@ -158,8 +158,8 @@ void free_set_end_marking(struct free_set *set, bool whole_heap) {
         }
     }
     set->marking = false;
-    set->sweeping = whole_heap;
-    if (whole_heap) {
+    set->sweeping = condemned.old || condemned.aged;
+    if (condemned.old) {
         set->largest_request[1] = set->largest_request[0];
         set->largest_request[0] = 0;
     }

@@ -65,7 +65,7 @@ void free_set_destroy(struct free_set *set);
 void free_set_begin_marking(struct free_set *set);
 
 /* Once no thread can store a reference to an object that is yet to move. */
-void free_set_end_marking(struct free_set *set, bool whole_heap);
+void free_set_end_marking(struct free_set *set, struct condemned condemned);
 void free_set_end_sweeping(struct free_set *set);
 
 /* Lets go of a taker's open regions. Gaps left in the program's cannot be used until the next

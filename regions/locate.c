@@ -116,7 +116,7 @@ ref_t locate_inexact(const struct space *space, uintptr_t word, slot_kind_t kind
 
 bool locate_is_young(const struct space *space, ref_t ref) {
     if (space_is_movable(space, ref)) {
-        return !bitmap_test(space, BITMAP_LIVE, ref);
+        return !bitmap_test(space, BITMAP_LIVE, ref) || bitmap_test(space, BITMAP_AGED, ref);
     }
     return space_holds(space, ref) && LOAD(&large_page_of(space, ref)->epoch, RELAXED) != EPOCH_OLD;
 }

@@ -63,8 +63,8 @@ static inline ref_t locate_slot(const struct space *space, const void *slot, slo
     return locate_target(space, slot_read(space->base, slot, kind), kind, ALL_RECORDS);
 }
 
-/* Whether a reference leads to an object that has not yet survived a collection. Takes any word
- * that a slot may hold. The answer can only change from true to false while the object lives. */
+/* Whether a reference leads to an object that a young cycle may condemn. Takes any word that a slot
+ * may hold. Between sweeps only: from one to the next, the answer can only turn to false. */
 bool locate_is_young(const struct space *space, ref_t ref);
 
 #endif

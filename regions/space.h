@@ -54,6 +54,7 @@ struct region {
 
     /* The collector's, and atomic where workers share them. */
     uint32_t old_bytes;    /* of the objects in the live bitmap */
+    uint32_t aged_bytes;   /* of those among them that are aged, and so not old yet */
     uint32_t marked_bytes; /* of the objects in the mark bitmap */
     uint32_t ahead_bytes;  /* of those that old marking has traced */
     uint32_t walk_limit;   /* buffers below this offset were filled during marking */
@@ -65,9 +66,10 @@ struct region {
 
 /* LIVE: survived a collection and is not known to be dead; under generations, "old". It outlasts
  * the next mark, even a cancelled one. MARK: reached in this collection. AHEAD: reached by old
- * marking, ahead of the next whole-heap cycle. They are interleaved because a marker asks two of
- * them about the same object. */
-enum bitmap { BITMAP_LIVE, BITMAP_MARK, BITMAP_AHEAD, BITMAPS };
+ * marking, ahead of the next whole-heap cycle. AGED: live, and yet condemned by the next young
+ * cycle (ageing.h). They are interleaved because a marker asks several of them about the same
+ * object. */
+enum bitmap { BITMAP_LIVE, BITMAP_MARK, BITMAP_AHEAD, BITMAP_AGED, BITMAPS };
 
 /* While a full collection marks: the originals that an abandoned evacuation had forwarded. */
 #define BITMAP_ORIGINALS BITMAP_AHEAD
@@ -91,6 +93,18 @@ struct large_page {
  * means "allocated during this cycle: live, and still young". They are bits, to form sets. */
 #define EPOCH_OLD 0
 #define EPOCH_ANY 3
+
+/* What a collection decides over. */
+struct condemned {
+    uint8_t epochs; /* the young objects of these epochs */
+    bool aged;      /* and every aged object */
+    bool old;       /* and every old object */
+};
+
+/* Whether some object of a region that has a live bit may be condemned. */
+ALWAYS_INLINE bool condemned_include_live(struct condemned condemned, const struct region *region) {
+    return condemned.old || (condemned.aged && LOAD(&region->aged_bytes, RELAXED));
+}
 
 /* The addresses of the regions, or those of the large objects. Under the free set's lock. */
 struct half {
@@ -118,8 +132,9 @@ struct space {
 
     /* These change only in the handshakes that begin a cycle. `epoch` is atomic. */
     uint8_t epoch;
+    bool ageing;          /* objects that survive for the first time become aged, and not old */
     uint8_t *write_cards; /* dirtied by the program */
-    uint8_t *read_cards;  /* dirtied before this cycle; all clean between cycles */
+    uint8_t *read_cards;  /* dirtied before this cycle; between cycles, clean or kept */
 
     uint8_t *owed_cards; /* what the cycle that inherits old marking must read again */
 

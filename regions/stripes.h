@@ -44,7 +44,7 @@ static inline bool stripes_include(const struct stripes *stripes, size_t index) 
     if (index < stripes->regions) {
         const struct region *region = &space->regions[index];
         return (!stripes->young || region_epoch(space, region) != EPOCH_OLD ||
-                LOAD(&region->marked_bytes, RELAXED) ||
+                LOAD(&region->marked_bytes, RELAXED) || LOAD(&region->aged_bytes, RELAXED) ||
                 stripe_is_dirty(space, region_range(space, region))) &&
                region_has_objects(region);
     }

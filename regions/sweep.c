@@ -4,6 +4,7 @@
 
 #include "base/bits.h"
 #include "os/sanitizers.h"
+#include "regions/ageing.h"
 #include "regions/anchors.h"
 #include "regions/bitmap.h"
 #include "regions/cards.h"
@@ -123,30 +124,17 @@ void sweep_recycle(struct free_set *set, struct region *region, size_t worthwhil
     region_recycle(set, region, worthwhile, gaps_find);
 }
 
-static void marks_promote(const struct space *space, struct region *region, bool replace) {
-    if (region->marked_bytes || (replace && region->old_bytes)) {
-        struct range range = region_range(space, region);
-        uint64_t kept = replace ? 0 : UINT64_MAX;
-        struct bitmap_words *end = bitmap_words_at(space, range.end);
-        for (struct bitmap_words *words = bitmap_words_at(space, range.start); words < end;
-             words++) {
-            STORE(&words->of[BITMAP_LIVE], (words->of[BITMAP_LIVE] & kept) | words->of[BITMAP_MARK],
-                  RELAXED);
-        }
-    }
-    region->old_bytes = (replace ? 0 : region->old_bytes) + region->marked_bytes;
-}
-
 void sweep_region(struct free_set *set, struct region *region, struct condemned condemned) {
-    if (!condemned.old && !(region_epoch(set->space, region) & condemned.epochs)) {
+    bool judges_live = condemned_include_live(condemned, region);
+    if (!judges_live && !(region_epoch(set->space, region) & condemned.epochs)) {
         return;
     }
     enum withdrawal withdrawal = free_set_withdraw(set, region);
     if (withdrawal != NOT_IN_CYCLE) {
-        marks_promote(set->space, region, condemned.old);
+        ageing_promote(set->space, region, condemned.old);
     }
     if (withdrawal == WITHDRAWN) {
-        region_recycle(set, region, sweep_worthwhile(set), condemned.old ? gaps_find : gaps_narrow);
+        region_recycle(set, region, sweep_worthwhile(set), judges_live ? gaps_find : gaps_narrow);
     }
 }
 

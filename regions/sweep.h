@@ -5,12 +5,6 @@
 
 #include "regions/free_set.h"
 
-/* What a collection decides over. */
-struct condemned {
-    uint8_t epochs; /* the young objects of these epochs */
-    bool old;       /* and every old object */
-};
-
 /* Promotes the marked objects of a region outside the collection set where they lie, and frees the
  * rest. The marks stay, for updating references. */
 void sweep_region(struct free_set *set, struct region *region, struct condemned condemned);

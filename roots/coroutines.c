@@ -6,9 +6,9 @@
 #define MIN_STRIDE ((size_t)64)
 
 /* A frame that is resumed before a cycle may take an object of the new epoch, and suspend before
- * its thread answers the handshake that would note it. That object is young in the next cycle too.
- */
-#define CYCLES_UNTIL_OLD 2
+ * its thread answers the handshake that would note it. That object is young in the next cycle too,
+ * and may be aged in the one after. */
+#define CYCLES_UNTIL_OLD 3
 
 void coroutines_init(struct coroutines *coroutines, const struct space *space) {
     *coroutines = (struct coroutines){.space = space, .cycle = 1};

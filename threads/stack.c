@@ -3,8 +3,8 @@
 #include "base/native.h"
 
 /* A stack may come to rest holding an object that was allocated during a cycle, and so is still
- * young after it. The next cycle makes that object old. */
-#define PASSES_UNTIL_OLD 2
+ * young after it. The next cycle may only age that object, and the one after that makes it old. */
+#define PASSES_UNTIL_OLD 3
 
 void stacks_init(struct stacks *stacks) {
     *stacks = (struct stacks){0};

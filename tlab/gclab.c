@@ -4,8 +4,9 @@ void gclab_count(struct gclab *gclab) {
     if (gclab->uncounted) {
         FETCH_ADD(&gclab->region->old_bytes, gclab->uncounted, RELAXED);
         FETCH_ADD(&gclab->region->marked_bytes, gclab->uncounted, RELAXED);
+        FETCH_ADD(&gclab->region->aged_bytes, gclab->uncounted_aged, RELAXED);
         gclab->copied += gclab->uncounted;
-        gclab->uncounted = 0;
+        gclab->uncounted = gclab->uncounted_aged = 0;
     }
 }
 

@@ -9,7 +9,7 @@
 struct gclab {
     struct labs labs;
     struct region *region; /* where the `uncounted` bytes lie */
-    uint32_t uncounted;
+    uint32_t uncounted, uncounted_aged;
     size_t copied; /* since the last retirement */
 };
 
@@ -33,7 +33,7 @@ static inline struct copy_room gclab_reserve(struct gclab *gclab, struct free_se
 void gclab_count(struct gclab *gclab);
 
 static inline void gclab_keep(struct gclab *gclab, const struct space *space, struct copy_room room,
-                              ref_t copy, size_t size) {
+                              ref_t copy, size_t size, bool aged) {
     room.lab->top = room.start + size;
     bitmap_set(space, BITMAP_LIVE, copy);
     bitmap_set(space, BITMAP_MARK, copy);
@@ -42,6 +42,10 @@ static inline void gclab_keep(struct gclab *gclab, const struct space *space, st
         gclab->region = region_of(space, copy);
     }
     gclab->uncounted += (uint32_t)size;
+    if (aged) {
+        bitmap_set(space, BITMAP_AGED, copy);
+        gclab->uncounted_aged += (uint32_t)size;
+    }
 }
 
 /* Gives the bytes copied since the last call. */

@@ -156,21 +156,30 @@ static void a_frame_that_runs_through_many_cycles_does_not_count_as_old(void **s
 
 /* It was resumed before the cycle, and suspends before its thread's stack is read. So nothing notes
  * that it ran in this cycle, and yet it holds an object that is still young in the next. */
+static void buffer_drop(struct stage *stage) {
+    struct thread *thread = thread_current();
+    thread_read_top(thread);
+    labs_retire(&thread->tlab, &stage->collector->free_set);
+    thread_publish_tlab(thread);
+}
+
 static void a_frame_that_suspends_as_an_epoch_begins_keeps_a_new_object(void **state) {
     struct stage *stage = stage_with_frame(*state);
     stack_scrub();
     stage_poll_to(stage, AT(BREAK_BARRIERS_ON));
     stage_poll_to(stage, AT(BREAK_EPOCH_BEGUN));
-    local_set(riffle_new_bytes(16 * KB)); /* a large one, since the thread's buffer is condemned */
+    buffer_drop(stage); /* it is condemned */
+    local_set(node_new(0, NULL));
     hold_arm(&stage->collector_hold, BEFORE(PHASE_MARK));
     stage_await_request(stage);
     riffle_detach();
     hold_await(&stage->collector_hold);
     assert_int_equal(riffle_attach(stage->heap), 0);
-    stage_finish(stage);
-    stage_finish(stage);
+    for (int i = 0; i < 4; i++) {
+        stage_finish(stage);
+    }
     assert_false(riffle_handle_is_cleared(watch));
-    assert_collections(stage->heap, 2, 0, 0);
+    assert_collections(stage->heap, 4, 0, 0);
     stage_free(stage);
 }
 

@@ -17,15 +17,15 @@
 
 #define THREADS 2
 #define NOBODY THREADS
-#define CYCLES 4
+#define CYCLES 5
 
 #ifdef BROKEN_OLD_TOO_SOON
-#define CYCLES_UNTIL_OLD 1
-#else
 #define CYCLES_UNTIL_OLD 2
+#else
+#define CYCLES_UNTIL_OLD 3
 #endif
 
-mtype = { OFF, ENTERING, ON, UNBORN, NEWBORN, YOUNG, OLD };
+mtype = { OFF, ENTERING, ON, UNBORN, NEWBORN, YOUNG, AGED, OLD };
 
 /* Each of these says whether it holds the object. */
 bool in_frame, held[THREADS];
@@ -95,8 +95,8 @@ active proctype control() {
        coroutines_capture();
 #endif
        d_step {
-           assert(age != YOUNG || marked || !(in_frame || held[0] || held[1]));
-           age = (age == YOUNG -> OLD : (age == NEWBORN -> YOUNG : age));
+           assert(age != YOUNG && age != AGED || marked || !(in_frame || held[0] || held[1]));
+           age = (age == AGED -> OLD : (age == YOUNG -> AGED : (age == NEWBORN -> YOUNG : age)));
            marking = OFF
        }
        round(OFF)

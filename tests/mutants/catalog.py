@@ -11,6 +11,7 @@ class Mutant(NamedTuple):
 
 
 BARRIERS = "concurrent/barriers.c"
+CARDS = "regions/cards.c"
 COROUTINES = "roots/coroutines.c"
 CYCLE = "concurrent/cycle.c"
 FAST_PATHS = "include/riffle/fast_paths.h"
@@ -67,6 +68,26 @@ CATALOG = {
         Mutant("update from one card table", UPDATER,
                "cards_visit(space, space->write_cards, BITMAP_LIVE, range,",
                "cards_visit(space, space->read_cards, BITMAP_LIVE, range,"),
+    ],
+    "collector-ageing": [
+        Mutant("keep no card", CARDS, "space->ageing ? ALL_DIRTY : 0", "0"),
+        Mutant("read no kept card", MARKER, "marker->condemned.aged ?", "0 ?"),
+        Mutant("take an aged object's card for a root", "regions/cards.h",
+               " & ~bitmap_word(space, BITMAP_AGED, card.start)", ""),
+        Mutant("let a copy forget an aged object", UPDATER,
+               "cards_dirty(space, space->write_cards, slot);", ""),
+        Mutant("make a copy old at once", "concurrent/evacuator.c",
+               "ageing_awaits(space, object)", "false"),
+        Mutant("leave a dead aged object its live bit", "regions/ageing.c",
+               " & ~words->of[BITMAP_AGED]", ""),
+        Mutant("take a handle's aged object for old", LOCATE,
+               " || bitmap_test(space, BITMAP_AGED, ref)", ""),
+        Mutant("let a stack go dormant too soon", "threads/stack.c",
+               "PASSES_UNTIL_OLD 3", "PASSES_UNTIL_OLD 1"),
+        Mutant("mark aged objects ahead", OLD_MARKING,
+               "{.old = true}", "{.aged = true, .old = true}"),
+        Mutant("leave objects aged through a full collection", "fullgc/full.c",
+               "ageing_end(&collector->space, stripe.region);", ""),
     ],
     "collector-handshakes": [
         Mutant("leave out the middle round", CYCLE,
@@ -232,7 +253,7 @@ CATALOG = {
         Mutant("never note a frame that runs on", SAFEPOINT,
                "hooks->note_coroutines(thread, &stack->capture);", ""),
         Mutant("take a frame for old one cycle too soon", COROUTINES,
-               "CYCLES_UNTIL_OLD 2", "CYCLES_UNTIL_OLD 1"),
+               "CYCLES_UNTIL_OLD 3", "CYCLES_UNTIL_OLD 2"),
         Mutant("leave a chunk that has run among the old ones", COROUTINES,
                "chunk->handle && TAILQ_NEXT(chunk, link)", "0"),
         Mutant("copy before the frames have pinned", "collect/pinning.c",

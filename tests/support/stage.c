@@ -3,10 +3,11 @@
 #include <sched.h>
 #include <stdlib.h>
 
-const struct variant variants[3] = {
-    {"young", "generational", true},
-    {"whole heap", "generational", false},
-    {"satb", "satb", false},
+const struct variant variants[4] = {
+    {"young", "generational", true, false},
+    {"whole heap", "generational", false, false},
+    {"satb", "satb", false, false},
+    {"young, with ageing", "generational", true, true},
 };
 
 static const struct variant *current_variant;
@@ -88,8 +89,10 @@ struct stage *stage_new(const struct variant *variant, const char *options) {
                            "mode=%s,%s",
                            variant->mode, options);
     stage->collector = &stage->heap->collector;
-    stage->order = (struct order){
-        .cause = CAUSE_COLLECT, .young = variant->young, .selection = {0, 100, 100, 0, SIZE_MAX}};
+    stage->order = (struct order){.cause = CAUSE_COLLECT,
+                                  .young = variant->young,
+                                  .ages = variant->ages,
+                                  .selection = {0, 100, 100, 0, SIZE_MAX}};
     struct control *control = &stage->heap->control;
     lock_acquire(&control->collecting);
     control->pacer.passive = true;

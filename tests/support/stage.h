@@ -12,9 +12,9 @@
 /* The kinds of cycle. A test that takes its variant from `*state` is run with each. */
 struct variant {
     const char *name, *mode;
-    bool young;
+    bool young, ages;
 };
-extern const struct variant variants[3];
+extern const struct variant variants[4];
 int variants_run(const struct CMUnitTest *tests, size_t count);
 
 struct place {

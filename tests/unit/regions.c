@@ -36,10 +36,10 @@ static void object_mark(ref_t object) {
 }
 
 static struct condemned marking_begin(void) {
-    struct condemned condemned = {space.epoch, true};
+    struct condemned condemned = {.epochs = space.epoch, .old = true};
     labs_retire(&buffers, &set);
     free_set_begin_marking(&set);
-    free_set_end_marking(&set, false);
+    free_set_end_marking(&set, (struct condemned){0});
     return condemned;
 }
 

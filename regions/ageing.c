@@ -1,0 +1,42 @@
+#include "regions/ageing.h"
+
+static uint32_t aged_bytes_count(const struct space *space, struct range range) {
+    size_t bytes = 0;
+    BITMAP_READ_EACH_OBJECT (object, space, BITMAP_AGED, range) {
+        bytes += object_size(object, type_of(header_load(object)));
+    }
+    return (uint32_t)bytes;
+}
+
+void ageing_promote(const struct space *space, struct region *region, bool old_too) {
+    uint32_t judged_bytes = old_too ? region->old_bytes : region->aged_bytes;
+    if (!region->marked_bytes && !judged_bytes) {
+        return;
+    }
+    struct range range = region_range(space, region);
+    uint64_t kept = old_too ? 0 : UINT64_MAX;
+    uint64_t ageing = space->ageing ? UINT64_MAX : 0;
+    uint64_t any_aged = 0;
+    uint64_t any_other = 0;
+    struct bitmap_words *end = bitmap_words_at(space, range.end);
+    for (struct bitmap_words *words = bitmap_words_at(space, range.start); words < end; words++) {
+        uint64_t live = words->of[BITMAP_LIVE];
+        uint64_t marks = words->of[BITMAP_MARK];
+        uint64_t aged = marks & ~live & ageing;
+        STORE(&words->of[BITMAP_LIVE], (live & ~words->of[BITMAP_AGED] & kept) | marks, RELAXED);
+        STORE(&words->of[BITMAP_AGED], aged, RELAXED);
+        any_aged |= aged;
+        any_other |= marks & ~aged;
+    }
+    region->old_bytes += region->marked_bytes - judged_bytes;
+    uint32_t aged_bytes = any_aged ? region->marked_bytes : 0;
+    STORE(&region->aged_bytes, any_aged && any_other ? aged_bytes_count(space, range) : aged_bytes,
+          RELAXED);
+}
+
+void ageing_end(const struct space *space, struct region *region) {
+    if (region->aged_bytes) {
+        bitmap_clear(space, BITMAP_AGED, region_range(space, region));
+        STORE(&region->aged_bytes, 0, RELAXED);
+    }
+}
