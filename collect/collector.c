@@ -194,6 +194,7 @@ void collector_clear_marks(struct collector *collector, struct stripe stripe) {
         }
         STORE(&region->marked_bytes, 0, RELAXED);
         STORE(&region->walk_limit, 0, RELAXED);
+        STORE(&region->has_old_copies, false, RELAXED);
     } else {
         large_clear_marks(space, stripe.range);
     }

@@ -48,6 +48,13 @@ ALWAYS_INLINE bool bit_claim(uint64_t *word, size_t index) {
     return (FETCH_OR(word, bit, RELAXED) & bit) == 0;
 }
 
+/* Whether anything is condemned in the region that lies `offset` bytes above the base. */
+ALWAYS_INLINE bool judge_may_condemn(const struct judge *judge, size_t offset) {
+    size_t region = offset >> judge->region_shift;
+    return condemned_include_live(judge->condemned, &judge->space->regions[region]) ||
+           (LOAD(&judge->epochs[region], RELAXED) & judge->condemned.epochs);
+}
+
 ALWAYS_INLINE enum verdict judge_ref(const struct judge *judge, ref_t ref, bool mark) {
     size_t offset = ref - WORD - judge->base;
     if (offset >= judge->movable_size || ref % WORD != 0) {

@@ -2,6 +2,7 @@
 
 #include "base/native.h"
 #include "regions/cards.h"
+#include "regions/slot_queue.h"
 #include "threads/frames.h"
 
 /* The bytes that one step traces. More makes an assist or a degeneration wait longer. */
@@ -16,6 +17,9 @@
 /* Objects wait this many turns between their prefetch and their trace. A power of two. */
 #define PREFETCH_DEPTH 16
 
+/* The mark of an object this near to the slot is most likely in the cache, and is set at once. */
+#define NEARBY (8 * KB)
+
 /* A worker's copy of all that the inner loop reads, so that it can stay in registers. */
 struct tracer {
     struct judge judge;
@@ -23,6 +27,7 @@ struct tracer {
     bool seeds;
     struct work_queue *queue;
     struct tally *tallies;
+    struct slot_queue *waiting; /* for their targets' marks; only while it reads the heap */
 };
 
 ALWAYS_INLINE struct tracer tracer_for(const struct marker *marker, unsigned worker) {
@@ -113,32 +118,72 @@ static void ephemeron_trace(const struct tracer *tracer, riffle_ephemeron *pair)
 
 /* Only a card leads to the slots of an ephemeron, which is then an old one. What it holds may be
  * younger than it is, and a young cycle simply keeps that. */
-static NEVER_INLINE void weak_trace(struct tracer tracer, slot_t *slot, slot_kind_t kind) {
-    struct marker *marker = tracer.marker;
+static void weak_trace(const struct tracer *tracer, slot_t *slot, slot_kind_t kind) {
+    struct marker *marker = tracer->marker;
     if (kind == SLOT_WEAK || (kind == SLOT_SOFT && marker->clears_soft)) {
         marker_discover_weak(marker, slot);
     } else if (kind == SLOT_SOFT) {
-        if (slot_follow(&tracer, slot, kind) && !LOAD(&marker->kept_soft, RELAXED)) {
+        if (slot_follow(tracer, slot, kind) && !LOAD(&marker->kept_soft, RELAXED)) {
             STORE(&marker->kept_soft, true, RELAXED);
         }
-    } else if (!tracer.judge.condemned.old) {
-        slot_follow(&tracer, slot, kind);
+    } else if (!tracer->judge.condemned.old) {
+        slot_follow(tracer, slot, kind);
     } else if (kind == SLOT_KEY) {
-        ephemeron_trace(&tracer, (riffle_ephemeron *)slot);
+        ephemeron_trace(tracer, (riffle_ephemeron *)slot);
     }
 }
 
-ALWAYS_INLINE void slot_trace(void *argument, void *slot, slot_kind_t kind) {
+static NEVER_INLINE void slot_trace(void *argument, void *slot, slot_kind_t kind) {
     const struct tracer *tracer = argument;
     if (slot_is_weak(kind)) {
-        weak_trace(*tracer, slot, kind);
+        weak_trace(tracer, slot, kind);
     } else {
         slot_follow(tracer, slot, kind);
     }
 }
 
-static void root_trace(void *argument, void *slot, slot_kind_t kind) {
-    slot_trace(argument, slot, kind);
+ALWAYS_INLINE void slot_resume(void *argument, void *slot, slot_kind_t kind) {
+    if (kind == SLOT_WIDE) {
+        slot_follow(argument, slot, SLOT_WIDE);
+    } else {
+        slot_trace(argument, slot, kind);
+    }
+}
+
+/* A slot of the heap waits until its target's mark is in the cache. Setting a bit is atomic, so
+ * that miss would overlap with no other. A store meanwhile keeps the old target itself. */
+ALWAYS_INLINE void slot_postpone(void *argument, void *slot, slot_kind_t kind) {
+    struct tracer *tracer = argument;
+    const struct judge *judge = &tracer->judge;
+    uintptr_t word = slot_read(judge->base, slot, kind);
+    size_t offset = word_address(word, kind) - WORD - judge->base;
+    if (kind == SLOT_WIDE && word - (uintptr_t)slot + NEARBY < 2 * NEARBY) {
+        slot_follow(tracer, slot, kind);
+    } else if (!slot_is_weak(kind) && offset < judge->movable_size) {
+        if (judge_may_condemn(judge, offset) || UNLIKELY(tracer->seeds)) {
+            slot_queue_put(tracer->waiting, slot, kind, &judge->bitmaps[offset / TILE_SIZE],
+                           slot_resume, tracer);
+        }
+    } else if (word || slot_is_weak(kind)) {
+        slot_trace(tracer, slot, kind);
+    }
+}
+
+static NEVER_INLINE void wide_postpone(void *tracer, void *slot) {
+    slot_postpone(tracer, slot, SLOT_WIDE);
+}
+
+static NEVER_INLINE void other_postpone(void *tracer, void *slot, slot_kind_t kind) {
+    slot_postpone(tracer, slot, kind);
+}
+
+/* The same, for all but the innermost loop. A visitor is inlined in a dozen places. */
+ALWAYS_INLINE void field_trace(void *tracer, void *slot, slot_kind_t kind) {
+    if (kind == SLOT_WIDE) {
+        wide_postpone(tracer, slot);
+    } else {
+        other_postpone(tracer, slot, kind);
+    }
 }
 
 /* For an object that is an ephemeron, or that some are waiting for, or both. */
@@ -148,7 +193,7 @@ static NEVER_INLINE void ephemerons_trace(struct tracer tracer, ref_t object, he
                                                           : NULL;
          pair; pair = pair->next_in_bucket) {
         if (pair->key == object) {
-            root_trace(&tracer, &pair->value, SLOT_WIDE);
+            slot_trace(&tracer, &pair->value, SLOT_WIDE);
         }
     }
     if ((header & HEADER_TYPE_MASK) == EPHEMERON_HEADER) {
@@ -165,10 +210,10 @@ static void stack_trace(void *argument, struct stack *stack) {
         ref_t found[2];
         for (size_t n = judge_locate_word(&tracer->judge, stack->capture.words[i], found);
              n-- > 0;) {
-            root_trace(argument, &found[n], SLOT_WIDE);
+            slot_trace(argument, &found[n], SLOT_WIDE);
         }
     }
-    frames_visit(stack->frames, root_trace, argument);
+    frames_visit(stack->frames, slot_trace, argument);
 }
 
 static void tally_flush(const struct marker *marker, struct tally *tally) {
@@ -177,15 +222,6 @@ static void tally_flush(const struct marker *marker, struct tally *tally) {
         FETCH_ADD(marker->bitmap == BITMAP_AHEAD ? &region->ahead_bytes : &region->marked_bytes,
                   tally->bytes, RELAXED);
         tally->bytes = 0;
-    }
-}
-
-ALWAYS_INLINE void slot_prefetch(void *argument, void *slot, slot_kind_t kind) {
-    const struct tracer *tracer = argument;
-    size_t offset =
-        word_address(slot_read(tracer->judge.base, slot, kind), kind) - WORD - tracer->judge.base;
-    if (offset < tracer->judge.movable_size) {
-        __builtin_prefetch(&tracer->judge.bitmaps[offset / TILE_SIZE], 1);
     }
 }
 
@@ -203,9 +239,7 @@ static NEVER_INLINE size_t chunk_trace(struct tracer tracer, uintptr_t start) {
     if (chunk.end < object_extent(object).end) {
         work_queue_push(tracer.queue, chunk.end);
     }
-    /* Setting a bit is atomic, so its cache miss would overlap with no other. */
-    object_visit_within(object, type, chunk, slot_prefetch, &tracer);
-    object_visit_within(object, type, chunk, slot_trace, &tracer);
+    object_visit_within(object, type, chunk, field_trace, &tracer);
     return CHUNK_BYTES;
 }
 
@@ -232,13 +266,20 @@ ALWAYS_INLINE size_t object_trace(struct tracer *tracer, uintptr_t work) {
     if (type->shape == SHAPE_LEAF || is_ephemeron) {
         return 2 * WORD;
     }
-    object_visit(work, type, slot_trace, tracer);
+    if (LIKELY(type->shape < SHAPE_LOOSE)) {
+        mask_visit(work, type->ref_mask, SLOT_WIDE, slot_postpone, tracer);
+    } else {
+        object_visit(work, type, field_trace, tracer);
+    }
     return size;
 }
 
 /* Depth first from the worker's own packet, through a short queue that hides the cache misses. */
 static void queue_drain(const struct marker *marker, unsigned worker) {
     struct tracer tracer = tracer_for(marker, worker);
+    struct slot_queue slots;
+    slots.in = slots.out = 0;
+    tracer.waiting = &slots;
     uintptr_t waiting[PREFETCH_DEPTH];
     size_t in = 0;
     size_t out = 0;
@@ -249,48 +290,58 @@ static void queue_drain(const struct marker *marker, unsigned worker) {
             __builtin_prefetch((const void *)(work - WORD));
             waiting[in++ % PREFETCH_DEPTH] = work;
         }
-        if (in == out) {
+        if (in != out) {
+            traced += object_trace(&tracer, waiting[out++ % PREFETCH_DEPTH]);
+        } else if (slots.in != slots.out) {
+            slot_queue_drain(&slots, slot_resume, &tracer);
+        } else {
             return;
         }
-        traced += object_trace(&tracer, waiting[out++ % PREFETCH_DEPTH]);
     }
 }
 
 /* A young cycle reads the cards of all old objects, with those that were kept for the aged ones.
  * One that inherits old marking reads those of the objects that have been traced already, and the
  * owed cards too. */
-static bool cards_trace(struct marker *marker, unsigned worker) {
-    struct tracer tracer = tracer_for(marker, worker);
+static void stripe_trace(struct tracer tracer, struct stripe stripe) {
+    const struct marker *marker = tracer.marker;
     const struct space *space = marker->space;
     bool young = !marker->condemned.old;
     uint8_t *kept = marker->condemned.aged ? space->write_cards : space->read_cards;
     uint8_t *other = marker->inherits ? space->owed_cards : kept;
-    struct stripe stripe;
-    if (!stripes_take(&marker->cards, &stripe)) {
-        return false;
-    }
     if (stripe.region) {
         if (stripe.region->old_bytes > stripe.region->aged_bytes) {
             cards_visit(space, other, young ? BITMAP_LIVE : BITMAP_AHEAD, stripe.range, 0,
-                        slot_trace, &tracer);
+                        field_trace, &tracer);
         }
-        return true;
+        return;
     }
     struct range part;
     for (ref_t object; (object = large_next(space, &stripe.range, &part)) != 0;) {
         const struct large_page *page = large_page_of(space, object);
         if (LOAD(&page->has_refs, RELAXED) && (young ? LOAD(&page->epoch, RELAXED) == EPOCH_OLD
                                                      : LOAD(&page->marked_ahead, RELAXED))) {
-            cards_visit(space, other, BITMAP_LIVE, part, object, slot_trace, &tracer);
+            cards_visit(space, other, BITMAP_LIVE, part, object, field_trace, &tracer);
         }
     }
+}
+
+static bool cards_trace(struct tracer tracer) {
+    struct stripe stripe;
+    if (!stripes_take(&tracer.marker->cards, &stripe)) {
+        return false;
+    }
+    struct slot_queue slots = {0};
+    tracer.waiting = &slots;
+    stripe_trace(tracer, stripe);
+    slot_queue_drain(&slots, slot_trace, &tracer);
     return true;
 }
 
 static bool sources_trace(struct marker *marker, unsigned worker) {
     struct tracer tracer = tracer_for(marker, worker);
     return stacks_step(&marker->world->stacks, stack_trace, &tracer) ||
-           roots_scan_next(marker->roots, slot_trace, &tracer) || cards_trace(marker, worker);
+           roots_scan_next(marker->roots, slot_trace, &tracer) || cards_trace(tracer);
 }
 
 static bool marker_step(void *argument, unsigned worker) {
@@ -325,7 +376,7 @@ struct job marker_job(struct marker *marker) {
 
 void marker_revive(struct marker *marker, slot_t *slot) {
     struct tracer tracer = tracer_for(marker, 0);
-    root_trace(&tracer, slot, SLOT_WIDE);
+    slot_trace(&tracer, slot, SLOT_WIDE);
 }
 
 bool marker_review_ephemerons(struct marker *marker) {

@@ -16,11 +16,16 @@ static inline void slot_heal(void *argument, void *slot, slot_kind_t kind) {
     }
 }
 
+static NEVER_INLINE void slot_postpone(struct rewriting *stale, void *slot, slot_kind_t kind,
+                                       ref_t ref) {
+    rewriting_put(stale, slot, kind, ref, slot_heal);
+}
+
 ALWAYS_INLINE void slot_update(void *argument, void *slot, slot_kind_t kind) {
-    struct slot_queue *stale = argument;
+    struct rewriting *stale = argument;
     ref_t ref = word_address(slot_read(stale->space->base, slot, kind), kind);
     if (space_is_collected(stale->space, ref)) {
-        slot_queue_put(stale, slot, kind, ref, slot_heal);
+        slot_postpone(stale, slot, kind, ref);
     }
 }
 
@@ -37,10 +42,10 @@ static inline bool ref_is_newborn(const struct space *space, ref_t ref, slot_kin
 
 /* A copy is old, and the card that remembered its young referents was the original's. */
 ALWAYS_INLINE void slot_update_and_remember(void *argument, void *slot, slot_kind_t kind) {
-    struct slot_queue *stale = argument;
+    struct rewriting *stale = argument;
     ref_t ref = word_address(slot_read(stale->space->base, slot, kind), kind);
     if (space_is_collected(stale->space, ref)) {
-        slot_queue_put(stale, slot, kind, ref, slot_heal);
+        slot_postpone(stale, slot, kind, ref);
     } else if (ref_is_newborn(stale->space, ref, kind)) {
         cards_dirty(stale->space, stale->space->write_cards, slot);
     }
@@ -56,8 +61,9 @@ static inline bool ref_ends_aged(const struct space *space, ref_t ref) {
 }
 
 /* The same for a cycle with ageing, after which some survivors are young too. */
-ALWAYS_INLINE void slot_update_and_remember_aged(void *argument, void *slot, slot_kind_t kind) {
-    const struct space *space = ((struct slot_queue *)argument)->space;
+static NEVER_INLINE void slot_update_and_remember_aged(void *argument, void *slot,
+                                                       slot_kind_t kind) {
+    const struct space *space = ((struct rewriting *)argument)->space;
     uintptr_t word = slot_read(space->base, slot, kind);
     if (ref_ends_aged(space, locate_target(space, word, kind, MARKED_RECORDS))) {
         cards_dirty(space, space->write_cards, slot);
@@ -69,7 +75,7 @@ ALWAYS_INLINE void object_update(void *stale, ref_t object) {
     object_visit(object, type_of(header_load(object)), slot_update, stale);
 }
 
-ALWAYS_INLINE void marked_update(struct slot_queue *stale, struct range range,
+ALWAYS_INLINE void marked_update(struct rewriting *stale, struct range range,
                                  slot_visitor *update) {
     BITMAP_READ_EACH_OBJECT (object, stale->space, BITMAP_MARK, range) {
         header_t header = header_load(object);
@@ -79,7 +85,7 @@ ALWAYS_INLINE void marked_update(struct slot_queue *stale, struct range range,
     }
 }
 
-static void region_update(const struct updater *updater, struct slot_queue *stale,
+static void region_update(const struct updater *updater, struct rewriting *stale,
                           const struct region *region, struct range range) {
     const struct space *space = stale->space;
     size_t marked_bytes = LOAD(&region->marked_bytes, RELAXED);
@@ -89,7 +95,7 @@ static void region_update(const struct updater *updater, struct slot_queue *stal
         }
         return;
     }
-    if (marked_bytes > LOAD(&region->aged_bytes, RELAXED) && space->ageing) {
+    if (space->ageing && LOAD(&region->has_old_copies, RELAXED)) {
         marked_update(stale, range, slot_update_and_remember_aged);
     } else if (marked_bytes && updater->carded) {
         marked_update(stale, range, slot_update_and_remember);
@@ -105,7 +111,7 @@ static void region_update(const struct updater *updater, struct slot_queue *stal
     }
 }
 
-static void large_update(struct slot_queue *stale, struct range range) {
+static void large_update(struct rewriting *stale, struct range range) {
     const struct space *space = stale->space;
     struct range part;
     for (ref_t object; (object = large_next(space, &range, &part)) != 0;) {
@@ -135,13 +141,13 @@ static bool updater_step(void *argument, unsigned worker) {
     if (!stripes_take(&updater->stripes, &stripe)) {
         return false;
     }
-    struct slot_queue stale = {.space = space};
+    struct rewriting stale = {.space = space};
     if (stripe.region) {
         region_update(updater, &stale, stripe.region, stripe.range);
     } else {
         large_update(&stale, stripe.range);
     }
-    slot_queue_drain(&stale, slot_heal);
+    rewriting_finish(&stale, slot_heal);
     breakpoint(updater->listeners, BREAK_UPDATE_STEP, 0);
     return true;
 }

@@ -154,15 +154,15 @@ void slide_adjust_slot(void *argument, void *slot, slot_kind_t kind) {
 }
 
 ALWAYS_INLINE void slot_adjust(void *argument, void *slot, slot_kind_t kind) {
-    struct slot_queue *queue = argument;
+    struct rewriting *queue = argument;
     ref_t ref = slot_read(queue->space->base, slot, kind);
     if (ref) {
-        slot_queue_put(queue, slot, kind, ref, slide_adjust_slot);
+        rewriting_put(queue, slot, kind, ref, slide_adjust_slot);
     }
 }
 
 void slide_adjust_stripe(struct space *space, struct stripe stripe) {
-    struct slot_queue queue = {.space = space};
+    struct rewriting queue = {.space = space};
     if (!stripe.region) {
         struct range part;
         for (ref_t object; (object = large_next(space, &stripe.range, &part)) != 0;) {
@@ -173,7 +173,7 @@ void slide_adjust_stripe(struct space *space, struct stripe stripe) {
             object_visit(object, type_of(header_load(object)), slot_adjust, &queue);
         }
     }
-    slot_queue_drain(&queue, slide_adjust_slot);
+    rewriting_finish(&queue, slide_adjust_slot);
 }
 
 static void object_move(const struct space *space, ref_t object, uintptr_t *top) {

@@ -1,5 +1,6 @@
-/* Slots whose targets' headers are on their way into the cache. A pass that rewrites slots puts
- * each in, and works on the one that falls out; so many misses overlap where one would stall. */
+/* Slots for which something is on its way into the cache: their targets' headers, or their marks. A
+ * pass puts each in, and works on the one that falls out; so many misses overlap where one would
+ * stall. */
 #ifndef REGIONS_SLOT_QUEUE_H
 #define REGIONS_SLOT_QUEUE_H
 
@@ -7,37 +8,57 @@
 
 #define SLOT_QUEUE_LENGTH 32
 
-/* Zeroed but for `space`, it is empty. An entry's low bits say that the slot is narrow (1) or loose
- * (2). */
+/* An entry's low bits say that the slot is narrow (1) or loose (2). */
 struct slot_queue {
-    struct space *space;
+    size_t in, out; /* equal if it is empty */
     uintptr_t entries[SLOT_QUEUE_LENGTH];
-    size_t next;
 };
 
-/* `rewrite` gets the space. A tagged or inner slot is rewritten at once. */
-ALWAYS_INLINE void slot_queue_put(struct slot_queue *queue, void *slot, slot_kind_t kind,
-                                  ref_t target, slot_visitor *rewrite) {
-    if (!slot_is_exact(kind) && kind != SLOT_LOOSE) {
-        rewrite(queue->space, slot, kind);
-        return;
-    }
-    uintptr_t *place = &queue->entries[queue->next++ % SLOT_QUEUE_LENGTH];
-    uintptr_t oldest = *place;
-    __builtin_prefetch(header_place(target));
-    *place = (uintptr_t)slot | (kind == SLOT_NARROW ? 1U : kind == SLOT_LOOSE ? 2U : 0U);
+ALWAYS_INLINE void slot_queue_take(struct slot_queue *queue, slot_visitor *visit, void *argument) {
+    uintptr_t oldest = queue->entries[queue->out++ % SLOT_QUEUE_LENGTH];
     if (UNLIKELY(oldest % NARROW_SIZE)) {
-        rewrite(queue->space, (void *)align_down(oldest, NARROW_SIZE),
-                oldest & 1 ? SLOT_NARROW : SLOT_LOOSE);
-    } else if (oldest) {
-        rewrite(queue->space, (void *)oldest, SLOT_WIDE);
+        visit(argument, (void *)align_down(oldest, NARROW_SIZE),
+              oldest & 1 ? SLOT_NARROW : SLOT_LOOSE);
+    } else {
+        visit(argument, (void *)oldest, SLOT_WIDE);
     }
 }
 
-ALWAYS_INLINE void slot_queue_drain(struct slot_queue *queue, slot_visitor *rewrite) {
-    for (size_t i = 0; queue->next && i < SLOT_QUEUE_LENGTH; i++) {
-        slot_queue_put(queue, NULL, SLOT_WIDE, 0, rewrite);
+/* `visit` will read `wanted`. A tagged or inner slot is visited at once. */
+ALWAYS_INLINE void slot_queue_put(struct slot_queue *queue, void *slot, slot_kind_t kind,
+                                  const void *wanted, slot_visitor *visit, void *argument) {
+    if (!slot_is_exact(kind) && kind != SLOT_LOOSE) {
+        visit(argument, slot, kind);
+        return;
     }
+    __builtin_prefetch(wanted);
+    if (queue->in - queue->out == SLOT_QUEUE_LENGTH) {
+        slot_queue_take(queue, visit, argument);
+    }
+    queue->entries[queue->in++ % SLOT_QUEUE_LENGTH] = (uintptr_t)slot | (kind == SLOT_NARROW  ? 1U
+                                                                         : kind == SLOT_LOOSE ? 2U
+                                                                                              : 0U);
+}
+
+ALWAYS_INLINE void slot_queue_drain(struct slot_queue *queue, slot_visitor *visit, void *argument) {
+    while (queue->out != queue->in) {
+        slot_queue_take(queue, visit, argument);
+    }
+}
+
+/* For a pass that rewrites slots: `rewrite` gets the space. */
+struct rewriting {
+    struct space *space;
+    struct slot_queue slots;
+};
+
+ALWAYS_INLINE void rewriting_put(struct rewriting *rewriting, void *slot, slot_kind_t kind,
+                                 ref_t target, slot_visitor *rewrite) {
+    slot_queue_put(&rewriting->slots, slot, kind, header_place(target), rewrite, rewriting->space);
+}
+
+ALWAYS_INLINE void rewriting_finish(struct rewriting *rewriting, slot_visitor *rewrite) {
+    slot_queue_drain(&rewriting->slots, rewrite, rewriting->space);
 }
 
 #endif

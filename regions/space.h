@@ -58,6 +58,7 @@ struct region {
     uint32_t marked_bytes; /* of the objects in the mark bitmap */
     uint32_t ahead_bytes;  /* of those that old marking has traced */
     uint32_t walk_limit;   /* buffers below this offset were filled during marking */
+    bool has_old_copies;   /* made in this cycle */
     bool kept;             /* in the collection set, and something in it stays */
 
     uint8_t quarantine;   /* under poison: the collections until its gaps may be used */

@@ -5,6 +5,9 @@ void gclab_count(struct gclab *gclab) {
         FETCH_ADD(&gclab->region->old_bytes, gclab->uncounted, RELAXED);
         FETCH_ADD(&gclab->region->marked_bytes, gclab->uncounted, RELAXED);
         FETCH_ADD(&gclab->region->aged_bytes, gclab->uncounted_aged, RELAXED);
+        if (gclab->uncounted > gclab->uncounted_aged) {
+            STORE(&gclab->region->has_old_copies, true, RELAXED);
+        }
         gclab->copied += gclab->uncounted;
         gclab->uncounted = gclab->uncounted_aged = 0;
     }
