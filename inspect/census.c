@@ -61,16 +61,20 @@ static void region_list(struct census *census, const struct region *region) {
     const struct space *space = census->space;
     struct range range = region_range(space, region);
     size_t old_bytes = 0;
+    size_t aged_bytes = 0;
     BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, range) {
         object_list(census, object);
-        old_bytes += range_size(object_extent(object));
+        size_t size = range_size(object_extent(object));
+        old_bytes += size;
+        aged_bytes += bitmap_test(space, BITMAP_AGED, object) ? size : 0;
     }
     if (region_epoch(space, region) != EPOCH_OLD) {
         anchors_visit(space, range, object_list, census);
     }
-    CHECK(old_bytes == region->old_bytes,
-          "verifier: region %zu counts %u old bytes, and its live bitmap holds %zu",
-          region_index(space, region), region->old_bytes, old_bytes);
+    CHECK(old_bytes == region->old_bytes && aged_bytes == region->aged_bytes,
+          "verifier: region %zu counts %u live and %u aged bytes, and its bitmaps hold %zu and %zu",
+          region_index(space, region), region->old_bytes, region->aged_bytes, old_bytes,
+          aged_bytes);
 }
 
 void census_begin(struct census *census) {

@@ -41,7 +41,7 @@ static void stress(const char *mode, const char *heuristics, bool verify, uint64
     STORE(&run.heap->collector.evacuator->fail_one_in, random_below(random, 2) ? 0 : 7, RELAXED);
     run.model = model_new(run.heap, random_below(random, UINT64_MAX));
     struct company company;
-    company_start(&company, run.heap);
+    company_start(&company, run.heap, 3 * MILLISECOND);
     uint64_t rounds = 0;
     for (; rounds < 2 || collections(run.heap) < MIN_COLLECTIONS; rounds++) {
         pthread_t lanes[THREADS];

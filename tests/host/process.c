@@ -72,7 +72,7 @@ static void a_forked_child_goes_on_and_the_parent_is_unharmed(void **state) {
     assert_int_equal(riffle_root_add(heap, &root, 1), 0);
     population = population_new(&root);
     struct company company;
-    company_start(&company, heap);
+    company_start(&company, heap, 3 * MILLISECOND);
     for (int i = 0; i < 12; i++) {
         nap(random_below(&random, 5 * MILLISECOND));
         population_renew(population, 5);

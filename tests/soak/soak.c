@@ -1,5 +1,6 @@
 /* The model and its company, round after round, each with a heap, a crowd, faults and delays that
- * are drawn from the round's seed. usage: soak SECONDS */
+ * are drawn from the round's seed. Some rounds are brisk: a few threads fight over a small graph,
+ * while cycles run back to back. usage: soak SECONDS */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -16,6 +17,8 @@
 
 #define MAX_THREADS 64
 #define ROUND_STEPS 40000
+#define BRISK_STEPS 400
+#define BRISK_CYCLES 1000
 #define SETTLING_ROUNDS 10
 
 /* tcmalloc's own tables and libc's cached stacks settle within this. */
@@ -35,6 +38,7 @@ struct soaking {
     struct model *model;
     uint64_t draws; /* atomic */
     uint64_t delay_one_in;
+    uint64_t least_cycles;
     unsigned steps, running; /* the second is atomic */
 };
 
@@ -76,7 +80,8 @@ static void breakpoint_delay(void *round, enum breakpoint point, uintptr_t objec
 
 static void *mutator_run(void *argument) {
     struct soaking *round = argument;
-    for (int i = 0; i < 4; i++) {
+    const uint64_t *cycles = &round->heap->control.demands.collections;
+    for (int i = 0; i < 4 || LOAD(cycles, RELAXED) < round->least_cycles; i++) {
         model_mutate(round->model, round_draw(round, UINT64_MAX), round->steps / 4);
     }
     FETCH_SUB(&round->running, 1, RELAXED);
@@ -84,7 +89,7 @@ static void *mutator_run(void *argument) {
 }
 
 static void round_disturb(struct soaking *round) {
-    nap(round_draw(round, 30 * MILLISECOND));
+    nap(round_draw(round, round->least_cycles ? 300 * MILLISECOND : 30 * MILLISECOND));
     uint64_t kind = round_draw(round, 8);
     if (kind < 3) {
         demand_room(round->heap);
@@ -100,32 +105,36 @@ static void round_play(uint64_t seed, uint64_t totals[4]) {
     static const char *const heuristics[] = {"adaptive", "static", "compact", "aggressive",
                                              "aggressive"};
     struct soaking round = {.draws = bits_mix(seed)};
-    const char *mode = modes[round_draw(&round, COUNT_OF(modes))];
-    const char *heuristic = heuristics[round_draw(&round, COUNT_OF(heuristics))];
+    bool brisk = round_draw(&round, 2);
+    const char *mode = modes[round_draw(&round, COUNT_OF(modes) - brisk)];
+    const char *heuristic =
+        brisk ? "aggressive" : heuristics[round_draw(&round, COUNT_OF(heuristics))];
     int numbers[7];
     static const int bounds[] = {3, 5, 7, 3, 4, 2, 3};
     static const char *const delays[] = {"0", "200us", "8ms"};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         numbers[i] = (int)round_draw(&round, (uint64_t)bounds[i]);
     }
-    round.heap =
-        heap_new("mode=%s,heuristics=%s,max_heap=%dm,region_size=%dk,workers=%d,"
-                 "concurrent_workers=%d,verify=%d,uncommit_delay=%s,interrupt_delay=%s",
-                 mode, heuristic, 24 << numbers[0], 64 << numbers[1], numbers[2] + 1,
-                 numbers[3] + 1, numbers[4] == 0, numbers[5] ? "0" : "3s", delays[numbers[6]]);
+    round.heap = heap_new("mode=%s,heuristics=%s,max_heap=%dm,region_size=%dk,workers=%d,"
+                          "concurrent_workers=%d,verify=%d,uncommit_delay=%s,interrupt_delay=%s",
+                          mode, heuristic, 24 << numbers[0], 64 << numbers[1], numbers[2] + 1,
+                          numbers[3] + 1, numbers[4] == 0 && !brisk, numbers[5] ? "0" : "3s",
+                          delays[brisk ? numbers[6] % 2 : numbers[6]]);
     round.delay_one_in = round_draw(&round, 2) * 64;
     listeners_add(&round.heap->collector.listeners,
                   (struct listener){notice_delay, breakpoint_delay, &round});
     STORE(&round.heap->collector.evacuator->fail_one_in, (unsigned)round_draw(&round, 3) * 5,
           RELAXED);
     STORE(&round.heap->control.full.preserve_limit, round_draw(&round, 2) ? SIZE_MAX : 20, RELAXED);
-    round.model = model_new(round.heap, seed);
+    round.model = model_new_shrunk(round.heap, seed, brisk ? 16 : 1);
 
-    unsigned count = 1 + (unsigned)round_draw(&round, UINT64_C(1) << round_draw(&round, 7));
+    unsigned count =
+        1 + (unsigned)round_draw(&round, UINT64_C(1) << round_draw(&round, brisk ? 3 : 7));
     round.running = count;
-    round.steps = ROUND_STEPS / count;
+    round.steps = brisk ? BRISK_STEPS : ROUND_STEPS / count;
+    round.least_cycles = brisk ? BRISK_CYCLES : 0;
     struct company company;
-    company_start(&company, round.heap);
+    company_start(&company, round.heap, brisk ? 400 * MICROSECOND : 3 * MILLISECOND);
     pthread_t threads[MAX_THREADS];
     for (size_t i = 0; i < count; i++) {
         threads[i] = thread_start(mutator_run, &round);
@@ -137,7 +146,7 @@ static void round_play(uint64_t seed, uint64_t totals[4]) {
         thread_join(threads[i]);
     }
     company_stop(&company);
-    REQUIRE(model_check(round.model) > 200);
+    REQUIRE(model_check(round.model) > (brisk ? 12 : 200));
     for (riffle_stat_id id = RIFFLE_STAT_CONCURRENT_CYCLES; id <= RIFFLE_STAT_FULL_CYCLES; id++) {
         totals[id] += riffle_stat(round.heap, id);
     }

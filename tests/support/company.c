@@ -107,7 +107,7 @@ static void *careless_run(void *argument) {
     struct node *holder = node_new(0, list_new(30));
     while (!LOAD(&company->done, RELAXED)) {
         struct node *list = list_new(20);
-        uint64_t duration = random_below(&state, 15 * REST);
+        uint64_t duration = random_below(&state, company->longest_lapse);
         if (random_below(&state, 4)) {
             nanosleep(&(struct timespec){.tv_nsec = (long)duration}, NULL);
         } else { /* barriers, but no safepoint */
@@ -124,8 +124,8 @@ static void *careless_run(void *argument) {
     return NULL;
 }
 
-void company_start(struct company *company, riffle_heap *heap) {
-    *company = (struct company){.heap = heap};
+void company_start(struct company *company, riffle_heap *heap, uint64_t longest_lapse) {
+    *company = (struct company){.heap = heap, .longest_lapse = longest_lapse};
     (void)test_seed(); /* drawn here, before a second thread can ask for it */
     company->threads[0] = thread_start(precise_run, company);
     company->threads[1] = thread_start(fibers_run, company);

@@ -8,11 +8,12 @@
 
 struct company {
     riffle_heap *heap;
-    bool done; /* atomic */
+    uint64_t longest_lapse; /* for which the careless one computes or sleeps */
+    bool done;              /* atomic */
     pthread_t threads[4];
 };
 
-void company_start(struct company *company, riffle_heap *heap);
+void company_start(struct company *company, riffle_heap *heap, uint64_t longest_lapse);
 void company_stop(struct company *company);
 
 #endif

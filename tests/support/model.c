@@ -1,6 +1,7 @@
 #include "tests/support/model.h"
 
 #include <riffle/containers.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "tests/support/framed.h"
@@ -52,6 +53,7 @@ struct row {
 
 struct model {
     riffle_heap *heap;
+    size_t top_count, name_count; /* those in use */
     struct row rows[2];
     vertex_slot tops[TOPS];
     any_slot array;
@@ -163,7 +165,7 @@ static vertex_slot *row_slots(struct model *model, size_t row) {
 static struct vertex *vertex_find(struct mutator *self, unsigned level) {
     struct model *model = self->model;
     size_t row = draw(self, 2);
-    size_t top = draw(self, TOPS);
+    size_t top = draw(self, self->model->top_count);
     riffle_mutex_lock(&model->rows[row].lock);
     struct vertex *vertex = riffle_load(&row_slots(model, row)[top]);
     REQUIRE(vertex->shadow == model->rows[row].shadows[top]);
@@ -231,7 +233,7 @@ static void step_visit(struct mutator *self) {
 static void step_replace_top(struct mutator *self) {
     struct vertex *vertex = vertex_new(self, 0);
     size_t row = draw(self, 2);
-    size_t top = draw(self, TOPS);
+    size_t top = draw(self, self->model->top_count);
     riffle_mutex_lock(&self->model->rows[row].lock);
     riffle_store(&row_slots(self->model, row)[top], vertex);
     self->model->rows[row].shadows[top] = vertex->shadow;
@@ -242,8 +244,8 @@ static void step_copy_tops(struct mutator *self) {
     struct model *model = self->model;
     size_t rows[2] = {draw(self, 2), draw(self, 2)};
     size_t count = draw(self, 6);
-    size_t to = draw(self, TOPS - count);
-    size_t from = draw(self, 2) ? draw(self, TOPS - count) : size_less(to, 1);
+    size_t to = draw(self, model->top_count - count);
+    size_t from = draw(self, 2) ? draw(self, model->top_count - count) : size_less(to, 1);
     riffle_mutex_lock(&model->rows[0].lock);
     riffle_mutex_lock(&model->rows[1].lock);
     riffle_copy_refs(row_slots(model, rows[0]) + to, row_slots(model, rows[1]) + from, count);
@@ -434,7 +436,7 @@ static void step_name(struct mutator *self) {
     struct model *model = self->model;
     riffle_table *named = riffle_load(&model->named);
     riffle_table *remembered = riffle_load(&model->remembered);
-    size_t name = draw(self, NAMES);
+    size_t name = draw(self, model->name_count);
     struct vertex *vertex = draw(self, 3) ? vertex_new(self, LEVELS - 1) : NULL;
     riffle_mutex_lock(&model->name_locks[name % LOCKS]);
     struct vertex *before = riffle_table_get(named, &name, sizeof name);
@@ -480,6 +482,9 @@ void model_mutate(struct model *model, uint64_t seed, unsigned steps) {
     REQUIRE(self.pinned && riffle_attach(model->heap) == 0);
     for (unsigned i = 0; i < steps; i++) {
         kinds[draw(&self, COUNT_OF(kinds))](&self);
+        if (model->top_count < TOPS) {
+            sched_yield();
+        }
         riffle_poll();
     }
     for (size_t i = 0; i < KEPT; i++) {
@@ -489,11 +494,13 @@ void model_mutate(struct model *model, uint64_t seed, unsigned steps) {
     free(self.pinned);
 }
 
-struct model *model_new(riffle_heap *heap, uint64_t seed) {
+struct model *model_new_shrunk(riffle_heap *heap, uint64_t seed, size_t divisor) {
     struct model *model = calloc(1, sizeof *model);
     REQUIRE(model);
     struct mutator self = {.model = model, .random = seed};
     model->heap = heap;
+    model->top_count = TOPS / divisor;
+    model->name_count = NAMES / divisor;
     REQUIRE(riffle_root_add(heap, model->tops, TOPS) == 0);
     REQUIRE(riffle_root_add(heap, &model->array, 1) == 0);
     REQUIRE(riffle_root_add(heap, model->counters, COUNTERS) == 0);
@@ -502,7 +509,7 @@ struct model *model_new(riffle_heap *heap, uint64_t seed) {
     riffle_store(&model->remembered, riffle_table_new(RIFFLE_TABLE_WEAK_VALUES));
     riffle_store(&model->remarks, riffle_identity_table_new(RIFFLE_TABLE_WEAK_KEYS));
     riffle_store(&model->array, riffle_new_refs(TOPS));
-    for (size_t i = 0; i < (size_t)2 * TOPS; i++) {
+    for (size_t i = 0; i < 2 * model->top_count; i++) {
         struct vertex *vertex = vertex_new(&self, 0);
         riffle_store(&row_slots(model, i % 2)[i / 2], vertex);
         model->rows[i % 2].shadows[i / 2] = vertex->shadow;
@@ -524,7 +531,7 @@ static size_t subgraph_check(struct vertex *vertex) {
 
 size_t model_check(struct model *model) {
     size_t count = 0;
-    for (size_t i = 0; i < (size_t)2 * TOPS; i++) {
+    for (size_t i = 0; i < 2 * model->top_count; i++) {
         struct vertex *vertex = riffle_load(&row_slots(model, i % 2)[i / 2]);
         REQUIRE(vertex->shadow == model->rows[i % 2].shadows[i / 2]);
         count += subgraph_check(vertex);

@@ -9,8 +9,13 @@
 
 struct model;
 
-/* The caller is attached to `heap`. */
-struct model *model_new(riffle_heap *heap, uint64_t seed);
+/* The caller is attached to `heap`. The graph is `divisor` times smaller than usual, at most 16.
+ * The mutators of a smaller one yield after each step, so that no cycle waits long for a CPU. */
+struct model *model_new_shrunk(riffle_heap *heap, uint64_t seed, size_t divisor);
+
+static inline struct model *model_new(riffle_heap *heap, uint64_t seed) {
+    return model_new_shrunk(heap, seed, 1);
+}
 
 /* Attaches, takes random steps that each check what they touch, and detaches. Any thread. */
 void model_mutate(struct model *model, uint64_t seed, unsigned steps);
