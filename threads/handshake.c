@@ -9,8 +9,9 @@
  * system call. It does not watch where a thread that has yet to answer may need its CPU. */
 #define ANSWER_SPIN (20 * MICROSECOND)
 
-/* Looking at late threads takes at most one part in this many of the time. */
-#define LOOK_COST_DIVISOR 8
+/* The wait after a look, for each late thread: about eight times what looking at one takes. It is
+ * not measured, since one look that was held up would then put the next off for far longer. */
+#define REST_PER_SIGHTING (200 * MICROSECOND)
 
 static void answers_await(struct world *world) {
     uint64_t interval = stragglers_interval(world);
@@ -28,11 +29,12 @@ static void answers_await(struct world *world) {
         if (now >= next_look) {
             /* While a crowd is answering there is no point in looking at those still to come. */
             unsigned pending = LOAD(&world->pending, RELAXED);
-            if (pending <= world->cpus || pending == pending_before) {
+            bool looks = pending <= world->cpus || pending == pending_before;
+            if (looks) {
                 stragglers_look(world);
             }
             pending_before = pending;
-            next_look = now + size_max(interval, (clock_now() - now) * LOOK_COST_DIVISOR);
+            next_look = now + size_max(interval, looks ? pending * REST_PER_SIGHTING : 0);
         }
         if (first && LOAD(&world->asked, RELAXED) < world->cpus) {
             event_spin(&world->answered, seen, ANSWER_SPIN);
