@@ -103,6 +103,9 @@ ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool 
     size_t to_sample = UNLIKELY(profile->interval) ? sampling_suspend(profile, thread) : 0;
     (void)control_start(&heap->control);
     thread_poll(thread);
+    if (UNLIKELY(thread->barriers.marking == MARKING_ENTERING)) {
+        pacer_hasten_marking(&heap->control.pacer);
+    }
     if (!allocation_attempt(&heap->control, &allocation) && !allocation_insist(heap, &allocation)) {
         errno = ENOMEM;
         return 0;

@@ -11,6 +11,7 @@ enum lock_rank {
     LOCK_PROFILE,
     LOCK_STARTING,
     LOCK_DEMANDS,
+    LOCK_SEATS,
     LOCK_THREADS,
     LOCK_STACK,
     LOCK_STACK_LIST,

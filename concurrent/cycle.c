@@ -209,10 +209,19 @@ static void copies_begin_if_quick(void *argument) {
     }
 }
 
+static void stripe_spare_old(struct collector *collector, struct stripe stripe) {
+    if (stripe.region) {
+        collection_set_spare_old(&collector->space, stripe.region);
+    }
+}
+
 /* The load barrier can come on one thread at a time, because nothing is copied until the last. */
 static void concurrent_pin(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     struct notice notice = phase_begin(collector, PHASE_PIN);
+    if (collector->collection_set.spares_old) {
+        collector_each_stripe(collector, stripe_spare_old);
+    }
     collector_handshake(collector, &(struct round){.prepare = barriers_begin_forwarding,
                                                    .conclude = copies_begin_if_quick,
                                                    .argument = cycle});

@@ -18,16 +18,25 @@ bool allocation_attempt(struct control *control, struct allocation *allocation) 
     return done;
 }
 
+/* How far the heap has come, as a thread begins to wait. */
+struct progress {
+    uint64_t collections, allocated;
+};
+
+static struct progress progress_of(const struct control *control) {
+    return (struct progress){LOAD(&control->demands.collections, RELAXED),
+                             free_set_allocated(&control->collector->free_set)};
+}
+
 /* Patience is spent only in the thread's own turns, since a crowd of threads would use it up in one
  * round of the scheduler. */
-static bool allocation_help(struct control *control, struct allocation *allocation) {
+static bool allocation_help(struct control *control, struct allocation *allocation,
+                            struct progress since) {
     const struct free_set *free_set = &control->collector->free_set;
     for (unsigned overtaken = 0; overtaken < MAX_OVERTAKEN; overtaken++) {
         uint64_t patience = pacer_patience_ns(&control->pacer, allocation->size);
-        uint64_t allocated = free_set_allocated(free_set);
         /* The cycle under way may have begun before the garbage was dropped; the next has not. */
-        uint64_t enough = LOAD(&control->demands.collections, RELAXED) + 2;
-        while (LOAD(&control->demands.collections, RELAXED) < enough) {
+        while (LOAD(&control->demands.collections, RELAXED) < since.collections + 2) {
             if (!pacer_help(&control->pacer, allocation->thread, &patience)) {
                 return false;
             }
@@ -37,11 +46,23 @@ static bool allocation_help(struct control *control, struct allocation *allocati
         }
         /* Cycles may be making plenty of room, which other threads happen to take first. */
         if (allocation->size > free_set->space->large_threshold ||
-            free_set_allocated(free_set) - allocated < free_set->max_heap / PLENTY_DIVISOR) {
+            free_set_allocated(free_set) - since.allocated < free_set->max_heap / PLENTY_DIVISOR) {
             break;
         }
+        since = progress_of(control);
     }
     return false;
+}
+
+/* The cycles that pass while it waits for a seat count as helped. Otherwise, in a heap that is
+ * really full, each thread of a crowd would wait for its own. */
+static bool allocation_queue(struct control *control, struct allocation *allocation) {
+    struct progress since = progress_of(control);
+    seats_take(&control->seats);
+    bool done =
+        allocation_attempt(control, allocation) || allocation_help(control, allocation, since);
+    seats_leave(&control->seats);
+    return done;
 }
 
 /* The cycles that it has helped may have been young ones, or have inherited stale marks. */
@@ -80,7 +101,7 @@ static NEVER_INLINE void stall_announce(struct control *control, struct thread *
 
 bool allocation_wait(struct control *control, struct allocation *allocation) {
     uint64_t start = clock_now();
-    bool done = allocation_help(control, allocation) ||
+    bool done = allocation_queue(control, allocation) ||
                 allocation_await_whole(control, allocation) ||
                 allocation_demand(control, allocation);
     stall_announce(control, allocation->thread, start, allocation->object);

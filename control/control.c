@@ -249,6 +249,7 @@ bool control_init(struct control *control, struct collector *collector,
     lock_init(&control->collecting, LOCK_COLLECTING);
     lock_init(&control->starting, LOCK_STARTING);
     demands_init(&control->demands);
+    seats_init(&control->seats, collector->gang.guests);
     pacer_init(&control->pacer, collector, options, &control->wake);
     footprint_init(&control->footprint, &collector->free_set, options);
     return cycles_init(collector) && full_init(&control->full, collector);
@@ -311,6 +312,7 @@ void control_forget_threads(struct control *control) {
     control->pacer.placement.ready = false;
     control->demands.list = NULL;
     control->demands.interrupt = INTERRUPT_NONE;
+    seats_init(&control->seats, control->collector->gang.guests);
     gang_forget_threads(&control->collector->gang);
 }
 

@@ -6,6 +6,7 @@
 #include "control/dwell.h"
 #include "control/footprint.h"
 #include "control/pacer.h"
+#include "control/seats.h"
 #include "fullgc/full.h"
 
 struct control {
@@ -13,6 +14,7 @@ struct control {
     struct full full;
     struct demands demands;
     struct pacer pacer;
+    struct seats seats;
     struct dwell dwell;
     struct footprint footprint;
 

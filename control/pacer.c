@@ -83,6 +83,7 @@ static void pacer_replan(struct pacer *pacer) {
           RELAXED);
     pacer->plan = trigger_plan(pacer->settings, pacer->history, pacer_state(pacer));
     STORE(&free_set->spares_gaps, pacer->plan.young, RELAXED);
+    STORE(&free_set->sharers, LOAD(&pacer->collector->world.owned, RELAXED), RELAXED);
     STORE(&free_set->goal, pacer->plan.capacity, RELAXED);
     /* In force from the moment that the plan falls due, however late the control thread wakes. */
     pacer_set_pace(pacer, free_set_used(free_set) + pacer->plan.after, pacer->plan.young);
@@ -158,7 +159,8 @@ void pacer_end(struct pacer *pacer, bool young, bool requested) {
     uint64_t now = clock_now();
     uint64_t pressure = pacer_pressure(pacer);
     uint64_t held = pacer->collector->world.stopped_ns + LOAD(&pacer->stalled_ns, RELAXED);
-    double held_share = (double)(held - pacer->whole_held_ns) / (double)(now - pacer->whole_ended);
+    uint64_t whole_interval = now - pacer->whole_ended;
+    double held_share = (double)(held - pacer->whole_held_ns) / (double)whole_interval;
     if (!young) {
         pacer->whole_held_ns = held;
         pacer->whole_ended = now;
@@ -171,6 +173,7 @@ void pacer_end(struct pacer *pacer, bool young, bool requested) {
                                     .old_marking_ns = pacer->old_marking_ns,
                                     .duration_ns = now - pacer->began,
                                     .interval_ns = now - pacer->ended,
+                                    .whole_interval_ns = whole_interval,
                                     .allocated = pressure - pacer->ended_pressure,
                                     .kept_soft = marker_take_kept_soft(&pacer->collector->marker),
                                     .live = LOAD(&pacer->collector->live_bytes, RELAXED),
@@ -281,6 +284,14 @@ static void pacer_give_way(const struct pacer *pacer) {
         (void)RIFFLE_BLOCKING(sched_yield());
     } else {
         sched_yield();
+    }
+}
+
+void pacer_hasten_marking(const struct pacer *pacer) {
+    const struct world *world = &pacer->collector->world;
+    if (LOAD(&world->owned, RELAXED) > world->cpus && world_is_asking(world) &&
+        !world_is_held_up(world)) {
+        pacer_give_way(pacer);
     }
 }
 

@@ -85,6 +85,10 @@ bool pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes);
 /* After a thread has taken `bytes`: the room below which it must wait for a collection. */
 size_t pacer_least_room(struct pacer *pacer, size_t bytes);
 
+/* For a running thread that is about to allocate while marking begins. All that it stores meanwhile
+ * survives the cycle, so it offers its CPU to the threads that have yet to answer. A safepoint. */
+void pacer_hasten_marking(const struct pacer *pacer);
+
 /* A running thread has taken `bytes` from the free set. A safepoint. */
 void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes);
 

@@ -19,11 +19,22 @@
  * objects survive, unless those are under this share of the nursery and so cost little. */
 #define AGED_NOISE (1.0 / 64)
 
+/* Where young cycles keep more than this share and it then proves dead, dead old objects may have
+ * kept it. Ageing is tried again at once, since it keeps that from starting over. */
+#define SUSPECT_SURVIVAL 0.5
+
 /* A small heap would be collected all the time if it only followed its live data. So while cycles
  * take much of the time, it is allowed more room, up to this much for each running thread and
  * this many times its live data. */
 #define MAX_ALLOWANCE (64 * MB)
 #define ALLOWANCE_PER_LIVE 12
+
+/* Where most objects live for a middling time, whole-heap cycles do the work, and only room makes
+ * them rarer. While they run for more than this share of the time, and the program feels as much,
+ * the allowance goes further: the heap may be this many times its live data, plus a start. */
+#define STRAINED_SHARE 0.25
+#define STRAINED_GROWTH 2.5
+#define STRAINED_START (128 * MB)
 
 /* Assists are heavy if collecting takes more than this share of the program's own time, as a mean
  * over about the last stretch of this length. */
@@ -32,7 +43,7 @@
 
 /* Without a budget the heap may be this many times its live data, plus a start. More collects
  * less often. */
-#define GROWTH 1.8
+#define GROWTH 1.75
 #define COMPACT_GROWTH 1.3
 #define START_SIZE (5 * MB)
 
@@ -112,11 +123,15 @@ static void whole_learn(struct trigger_history *history, struct trigger_sample s
     history->whole_old = size_less(old_of(sample.after), sample.live - live);
     history->kept_soft = sample.kept_soft;
     history->live_at_seeding = 0;
+    history->period = (struct trigger_work){history->whole_ns, sample.allocated};
+    history->lately = (struct trigger_work){0};
+    history->cramped = false;
     if (sample.requested) { /* programs ask between phases, and the next may need far less */
         history->nursery = MIN_NURSERY;
     }
     history->rest -= history->rest > 0;
-    history->ageing_rest -= history->ageing_rest > 0;
+    bool suspect = history->survival > SUSPECT_SURVIVAL && history->wasted > 0.75;
+    history->ageing_rest = suspect ? 0 : (unsigned)size_less(history->ageing_rest, 1);
     if (!trigger_is_at_brim(sample.live, sample.max_heap)) {
         history->strikes = 0;
         history->record_live = 0;
@@ -126,13 +141,16 @@ static void whole_learn(struct trigger_history *history, struct trigger_sample s
     }
 }
 
+static double cost_of(struct trigger_work work) {
+    return (double)work.ns / (double)size_max(work.bytes, 1);
+}
+
 static unsigned rest_after(unsigned last_rest, bool pays) {
     return pays ? 0 : (unsigned)size_clamp(4 * last_rest, 2, MAX_REST);
 }
 
 /* A young cycle does not pay if it frees a byte at more cost than a whole-heap cycle does, unless
- * what it keeps is there to stay. Dead old objects may be what keeps so much, so the whole-heap
- * cycles that take its place give ageing another chance. */
+ * what it keeps is there to stay. */
 static void young_judge(struct trigger_history *history, struct trigger_sample sample) {
     size_t kept = size_less(sample.live + history->aged, history->live);
     size_t freed = size_less(history->used + sample.allocated, sample.after.used);
@@ -140,7 +158,19 @@ static void young_judge(struct trigger_history *history, struct trigger_sample s
     bool pays = share_of(kept, history->unjudged) < 0.25 || history->wasted < 0.75 ||
                 (double)sample.duration_ns < whole_cost * (double)freed;
     history->rest = history->last_rest = rest_after(history->last_rest, pays);
-    history->ageing_rest = pays ? history->ageing_rest : 0;
+}
+
+/* Young cycles get dearer as old objects and the gaps among them take the nursery's room. Once they
+ * free a byte at more than the mean cost since the last whole-heap cycle began, it is time for the
+ * next. A busy collector is needed too, or the figures would be mostly noise. */
+static void period_judge(struct trigger_history *history, struct trigger_sample sample) {
+    history->period.ns += sample.duration_ns;
+    history->period.bytes += sample.allocated;
+    history->lately.ns = history->lately.ns / 4 * 3 + sample.duration_ns;
+    history->lately.bytes = history->lately.bytes / 4 * 3 + sample.allocated;
+    history->cramped = history->whole_ns && sample.duration_ns > sample.interval_ns / 2 &&
+                       history->live > history->whole_live &&
+                       cost_of(history->lately) > cost_of(history->period);
 }
 
 /* Only the second of two cycles with ageing shows how many of the aged objects have become old. */
@@ -159,6 +189,7 @@ static void young_learn(struct trigger_history *history, struct trigger_sample s
     history->young_ns = duration_learn(history->young_ns, sample.duration_ns);
     history->survival = share_of(size_less(sample.live, history->live), history->unjudged);
     history->kept_soft |= sample.kept_soft;
+    period_judge(history, sample);
     ageing_judge(history, sample);
     young_judge(history, sample);
     if (sample.ahead && !history->live_at_seeding) {
@@ -179,14 +210,20 @@ static void young_learn(struct trigger_history *history, struct trigger_sample s
 static size_t allowance_learn(struct trigger_history history, struct trigger_sample sample,
                               size_t freed) {
     double share = share_of(sample.duration_ns, sample.interval_ns);
+    double whole_share =
+        share_of(sample.duration_ns + sample.old_marking_ns, sample.whole_interval_ns);
+    size_t usual = MAX_ALLOWANCE * size_max(sample.after.threads, 1);
     size_t allowance = history.allowance;
-    if (share > HIGH_SHARE) {
-        allowance += freed / 4;
-    } else if (share < LOW_SHARE) {
+    if (!sample.young && whole_share > STRAINED_SHARE && history.felt_share > STRAINED_SHARE) {
+        allowance = size_max(allowance, scaled(history.whole_live, GROWTH - 1)) + freed / 2;
+    } else if (share < LOW_SHARE ||
+               (!sample.young && allowance > usual && history.felt_share < STRAINED_SHARE / 3)) {
         allowance -= allowance / 8;
+    } else if (share > HIGH_SHARE && allowance < usual) {
+        allowance = size_min(allowance + freed / 4, usual);
     }
-    return size_min(allowance, size_min(MAX_ALLOWANCE * size_max(sample.after.threads, 1),
-                                        ALLOWANCE_PER_LIVE * history.whole_live));
+    size_t most = size_max(usual, scaled(history.whole_live, STRAINED_GROWTH - 1) + STRAINED_START);
+    return size_min(allowance, size_min(most, ALLOWANCE_PER_LIVE * history.whole_live));
 }
 
 struct trigger_history trigger_learn(struct trigger_history history, struct trigger_sample sample) {
@@ -306,9 +343,10 @@ static size_t nursery_of(struct trigger_settings settings, struct trigger_histor
     if (settings.heuristics == HEURISTICS_STATIC) {
         nursery = capacity / 8;
     }
-    /* Gaps are for the survivors. The rest also has to hold what is allocated meanwhile. */
+    /* Gaps are for the survivors. The rest also has to hold what is allocated meanwhile, and a late
+     * thread can make a cycle take far longer than the last did. */
     size_t whole = size_less(room.free, state.scattered);
-    size_t fits = size_max(size_less(whole, runway_of(history, history.young_ns)), whole / 3 * 2);
+    size_t fits = whole - size_clamp(runway_of(history, history.young_ns), whole / 8, whole / 3);
     nursery = size_min(nursery, size_max(fits, room.free / 6));
     nursery /= history.last_rest ? 3 : 1; /* it is only a trial */
     return size_max(nursery, size_min(NURSERY_PER_ROOT * history.roots, whole / 2));
@@ -322,7 +360,7 @@ static void generations_plan(struct trigger_plan *plan, struct trigger_settings 
     bool begun = state.old_marking != OLD_MARKING_OFF;
     bool suits = room.short_of_runway && settings.heuristics != HEURISTICS_STATIC;
     size_t least = begun || suits ? room.headroom / 6 : room.runway;
-    if (room.free <= least) {
+    if (room.free <= least || history.cramped) {
         plan->after = MIN_DISTANCE;
         plan->ahead = begun && room.free > 0;
         plan->cause = CAUSE_OLD_FULL;
@@ -342,6 +380,15 @@ static void generations_plan(struct trigger_plan *plan, struct trigger_settings 
     promoted += history.promoted_ahead;
     plan->ahead = plan->young && suits &&
                   room.free <= size_min(room.headroom / 3 + promoted, room.headroom / 3 * 2);
+}
+
+/* The whole-heap cycle that may end a rest has ageing, or it would leave dead old objects again. */
+static bool ageing_suits(enum heuristics heuristics, struct trigger_history history, bool young) {
+    if (heuristics == HEURISTICS_AGGRESSIVE) {
+        return history.collections % 7 < 5;
+    }
+    return !history.ageing_rest ||
+           (!young && (history.ageing_rest == 1 || history.survival > SUSPECT_SURVIVAL));
 }
 
 struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigger_history history,
@@ -373,17 +420,14 @@ struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigge
     } else {
         generations_plan(&plan, settings, history, state, room);
     }
-    /* The whole-heap cycle that ends a rest has ageing, or it would leave dead old objects again.
-     */
-    plan.ages = settings.generational && (settings.heuristics == HEURISTICS_AGGRESSIVE
-                                              ? history.collections % 7 < 5
-                                              : history.ageing_rest <= (plan.young ? 0U : 1U));
+    plan.ages = settings.generational && ageing_suits(settings.heuristics, history, plan.young);
     /* Old objects reach the brim only if they have outrun the plan. A cycle that kept soft
      * references might then free nothing. */
     plan.clears_soft = short_of_memory || trigger_is_at_brim(old_of(state), settings.max_heap);
     plan.give_up = history.strikes >= MAX_STRIKES;
-    bool fragmented = size_less(history.whole_old, history.whole_live) >
-                      size_less(packed_capacity_of(settings, history), history.whole_old);
+    bool fragmented =
+        history.cramped || size_less(history.whole_old, history.whole_live) >
+                               size_less(packed_capacity_of(settings, history), history.whole_old);
     /* Copies are made when the heap is at its fullest, so they add to its peak. */
     size_t most_copied = size_max(capacity, state.used) / 12 + START_SIZE;
     plan.selection = selection_for(settings.heuristics, plan.young, fragmented,

@@ -17,6 +17,11 @@ struct trigger_settings {
     bool follows_live; /* nobody gave the heap a budget */
 };
 
+/* The time that cycles took, and the bytes that the program allocated for it. */
+struct trigger_work {
+    uint64_t ns, bytes;
+};
+
 /* What has been learnt. Zeroed, it stands for a new heap. */
 struct trigger_history {
     double rate; /* bytes per nanosecond: the recent peak */
@@ -36,6 +41,8 @@ struct trigger_history {
         last_rest; /* the whole-heap cycles to come before the next young one; see MAX_REST */
     size_t aged;   /* the part of `live` that is */
     unsigned ageing_rest, last_ageing_rest; /* the same before the next cycle with ageing */
+    struct trigger_work period, lately; /* since the last whole-heap cycle began; its latest part */
+    bool cramped; /* young cycles have become dearer than a whole-heap one would make them */
     size_t live_at_seeding;
     size_t promoted_ahead; /* while old marking last ran */
 
@@ -71,8 +78,9 @@ struct trigger_sample {
     bool requested;          /* by the program */
     uint64_t old_marking_ns; /* since the last whole-heap collection */
     uint64_t duration_ns;
-    uint64_t interval_ns; /* since the one before ended */
-    size_t allocated;     /* in that interval */
+    uint64_t interval_ns;       /* since the one before ended */
+    size_t allocated;           /* in that interval */
+    uint64_t whole_interval_ns; /* since the last whole-heap collection ended */
     size_t live, aged, max_heap;
     double held_share; /* of the time since the last whole-heap collection: paused or stalled */
     double felt_share; /* of the interval: what collecting took from the running threads */

@@ -14,7 +14,6 @@ void ageing_promote(const struct space *space, struct region *region, bool old_t
         return;
     }
     struct range range = region_range(space, region);
-    uint64_t kept = old_too ? 0 : UINT64_MAX;
     uint64_t ageing = space->ageing ? UINT64_MAX : 0;
     uint64_t any_aged = 0;
     uint64_t any_other = 0;
@@ -22,9 +21,12 @@ void ageing_promote(const struct space *space, struct region *region, bool old_t
     for (struct bitmap_words *words = bitmap_words_at(space, range.start); words < end; words++) {
         uint64_t live = words->of[BITMAP_LIVE];
         uint64_t marks = words->of[BITMAP_MARK];
+        uint64_t judged = words->of[old_too ? BITMAP_LIVE : BITMAP_AGED];
         uint64_t aged = marks & ~live & ageing;
-        STORE(&words->of[BITMAP_LIVE], (live & ~words->of[BITMAP_AGED] & kept) | marks, RELAXED);
-        STORE(&words->of[BITMAP_AGED], aged, RELAXED);
+        if (marks | judged) {
+            STORE(&words->of[BITMAP_LIVE], (live & ~judged) | marks, RELAXED);
+            STORE(&words->of[BITMAP_AGED], aged, RELAXED);
+        }
         any_aged |= aged;
         any_other |= marks & ~aged;
     }

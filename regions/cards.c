@@ -56,10 +56,12 @@ size_t cards_take_batch(const struct space *space, const uint8_t *other, struct 
         /* The program may be dirtying `other`; the cards that matter were dirty before. */
         uint64_t dirty = LOAD((const riffle_word_ *)(other + card), RELAXED);
         dirty |= dirty >> 1 | LOAD((const riffle_word_ *)(space->read_cards + card), RELAXED);
-        for (dirty = le64toh(dirty & ALL_DIRTY); dirty; dirty &= dirty - 1) {
+        dirty = le64toh(dirty & ALL_DIRTY);
+        /* A long run is most often over new objects, which are not read. */
+        for (bool scattered = dirty != ALL_DIRTY; dirty; dirty &= dirty - 1) {
             uintptr_t start = space->base + (card + (size_t)__builtin_ctzl(dirty) / 8) * CARD_SIZE;
             /* From the line before, which often has the header of the card's first object. */
-            for (size_t line = 0; line <= CARD_SIZE; line += CACHE_LINE) {
+            for (size_t line = 0; scattered && line <= CARD_SIZE; line += CACHE_LINE) {
                 __builtin_prefetch((const void *)(start + line - CACHE_LINE));
             }
             batch[count++] = start;

@@ -57,24 +57,37 @@ void cards_merge(const struct space *space, uint8_t *to, uint8_t *from, struct r
 size_t cards_take_batch(const struct space *space, const uint8_t *other, struct range *range,
                         uintptr_t batch[CARD_BATCH]);
 
+/* What a walk over a region's cards knows of the memory behind it. Without this, each card in a
+ * long gap would search the bitmap back to the same object. */
+struct card_walk {
+    enum bitmap holders;
+    uintptr_t searched; /* up to here */
+    ref_t last;         /* the last object before that, or 0 if none can reach a later card */
+};
+
 /* Visits the slots on a card of those of a region's objects that are in the bitmap `holders`, and
- * not aged. No object starts below `floor`. */
-ALWAYS_INLINE void card_visit(const struct space *space, enum bitmap holders, uintptr_t floor,
-                              struct range card, slot_visitor *visit, void *argument) {
-    ref_t first = 0;
-    if (card.start > floor) {
-        floor = size_max(floor, card.start - space->large_threshold);
-        first = bitmap_last(space, holders, (struct range){floor, card.start});
+ * not aged. The cards come in rising order. */
+ALWAYS_INLINE void card_visit(const struct space *space, struct card_walk *walk, struct range card,
+                              slot_visitor *visit, void *argument) {
+    if (card.start > walk->searched) {
+        uintptr_t floor = size_max(walk->searched, card.start - space->large_threshold);
+        ref_t found = bitmap_last(space, walk->holders, (struct range){floor, card.start});
+        walk->last = found > floor ? found : walk->last;
+        walk->searched = card.start;
     }
-    if (first && !bitmap_test(space, BITMAP_AGED, first)) {
-        object_visit_part(first, card, visit, argument);
+    if (walk->last && (bitmap_test(space, BITMAP_AGED, walk->last) ||
+                       object_extent(walk->last).end <= card.start)) {
+        walk->last = 0;
     }
-    uint64_t starts =
-        bitmap_word(space, holders, card.start) & ~bitmap_word(space, BITMAP_AGED, card.start);
-    starts >>= card.start / WORD % 64;
-    for (starts &= (UINT64_C(1) << CARD_SIZE / WORD) - 1; starts; starts &= starts - 1) {
-        object_visit_part(card.start + (size_t)__builtin_ctzl(starts) * WORD + WORD, card, visit,
-                          argument);
+    uint64_t starts = bitmap_word(space, walk->holders, card.start) &
+                      ~bitmap_word(space, BITMAP_AGED, card.start);
+    starts = starts >> card.start / WORD % 64 & ((UINT64_C(1) << CARD_SIZE / WORD) - 1);
+    for (ref_t object = walk->last; object || starts; object = 0) {
+        if (!object) {
+            object = card.start + (size_t)__builtin_ctzl(starts) * WORD + WORD;
+            starts &= starts - 1;
+        }
+        object_visit_part(object, card, visit, argument);
     }
 }
 
@@ -87,7 +100,7 @@ ALWAYS_INLINE void cards_visit(const struct space *space, uint8_t *other, enum b
         !cards_any(space, other, range.start)) {
         return;
     }
-    uintptr_t floor = range.start;
+    struct card_walk walk = {.holders = holders, .searched = range.start};
     uintptr_t batch[CARD_BATCH];
     for (size_t count; (count = cards_take_batch(space, other, &range, batch)) != 0;) {
         for (size_t i = 0; i < count; i++) {
@@ -95,7 +108,7 @@ ALWAYS_INLINE void cards_visit(const struct space *space, uint8_t *other, enum b
             if (large) {
                 object_visit_part(large, card, visit, argument);
             } else {
-                card_visit(space, holders, floor, card, visit, argument);
+                card_visit(space, &walk, card, visit, argument);
             }
         }
     }

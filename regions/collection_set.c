@@ -11,6 +11,11 @@
  * regions, and takes longer. */
 #define FIXED_SAMPLE (2 * KB)
 
+/* A young cycle empties a region around old objects that take at most this share of it. Each stack
+ * leaves a few behind in every cycle, so with many threads few regions have none. A larger share
+ * has young cycles read more old objects. */
+#define FEW_OLD_DIVISOR 128
+
 bool collection_set_init(struct collection_set *set, struct free_set *free_set) {
     *set = (struct collection_set){.free_set = free_set};
     set->regions = pages_reserve(free_set->space->region_count * sizeof *set->regions);
@@ -26,9 +31,9 @@ void collection_set_destroy(struct collection_set *set) {
 static bool region_is_candidate(const struct space *space, const struct region *region,
                                 struct condemned condemned) {
     uint8_t epoch = region_epoch(space, region);
-    bool only_young = region->old_bytes == region->aged_bytes &&
-                      ((epoch & condemned.epochs) || region->aged_bytes);
-    return (condemned.old || only_young) && epoch != space->epoch &&
+    bool young = region->old_bytes - region->aged_bytes <= space->region_size / FEW_OLD_DIVISOR &&
+                 ((epoch & condemned.epochs) || region->aged_bytes);
+    return (condemned.old || young) && epoch != space->epoch &&
            region_state(region) == REGION_REGULAR;
 }
 
@@ -101,6 +106,7 @@ void collection_set_choose(struct collection_set *set, struct condemned condemne
     size_t candidates = worthwhile ? set->count : 0;
 
     set->count = 0;
+    set->spares_old = false;
     for (size_t i = 0; i < candidates; i++) {
         struct region *region = collection_set_region(set, i);
         size_t class = region_class(space, region);
@@ -110,6 +116,19 @@ void collection_set_choose(struct collection_set *set, struct condemned condemne
             region_set_state(space, region, REGION_COLLECTED);
             STORE(&space->in_collection_set[set->regions[i]], 1, RELAXED);
             set->regions[set->count++] = set->regions[i];
+            set->spares_old |= !condemned.old && region->old_bytes > region->aged_bytes;
+        }
+    }
+}
+
+void collection_set_spare_old(const struct space *space, struct region *region) {
+    if (region_state(region) != REGION_COLLECTED || region->old_bytes == region->aged_bytes) {
+        return;
+    }
+    BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, region_range(space, region)) {
+        if (!bitmap_test(space, BITMAP_AGED, object)) {
+            bitmap_set(space, BITMAP_MARK, object);
+            pins_hold(space, object);
         }
     }
 }

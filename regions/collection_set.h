@@ -17,15 +17,20 @@ struct collection_set {
     struct free_set *free_set;
     uint32_t *regions;
     size_t count;
+    bool spares_old; /* some of them hold old objects that are not condemned */
 };
 
 bool collection_set_init(struct collection_set *set, struct free_set *free_set);
 void collection_set_destroy(struct collection_set *set);
 
-/* The emptiest regions first. A young cycle takes none that holds an old object, because nothing
- * records the references to those. */
+/* The emptiest regions first. */
 void collection_set_choose(struct collection_set *set, struct condemned condemned,
                            struct selection selection);
+
+/* A young cycle cannot move an old object, because nothing records the references to it. With
+ * `spares_old`, call this for each region before any load barrier is on. It marks the old objects
+ * and has them stay, so that they are like any pinned survivor from then on. */
+void collection_set_spare_old(const struct space *space, struct region *region);
 
 static inline struct region *collection_set_region(const struct collection_set *set, size_t i) {
     return &set->free_set->space->regions[set->regions[i]];

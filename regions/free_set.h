@@ -28,6 +28,7 @@ struct free_set {
     /* Policy, set from above. Atomic. */
     size_t reserve;   /* what the program must leave for evacuation */
     size_t goal;      /* beyond this, the program fills any gap rather than commit more */
+    unsigned sharers; /* the attached threads, each of which may leave a span unfilled */
     bool spares_gaps; /* it goes a little further first, since young cycles are slow among gaps */
 
     struct lock release_lock; /* one thread at a time gives pages back */

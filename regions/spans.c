@@ -167,7 +167,8 @@ static struct range span_find(struct free_set *set, enum taker taker, size_t lea
 
 /* Spans shrink as the heap nears its goal, so that threads come to help a cycle in time. */
 static size_t span_limit(const struct free_set *set) {
-    return size_max(size_less(LOAD(&set->goal, RELAXED), set->used) / 16, SPAN_NEAR_GOAL);
+    size_t parts = size_max(16, 8 * (size_t)LOAD(&set->sharers, RELAXED));
+    return size_max(size_less(LOAD(&set->goal, RELAXED), set->used) / parts, SPAN_NEAR_GOAL);
 }
 
 struct range spans_take(struct free_set *set, enum taker taker, size_t least, size_t wanted,

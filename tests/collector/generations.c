@@ -36,6 +36,27 @@ static void a_young_cycle_leaves_old_objects_alone(void **state) {
     stage_free(stage);
 }
 
+static void a_young_cycle_empties_a_region_around_a_few_old_objects(void **state) {
+    (void)state;
+    struct stage *stage = stage_new(young, "");
+    riffle_store(&stage->roots[0], node_new(1, node_new(0, NULL)));
+    stage_age(stage);
+    struct node *old = riffle_load(&stage_node(stage, 0)->next);
+    riffle_store(&old->other, list_new(10));
+    ref_t original = slot_peek(&old->other);
+    const struct space *space = &stage->collector->space;
+    assert_ptr_equal(region_of(space, original), region_of(space, (ref_t)old));
+    stage_finish(stage);
+    stage_scribble(stage);
+    assert_int_equal(slot_peek(&stage_node(stage, 0)->next), (ref_t)old);
+    assert_true(list_is_whole(stage_node(stage, 0), 2));
+    assert_int_not_equal(slot_peek(&old->other), original);
+    assert_true(list_is_whole(riffle_load(&old->other), 10));
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 12 * 32);
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
 static void every_kind_of_store_dirties_its_card(void **state) {
     (void)state;
     struct stage *stage = stage_new(young, "");
@@ -66,7 +87,7 @@ static void every_kind_of_store_dirties_its_card(void **state) {
 static void an_old_object_written_during_marking_is_updated(void **state) {
     (void)state;
     struct stage *stage = stage_with_old_node();
-    garbage_make(128 * KB); /* fills the old node's region, which a young cycle cannot empty */
+    garbage_make(128 * KB); /* fills the old node's region, which then has no survivor to move */
     riffle_store(&stage->roots[1], list_new(3));
     ref_t original = slot_peek(&stage->roots[1]);
     stage_run_to(stage, BEFORE(PHASE_FINAL_MARK));
@@ -179,6 +200,7 @@ static void the_verifier_names_the_damage(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_young_cycle_leaves_old_objects_alone),
+        cmocka_unit_test(a_young_cycle_empties_a_region_around_a_few_old_objects),
         cmocka_unit_test(every_kind_of_store_dirties_its_card),
         cmocka_unit_test(an_old_object_written_during_marking_is_updated),
         cmocka_unit_test(a_copy_remembers_what_was_born_during_marking),

@@ -322,6 +322,77 @@ static void young_cycles_are_left_out_while_they_free_nothing(void **state) {
     assert_in_range(sim.whole_cycles, 1, sim.young_cycles / 10);
 }
 
+/* Learns of a young cycle that has allocated 100 MB in 100 ms. */
+static void young_cycle_end(struct simulation *sim, size_t promoted, size_t aged, uint64_t ns) {
+    sim->old += promoted + aged - sim->history.aged;
+    sim->history =
+        trigger_learn(sim->history, (struct trigger_sample){.young = true,
+                                                            .duration_ns = ns,
+                                                            .interval_ns = 100 * MILLISECOND,
+                                                            .allocated = 100 * MB,
+                                                            .live = sim->old,
+                                                            .aged = aged,
+                                                            .max_heap = 4 * GB,
+                                                            .after = state_of(sim)});
+    sim->plan = trigger_plan(sim->settings, sim->history, state_of(sim));
+}
+
+static void ageing_goes_on_only_while_most_aged_objects_die(void **state) {
+    (void)state;
+    assert_false(simulation_new(4 * GB, false, false).plan.ages);
+    struct simulation sim = simulation_new(4 * GB, true, false);
+    for (int i = 0; i < 5; i++) {
+        assert_true(sim.plan.ages);
+        young_cycle_end(&sim, MB, 10 * MB, MILLISECOND);
+    }
+    young_cycle_end(&sim, 9 * MB, 10 * MB, MILLISECOND);
+    assert_true(sim.plan.young && !sim.plan.ages);
+    sim.live = sim.old;
+    while (sim.whole_cycles < 2) {
+        assert_true(!sim.plan.ages || !sim.plan.young);
+        simulate(&sim, serving, 0.01);
+    }
+    assert_true(sim.plan.young && sim.plan.ages);
+}
+
+static void young_cycles_that_have_grown_dear_give_way_to_a_whole_heap_one(void **state) {
+    (void)state;
+    struct simulation sim = simulation_new(4 * GB, true, false);
+    sim.history.whole_ns = sim.history.period.ns = SECOND;
+    for (int i = 0; i < 50; i++) {
+        young_cycle_end(&sim, MB, 0, i == 40 ? 70 * MILLISECOND : 10 * MILLISECOND);
+        assert_true(sim.plan.young);
+    }
+    for (int i = 0; i < 3; i++) {
+        young_cycle_end(&sim, MB, 0, 70 * MILLISECOND);
+    }
+    assert_false(sim.plan.young);
+    assert_int_equal(sim.plan.selection.min_gain_percent, 0);
+}
+
+static size_t capacity_after_whole_cycles(double felt_share) {
+    struct simulation sim = simulation_new(64 * GB, false, true);
+    sim.old = GB;
+    for (int i = 0; i < 10; i++) {
+        sim.history =
+            trigger_learn(sim.history, (struct trigger_sample){.duration_ns = SECOND,
+                                                               .interval_ns = 2 * SECOND,
+                                                               .whole_interval_ns = 2 * SECOND,
+                                                               .allocated = GB,
+                                                               .live = GB,
+                                                               .max_heap = 64 * GB,
+                                                               .felt_share = felt_share,
+                                                               .after = state_of(&sim)});
+    }
+    return trigger_plan(sim.settings, sim.history, state_of(&sim)).capacity;
+}
+
+static void a_heap_grows_further_only_if_the_program_feels_its_cycles(void **state) {
+    (void)state;
+    assert_in_range(capacity_after_whole_cycles(0.05), GB * 17 / 10, GB * 18 / 10);
+    assert_in_range(capacity_after_whole_cycles(0.5), GB * 25 / 10, GB * 27 / 10);
+}
+
 static void the_gang_grows_under_load_and_shrinks_without(void **state) {
     (void)state;
     struct trigger_sample sample = {.duration_ns = SECOND, .interval_ns = 4 * SECOND};
@@ -390,6 +461,9 @@ int main(void) {
         cmocka_unit_test(a_soft_cache_that_fits_is_kept_however_much_garbage_is_promoted),
         cmocka_unit_test(old_marking_spares_a_tight_heap_its_assists),
         cmocka_unit_test(young_cycles_are_left_out_while_they_free_nothing),
+        cmocka_unit_test(ageing_goes_on_only_while_most_aged_objects_die),
+        cmocka_unit_test(young_cycles_that_have_grown_dear_give_way_to_a_whole_heap_one),
+        cmocka_unit_test(a_heap_grows_further_only_if_the_program_feels_its_cycles),
         cmocka_unit_test(the_gang_grows_under_load_and_shrinks_without),
         cmocka_unit_test(the_nursery_soon_forgets_a_busier_time),
         cmocka_unit_test(a_heap_full_of_live_data_waits_for_allocation),
