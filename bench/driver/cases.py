@@ -127,6 +127,7 @@ CONTENDED = [
     (probe(name, 64), replace(probe(name, 64), name=f"{name}, 2 threads", threads=2))
     for name in ("handles", "pins", "switches")
 ]
+LOCKS = replace(probe("locks", 0, once=True), threads=2)
 PAUSES = probe("pauses", 1024)
 PAUSES_LARGE = replace(PAUSES, name="pauses, 4 GB live", heap_mb=10240, scale=10.24, once=True)
 PARKED = probe("parked", 1024)
@@ -147,7 +148,7 @@ PROBES = [
     *(LIVE, CACHE_TIGHT, CACHE_16, CACHE_LARGE, CACHE_4_GB, REPLACE, YOUNG, YOUNG_LARGE),
     *(case for pair in CONTENDED for case in pair),
     *(PAUSES, PAUSES_LARGE, PARKED, FIBERS, BESIDE_SPIN, BESIDE_BULK, TREES_NARROW),
-    *(FULL_1, FULL_2, OVERHEAD, OVERLOAD, SMALL, IDLE),
+    *(LOCKS, FULL_1, FULL_2, OVERHEAD, OVERLOAD, SMALL, IDLE),
 ]
 
 # For a collector without a budget, the one figure from CACHE holds for every size.

@@ -173,6 +173,8 @@ def scaling() -> Iterator[Target]:
     for one, two in cases.CONTENDED:
         yield Target(f"{one.name}: time of one operation with 2 threads against 1",
                      over_case(two, one, "operation_ns"), 1.2)
+    yield Target("cache with 2 threads and no options: locks taken for each MB",
+                 median(cases.LOCKS, "locks_per_mb"), 1, "")
     yield Target("cache: time with 16 threads against 2",
                  over_case(cases.CACHE_16, cases.CACHE_2, "wall_s"), 1.25)
     for case in (cases.CROWD_64, cases.CROWD_1000):

@@ -111,6 +111,60 @@ static void what_is_overwritten_during_marking_is_kept(void **state) {
     stage_free(stage);
 }
 
+#define JIT(T, name) (*(T *)((char *)riffle_current_context() + RIFFLE_JIT_##name))
+
+static void jit_store(void *slot, unsigned kind, uint64_t word) {
+    uintptr_t offset = (uintptr_t)slot - JIT(uintptr_t, BASE);
+    if ((uintptr_t)slot - JIT(uintptr_t, FRESH_START) >= JIT(uintptr_t, FRESH_SIZE)) {
+        if (JIT(uint8_t, MARKING)) {
+            riffle_store_slow_(slot, kind);
+        }
+        if (offset < JIT(uintptr_t, CARDED_SIZE)) {
+            STORE(&JIT(uint8_t *, CARDS)[offset >> RIFFLE_JIT_CARD_SHIFT], 1, RELAXED);
+        }
+    }
+    STORE((slot_t *)slot, word, RELEASE);
+}
+
+/* Moves the word and the inner pointer of each keepsake to another array, as a JIT's code does. */
+static void *jit_run(void *argument) {
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0);
+    struct keepsake *from = riffle_load(&stage->roots[0]);
+    struct keepsake *to = RIFFLE_NEW_STRUCTS(keepsake_type, COUNT);
+    riffle_store(&stage->roots[0], to);
+    for (size_t i = 0; i < COUNT; i++) {
+        uint64_t word = slot_peek(&from[i].word);
+        uint64_t inner = slot_peek(&from[i].inner);
+        if (JIT(uint8_t, FORWARDING)) {
+            word = riffle_load_word_slow_(&from[i].word, RIFFLE_JIT_SCHEME(BOXED, BOXED));
+            inner = (uintptr_t)riffle_load_slow_(&from[i].inner, RIFFLE_JIT_INNER);
+        }
+        jit_store(&from[i].word, RIFFLE_JIT_TAGGED, 0);
+        jit_store(&from[i].inner, RIFFLE_JIT_INNER, 0);
+        jit_store(&to[i].word, RIFFLE_JIT_TAGGED, word);
+        jit_store(&to[i].inner, RIFFLE_JIT_INNER, inner);
+        riffle_store_value(&to[i].value, riffle_load_value(&from[i].value));
+        to[i].seed = from[i].seed;
+    }
+    riffle_detach();
+    return NULL;
+}
+
+static void the_sequences_of_a_jit_are_right_after_every_phase(void **state) {
+    for (size_t i = 0; i < COUNT_OF(phases); i++) {
+        struct stage *stage = stage_new(*state, "");
+        keepsakes_make(stage);
+        stage_run_to(stage, AFTER(phases[i]));
+        thread_join(thread_start(jit_run, stage));
+        stage_finish(stage);
+        stage_scribble(stage);
+        keepsakes_check(stage);
+        assert_collections(stage->heap, 1, 0, 0);
+        stage_free(stage);
+    }
+}
+
 static void an_old_holder_keeps_young_targets(void **state) {
     struct stage *stage = stage_new(*state, "");
     riffle_store(&stage->roots[0], RIFFLE_NEW_STRUCTS(keepsake_type, COUNT));
@@ -138,6 +192,11 @@ static void a_swap_never_fails_because_the_target_moved(void **state) {
         stale += word != word_peek(stage, i);
         assert_false(riffle_cas_word(&keepsakes[i].word, word ^ 1, 0));
         assert_true(riffle_cas_word(&keepsakes[i].word, word, word));
+        riffle_value_slot value_twin;
+        memcpy(&value_twin, &keepsakes[i].value, sizeof value_twin);
+        riffle_value value = riffle_load_value(&value_twin);
+        assert_false(riffle_cas_value(&keepsakes[i].value, riffle_value_of_double(1), value));
+        assert_true(riffle_cas_value(&keepsakes[i].value, value, value));
     }
     assert_true(stale > 0);
     stage_finish(stage);
@@ -284,12 +343,28 @@ static void asking_and_copying_keep_no_weak_target_alive(void **state) {
     }
 }
 
+static void asking_keeps_no_key_of_an_ephemeron_alive(void **state) {
+    struct stage *stage = stage_new(*state, "");
+    riffle_store(&stage->roots[0], list_new(1));
+    riffle_store(&stage->roots[1], riffle_ephemeron_new(stage_node(stage, 0), list_new(2)));
+    riffle_store(&stage->roots[2], riffle_ephemeron_new(list_new(1), list_new(2)));
+    stage_run_to(stage, AFTER(PHASE_MARK));
+    assert_false(riffle_ephemeron_is_cleared(riffle_load(&stage->roots[2])));
+    stage_finish(stage);
+    assert_true(riffle_ephemeron_is_cleared(riffle_load(&stage->roots[2])));
+    assert_false(riffle_ephemeron_is_cleared(riffle_load(&stage->roots[1])));
+    assert_true(list_is_whole(riffle_ephemeron_value(riffle_load(&stage->roots[1])), 2));
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(loads_are_right_after_every_phase),
         cmocka_unit_test(tagged_targets_move_and_fixed_ones_do_not),
         cmocka_unit_test(a_full_collection_finds_the_copies_of_an_abandoned_cycle),
         cmocka_unit_test(what_is_overwritten_during_marking_is_kept),
+        cmocka_unit_test(the_sequences_of_a_jit_are_right_after_every_phase),
         cmocka_unit_test(an_old_holder_keeps_young_targets),
         cmocka_unit_test(a_swap_never_fails_because_the_target_moved),
         cmocka_unit_test(words_that_are_no_references_are_left_alone),
@@ -299,6 +374,7 @@ int main(void) {
         cmocka_unit_test(tags_survive_the_slide_of_objects_that_have_hashes),
         cmocka_unit_test(a_pointer_has_a_base_in_the_middle_of_a_sweep),
         cmocka_unit_test(asking_and_copying_keep_no_weak_target_alive),
+        cmocka_unit_test(asking_keeps_no_key_of_an_ephemeron_alive),
     };
     return variants_run(tests, COUNT_OF(tests));
 }

@@ -198,6 +198,8 @@ def check_snapshot() -> None:
         same(groups["bytes", 520]["path"][-6:],
              ["the_shelf", "the_shelf", 3, "struct table", "[].key", "bytes"])
         same(groups["bytes", 616]["path"][-3:], ["ephemeron", "value", "bytes"])
+        same(groups["bytes", 720]["path"][-3:], ["struct mixture", "value", "bytes"])
+        same(groups["bytes", 824]["path"][-3:], ["struct mixture", "inner", "bytes"])
         same(groups["bytes", 224]["path"][-3], "(Handles)")
         same(groups["bytes", 320]["path"][-3], "(Pins)")
         assert groups["bytes", 416]["path"][-3].endswith(f" {HOSTILE_THREAD})")

@@ -41,6 +41,12 @@ struct table {
 };
 static RIFFLE_TYPE_WITH_STRUCTS(table_type, entries, entry_type, struct table);
 
+struct mixture {
+    riffle_value_slot value, number;
+    RIFFLE_INNER_REF(char) inner;
+};
+static RIFFLE_TYPE(mixture_type, struct mixture, value, number, inner);
+
 static riffle_heap *heap;
 static RIFFLE_REF(void) the_shelf[4];
 static RIFFLE_REF(struct registry) the_registry;
@@ -160,6 +166,14 @@ SITE void plant(void) {
     struct session *newest = riffle_load(&riffle_load(&the_registry)->forgotten);
     riffle_store(&table->entries[1].watched, riffle_load(&newest->older));
     riffle_store(&the_shelf[0], riffle_ephemeron_new(table, riffle_new_bytes(600)));
+
+    struct mixture *mixture = RIFFLE_NEW(mixture_type);
+    char *fixed = riffle_fix((char *)riffle_new_bytes(808));
+    REQUIRE(mixture && fixed);
+    riffle_store(&the_shelf[1], mixture);
+    riffle_store(&mixture->inner, fixed + 333);
+    riffle_store_value(&mixture->value, riffle_value_of_reference(riffle_new_bytes(704)));
+    riffle_store_value(&mixture->number, riffle_value_of_double(0.5));
 }
 
 static void *holder_run(void *local) {
