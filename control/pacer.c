@@ -252,8 +252,9 @@ bool pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes) {
  * while there is room for the next allocation. Cycles normally come far sooner than that; where
  * there are none, the guess at the next allocation must be a generous one. */
 static size_t pacer_finalizing_room(struct pacer *pacer, size_t bytes) {
-    if (!roots_any(&pacer->collector->roots[ROOTS_FINALIZABLE], false) ||
-        pacer_has_given_up(pacer)) {
+    struct roots *finalizable = &pacer->collector->roots[ROOTS_FINALIZABLE];
+    if (!LOAD(&finalizable->block_bytes, RELAXED) || /* spares most programs the lock */
+        !roots_any(finalizable, false) || pacer_has_given_up(pacer)) {
         return 0;
     }
     size_t room = LOAD(&pacer->collected_room, RELAXED);

@@ -39,19 +39,46 @@ static inline bool stripe_is_dirty(const struct space *space, struct range strip
            cards_any(space, space->cards[1], stripe.start);
 }
 
-static inline bool stripes_include(const struct stripes *stripes, size_t index) {
-    const struct space *space = stripes->space;
-    if (index < stripes->regions) {
-        const struct region *region = &space->regions[index];
-        return (!stripes->young || region_epoch(space, region) != EPOCH_OLD ||
-                LOAD(&region->marked_bytes, RELAXED) || LOAD(&region->aged_bytes, RELAXED) ||
-                stripe_is_dirty(space, region_range(space, region))) &&
-               region_has_objects(region);
+/* The first region from `index` on that a young cycle has work in, or `end`. In a large heap it
+ * passes over thousands, so the loop is a tight one. */
+static inline size_t regions_skip_old(const struct space *space, size_t index, size_t end) {
+    const struct region *regions = space->regions;
+    const uint8_t *epochs = space->epochs;
+    const uint8_t *first = cards_summary(space, space->cards[0], space->base);
+    const uint8_t *second = cards_summary(space, space->cards[1], space->base);
+    if (LOAD(&space->summaries_lapse, RELAXED)) {
+        return index;
     }
-    index -= stripes->regions;
-    return large_stripe_has(space, index, stripes->wanted) &&
-           (!stripes->young || large_stripe_has(space, index, LARGE_YOUNG) ||
-            stripe_is_dirty(space, large_stripe_range(space, index)));
+    while (index < end &&
+           !(LOAD(&epochs[index], RELAXED) | LOAD(first - index, RELAXED) |
+             LOAD(second - index, RELAXED) | LOAD(&regions[index].marked_bytes, RELAXED) |
+             LOAD(&regions[index].aged_bytes, RELAXED))) {
+        index++;
+    }
+    return index;
+}
+
+/* The first stripe from `index` on that the job covers, or `stripes->end` at least. */
+static inline size_t stripes_find(const struct stripes *stripes, size_t index) {
+    const struct space *space = stripes->space;
+    for (; index < stripes->regions; index++) {
+        index = stripes->young ? regions_skip_old(space, index, stripes->regions) : index;
+        if (index == stripes->regions) {
+            break;
+        }
+        if (region_has_objects(&space->regions[index])) {
+            return index;
+        }
+    }
+    for (; index < stripes->end; index++) {
+        size_t large = index - stripes->regions;
+        if (large_stripe_has(space, large, stripes->wanted) &&
+            (!stripes->young || large_stripe_has(space, large, LARGE_YOUNG) ||
+             stripe_is_dirty(space, large_stripe_range(space, large)))) {
+            break;
+        }
+    }
+    return index;
 }
 
 static inline bool stripes_take(struct stripes *stripes, struct stripe *stripe) {
@@ -59,9 +86,7 @@ static inline bool stripes_take(struct stripes *stripes, struct stripe *stripe) 
     size_t index = 0;
     size_t next = LOAD(&stripes->next, RELAXED);
     do {
-        for (index = next; index < stripes->end && !stripes_include(stripes, index);) {
-            index++;
-        }
+        index = stripes_find(stripes, next);
     } while (next < stripes->end && !CAS(&stripes->next, &next, index + 1, RELAXED, RELAXED));
     if (index >= stripes->end) {
         return false;

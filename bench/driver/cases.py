@@ -127,7 +127,7 @@ CONTENDED = [
     (probe(name, 64), replace(probe(name, 64), name=f"{name}, 2 threads", threads=2))
     for name in ("handles", "pins", "switches")
 ]
-LOCKS = replace(probe("locks", 0, once=True), threads=2)
+LOCKS = replace(probe("locks", 1024, once=True), threads=2, collectors=BOTH_RIFFLES)
 PAUSES = probe("pauses", 1024)
 PAUSES_LARGE = replace(PAUSES, name="pauses, 4 GB live", heap_mb=10240, scale=10.24, once=True)
 PARKED = probe("parked", 1024)

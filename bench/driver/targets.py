@@ -35,8 +35,8 @@ class Target:
         return value >= self.limit if self.at_least else value <= self.limit
 
 
-def median(case: Case, figure: str) -> Measure:
-    return lambda results: results.median(case, figure)
+def median(case: Case, figure: str, of: str = "riffle") -> Measure:
+    return lambda results: results.median(case, figure, of)
 
 
 def over_case(case: Case, base: Case, figure: str) -> Measure:
@@ -173,8 +173,9 @@ def scaling() -> Iterator[Target]:
     for one, two in cases.CONTENDED:
         yield Target(f"{one.name}: time of one operation with 2 threads against 1",
                      over_case(two, one, "operation_ns"), 1.2)
-    yield Target("cache with 2 threads and no options: locks taken for each MB",
-                 median(cases.LOCKS, "locks_per_mb"), 1, "")
+    for name in cases.BOTH_RIFFLES:
+        yield Target(f"{subject(cases.LOCKS, name)}: taken by 2 threads for each MB",
+                     median(cases.LOCKS, "locks_per_mb", name), 1, "")
     yield Target("cache: time with 16 threads against 2",
                  over_case(cases.CACHE_16, cases.CACHE_2, "wall_s"), 1.25)
     for case in (cases.CROWD_64, cases.CROWD_1000):

@@ -9,11 +9,12 @@
 
 static __thread uint64_t acquisitions;
 
-/* The library's calls come here, since the program's definition takes the place of libc's. */
-int pthread_mutex_lock(pthread_mutex_t *mutex) {
+/* The library's calls come here, since the program's definition takes the place of libc's. There
+ * are several ways to take a mutex, and one to let go of it. */
+int pthread_mutex_unlock(pthread_mutex_t *mutex) {
     static void *_Atomic next;
     if (!next) {
-        next = dlsym(RTLD_NEXT, "pthread_mutex_lock");
+        next = dlsym(RTLD_NEXT, "pthread_mutex_unlock");
     }
     acquisitions++;
     return ((int (*)(pthread_mutex_t *))next)(mutex);
