@@ -100,6 +100,7 @@ __attribute__((visibility("default"))) const struct debugger_entry riffle_debugg
     CONSTANT(TILE_SIZE),
     CONSTANT(ANCHOR_SIZE),
     CONSTANT(BITMAP_LIVE),
+    CONSTANT(BITMAP_AGED),
     CONSTANT(POISON_PATTERN),
     {"", 0, 0},
 };

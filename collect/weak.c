@@ -70,9 +70,8 @@ static void handle_revive(void *marker, slot_t *handle) {
 }
 
 void weak_keep_ready(struct collector *collector) {
-    if (collector->marker.condemned.old) { /* they became old as they were queued */
-        finalizers_visit_ready(&collector->finalizers, handle_revive, &collector->marker);
-    }
+    finalizers_visit_ready(&collector->finalizers, collector->marker.condemned.old, handle_revive,
+                           &collector->marker);
 }
 
 void weak_process(struct collector *collector) {

@@ -404,7 +404,7 @@ void riffle_add_outside_bytes(riffle_heap *heap, ptrdiff_t bytes);
 /* A pause lasts from when the collector asks all threads to stop until it releases them; a normal
  * cycle has none. A handshake is a request that each thread answers by itself. A stall is
  * any other time in which an allocating thread waited for the collector or helped it. Young objects
- * are those that have not yet survived a collection. */
+ * are those that have survived no collection, or only one. */
 typedef enum riffle_stat_id {
     RIFFLE_STAT_CONCURRENT_CYCLES,  /* cycles finished beside the program, young ones included */
     RIFFLE_STAT_DEGENERATED_CYCLES, /* cycles finished in a pause */

@@ -141,7 +141,8 @@ static void sample_judge(struct profile *profile, struct sample *sample) {
         sample->counted = live;
     }
     if (live) {
-        sample_push(&profile->survivors, sample);
+        bool young = locate_is_young(&profile->collector->space, LOAD(sample->handle, RELAXED));
+        sample_push(young ? &profile->on_trial : &profile->survivors, sample);
     } else {
         roots_free_handle(&profile->collector->roots[ROOTS_WEAK], sample->handle);
         native_free(sample);
@@ -157,10 +158,12 @@ static void profile_notice(void *argument, const struct notice *notice) {
         lock_release(&profile->lock);
         samples_move(&fresh, &profile->on_trial);
     } else if (notice_ending(notice) != ENDING_NONE) {
-        if (!notice->young) { /* survivors are old, so only now may they have died */
-            samples_move(&profile->survivors, &profile->on_trial);
+        struct sample *judged = NULL;
+        samples_move(&profile->on_trial, &judged);
+        if (!notice->young) { /* only now may old objects have died */
+            samples_move(&profile->survivors, &judged);
         }
-        for (struct sample *sample; (sample = sample_pop(&profile->on_trial)) != NULL;) {
+        for (struct sample *sample; (sample = sample_pop(&judged)) != NULL;) {
             sample_judge(profile, sample);
         }
     }

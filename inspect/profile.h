@@ -28,7 +28,7 @@ struct profile {
     struct sample *fresh; /* taken since the last collection began */
 
     /* The control thread's. */
-    struct sample *on_trial, *survivors;
+    struct sample *on_trial, *survivors; /* of young objects, and of old ones */
 };
 
 /* Gives false if the process is out of memory; it must be destroyed either way. */

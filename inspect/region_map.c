@@ -26,7 +26,7 @@ static enum map_kind region_kind(struct collector *collector, const struct regio
     if (region_state(region) == REGION_COLLECTED) {
         return MAP_EVACUATED;
     }
-    if (!LOAD(&region->old_bytes, RELAXED)) {
+    if (LOAD(&region->old_bytes, RELAXED) <= LOAD(&region->aged_bytes, RELAXED)) {
         return MAP_YOUNG;
     }
     return collector->free_set.cycle - region->born_in < MAP_AGED ? MAP_OLD : MAP_OLD_AGED;

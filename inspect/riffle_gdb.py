@@ -115,10 +115,13 @@ class Heap:
     def region_state(self, index: int) -> str:
         return REGION_STATES[member(self["regions"] + index * known("region"), "region.state")]
 
-    def is_old(self, header: int) -> bool:
+    def has_bit(self, bitmap: str, header: int) -> bool:
         tile, byte = divmod(header - self.base, known("TILE_SIZE"))
         words = self["bitmaps"] + tile * known("bitmap_words")
-        return bool(read(words + known("BITMAP_LIVE") * WORD) >> byte // WORD & 1)
+        return bool(read(words + known(bitmap) * WORD) >> byte // WORD & 1)
+
+    def is_old(self, header: int) -> bool:
+        return self.has_bit("BITMAP_LIVE", header) and not self.has_bit("BITMAP_AGED", header)
 
     def candidates(self, address: int) -> Iterator[int]:
         """Objects that may cover an address, from the records that regions/locate.c reads."""
@@ -134,7 +137,7 @@ class Heap:
         yield from self.buffer_objects(region, offset)
         lowest = max(region, offset - self["large_threshold"])
         for header in range(offset - offset % WORD, lowest - 1, -WORD):
-            if self.is_old(self.base + header):
+            if self.has_bit("BITMAP_LIVE", self.base + header):
                 yield self.base + header + WORD
                 return
 

@@ -5,8 +5,8 @@
  *     |  type   |  word offset of the copy                  | tag |    TAG_FORWARDED
  *
  * An array's length lies before its header, under TAG_LENGTH, so that a walk can tell the two
- * apart. No type has index 0, so a zero word ends a walk. An object's age is not here: it is old
- * once it has a bit in the live bitmap. */
+ * apart. No type has index 0, so a zero word ends a walk. An object's age is not here, but in the
+ * bitmaps. */
 #ifndef OBJECT_HEADER_H
 #define OBJECT_HEADER_H
 

@@ -62,17 +62,18 @@ struct finalizer *finalizers_take(struct finalizers *finalizers) {
     return list_pop(&finalizers->ready);
 }
 
-static void list_visit(struct finalizer *list, handle_visitor *visit, void *argument) {
-    for (; list; list = list->next) {
-        visit(argument, list->handle);
+void finalizers_visit_ready(struct finalizers *finalizers, bool old_too, handle_visitor *visit,
+                            void *argument) {
+    if (old_too) {
+        finalizers->removals_seen = LOAD(&finalizers->removals, RELAXED);
     }
-}
-
-void finalizers_visit_ready(struct finalizers *finalizers, handle_visitor *visit, void *argument) {
-    finalizers->removals_seen = LOAD(&finalizers->removals, RELAXED);
     lock_acquire(&finalizers->lock);
-    list_visit(finalizers->ready, visit, argument);
+    size_t count = old_too ? SIZE_MAX : finalizers->newly_ready;
+    for (struct finalizer *record = finalizers->ready; record && count--; record = record->next) {
+        visit(argument, record->handle);
+    }
     lock_release(&finalizers->lock);
+    finalizers->newly_ready = 0;
 }
 
 /* By object, and then newest first. A removal is older than the records that share its count. */
@@ -177,6 +178,7 @@ struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_t
     for (struct finalizer *record = dead; record; record = record->next) {
         keep(argument, record->handle);
         finalizers->last_dead = record;
+        finalizers->newly_ready++;
     }
     return dead;
 }

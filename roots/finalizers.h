@@ -37,6 +37,7 @@ struct finalizers {
     /* The collector's. */
     struct finalizer *young, *old;
     struct finalizer *last_dead; /* of the list that finalizers_take_dead gave */
+    size_t newly_ready;          /* how long that list was; they go to the front of `ready` */
     uint64_t removals_seen;      /* when this collection began: all of those have been handed in */
     uint64_t removals_settled;   /* none of those is on a list any more */
     uint64_t judged;             /* how many records it has looked at so far */
@@ -57,9 +58,11 @@ void finalizers_hand_in(struct finalizers *finalizers, struct thread *thread);
  * child of a fork could be left with a handle that no finalizer keeps alive. */
 struct finalizer *finalizers_take(struct finalizers *finalizers);
 
-/* As a whole-heap collection begins to mark. */
+/* As a collection begins to mark. Without `old_too`, it visits only those that the last collection
+ * made ready: their objects may be aged, and all the others' are old. */
 typedef void handle_visitor(void *argument, slot_t *handle);
-void finalizers_visit_ready(struct finalizers *finalizers, handle_visitor *visit, void *argument);
+void finalizers_visit_ready(struct finalizers *finalizers, bool old_too, handle_visitor *visit,
+                            void *argument);
 
 /* Takes those whose handle `is_dead` off the young list, and with `old_too` off the old one. Calls
  * `keep` for each, and gives them. All are judged before any is kept, so that the whole of a dead
@@ -71,7 +74,7 @@ struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_t
 /* Makes ready what finalizers_take_dead gave. */
 void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead);
 
-/* Once a collection has made its survivors old. */
+/* Once a collection has given its survivors their live bits. */
 void finalizers_age(struct finalizers *finalizers, const struct space *space);
 
 #endif

@@ -98,7 +98,7 @@ bool roots_any(struct roots *roots, bool young);
 /* While nobody is scanning. */
 void roots_begin_scan(struct roots *roots, bool young);
 
-/* Once a collection has made its survivors old, and while nobody is scanning. */
+/* Once the survivors have their live bits, and while nobody is scanning. */
 void roots_age(struct roots *roots, const struct space *space, const struct listeners *listeners);
 
 /* More takes the lock less often, and makes a removal wait longer. */

@@ -1,4 +1,7 @@
 /* Objects that stay young for a second cycle, and all that must go on remembering them. */
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "collect/old_marking.h"
 #include "tests/support/stage.h"
 
@@ -168,6 +171,45 @@ static void a_handle_keeps_an_aged_object(void **state) {
     stage_free(stage);
 }
 
+static void list_finalize(void *list, void *whole) {
+    *(unsigned *)whole += list_is_whole(list, LENGTH);
+}
+
+static void a_ready_finalizer_keeps_its_aged_object(void **state) {
+    (void)state;
+    struct stage *stage = stage_ageing();
+    unsigned whole = 0;
+    for (size_t i = 0; i < 3; i++) {
+        assert_int_equal(riffle_add_finalizer(list_new(LENGTH), list_finalize, &whole), 0);
+        stage_finish(stage);
+        assert_nodes(stage, i * LENGTH, LENGTH);
+    }
+    stage_scribble(stage);
+    assert_int_equal(riffle_run_finalizers(0), 3);
+    assert_int_equal(whole, 3);
+    assert_collections(stage->heap, 3, 0, 0);
+    stage_free(stage);
+}
+
+static void the_profile_sees_aged_objects_die(void **state) {
+    (void)state;
+    struct stage *stage = stage_new(&variants[3], "profile_interval=1k");
+    riffle_store(&stage->roots[0], list_new(10000));
+    for (int dead = 0; dead < 2; dead++) {
+        stage_finish(stage);
+        char *text = NULL;
+        size_t size = 0;
+        FILE *file = open_memstream(&text, &size);
+        assert_true(riffle_write_report(stage->heap, RIFFLE_REPORT_PROFILE, file) == 0);
+        assert_int_equal(fclose(file), 0);
+        assert_int_equal(strncmp(text, "heap profile: 0: 0 ", 19) == 0, dead);
+        free(text);
+        riffle_store(&stage->roots[0], NULL);
+    }
+    assert_collections(stage->heap, 2, 0, 0);
+    stage_free(stage);
+}
+
 static sem_t resting, woken;
 
 static void *sleeper_run(void *argument) {
@@ -252,6 +294,8 @@ int main(void) {
         cmocka_unit_test(a_large_array_is_old_at_once_and_remembers_its_elements),
         cmocka_unit_test(the_nodes_that_have_left_a_queue_keep_no_others),
         cmocka_unit_test(a_handle_keeps_an_aged_object),
+        cmocka_unit_test(a_ready_finalizer_keeps_its_aged_object),
+        cmocka_unit_test(the_profile_sees_aged_objects_die),
         cmocka_unit_test(a_resting_stack_is_read_until_all_that_it_holds_is_old),
         cmocka_unit_test(old_marking_passes_over_aged_objects),
         cmocka_unit_test(a_full_collection_leaves_nothing_aged),

@@ -98,6 +98,7 @@ static void an_object_is_kept_while_its_finalizer_is_ready(void **state) {
     long sum = 0;
     assert_int_equal(riffle_add_finalizer(node_new(7, list_new(9)), count_up, &sum), 0);
     stage_finish(stage);
+    stage_finish(stage);
     stage->order.young = false;
     stage_finish(stage);
     assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 10 * 32);
@@ -143,7 +144,7 @@ static void a_removal_waits_for_a_finalizer_that_is_not_handed_in(void **state) 
     long sum = 0;
     riffle_store(&stage->roots[0], node_new(1, NULL));
     thread_join(thread_start(finalizers_remove, stage));
-    finalizers_visit_ready(finalizers, NULL, NULL);
+    finalizers_visit_ready(finalizers, true, NULL, NULL);
     assert_int_equal(riffle_add_finalizer(stage_node(stage, 0), count_up, &sum), 0);
     thread_join(thread_start(finalizers_remove, stage));
     assert_null(finalizers_take_dead(finalizers, true, handle_is_empty, NULL, NULL));

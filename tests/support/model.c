@@ -350,7 +350,9 @@ static void step_finalize(struct mutator *self) {
     REQUIRE(riffle_add_finalizer(spared, vertex_finalize, self->model) == 0);
     garbage_make(draw(self, 4 * KB));
     REQUIRE(riffle_remove_finalizers(spared) == 0);
-    riffle_run_finalizers(0);
+    if (draw(self, 8) == 0) { /* so that some stay ready through a few cycles */
+        riffle_run_finalizers(0);
+    }
 }
 
 /* A frame in malloc memory, so that only its map keeps what it holds. */
