@@ -31,10 +31,10 @@
 
 /* Where most objects live for a middling time, whole-heap cycles do the work, and only room makes
  * them rarer. While they run for more than this share of the time, and the program feels as much,
- * the allowance goes further: the heap may be this many times its live data, plus a start. */
+ * the allowance goes further: the heap may be this many times its live data. With the copies that
+ * cycles make, that must stay within the 2.5 times that the manual promises. */
 #define STRAINED_SHARE 0.25
-#define STRAINED_GROWTH 2.5
-#define STRAINED_START (128 * MB)
+#define STRAINED_GROWTH 2.3
 
 /* Assists are heavy if collecting takes more than this share of the program's own time, as a mean
  * over about the last stretch of this length. */
@@ -222,7 +222,7 @@ static size_t allowance_learn(struct trigger_history history, struct trigger_sam
     } else if (share > HIGH_SHARE && allowance < usual) {
         allowance = size_min(allowance + freed / 4, usual);
     }
-    size_t most = size_max(usual, scaled(history.whole_live, STRAINED_GROWTH - 1) + STRAINED_START);
+    size_t most = size_max(usual, scaled(history.whole_live, STRAINED_GROWTH - 1));
     return size_min(allowance, size_min(most, ALLOWANCE_PER_LIVE * history.whole_live));
 }
 

@@ -135,13 +135,14 @@ void collection_set_spare_old(const struct space *space, struct region *region) 
 
 /* Leaves a mark only on the objects that have not been copied, and counts their bytes. */
 static void originals_unmark(const struct space *space, struct region *region, bool noted) {
+    uint32_t bytes = 0;
     BITMAP_READ_EACH_OBJECT (object, space, BITMAP_MARK, region_range(space, region)) {
         header_t header = header_load(object);
         if (header_tag(header) == TAG_STAYS) {
             pins_let_go(object);
         }
         if (header_tag(header) != TAG_FORWARDED) {
-            region->marked_bytes += (uint32_t)object_size(object, type_of(header));
+            bytes += (uint32_t)object_size(object, type_of(header));
             continue;
         }
         bitmap_unset(space, BITMAP_MARK, object);
@@ -149,11 +150,12 @@ static void originals_unmark(const struct space *space, struct region *region, b
             bitmap_set(space, BITMAP_ORIGINALS, object);
         }
     }
+    STORE(&region->marked_bytes, bytes, RELAXED);
 }
 
 void collection_set_settle(const struct space *space, struct region *region, bool emptied) {
     struct range range = region_range(space, region);
-    region->marked_bytes = 0;
+    STORE(&region->marked_bytes, 0, RELAXED);
     if (emptied && !region->kept) {
         bitmap_clear(space, BITMAP_MARK, range);
     } else {
@@ -163,7 +165,7 @@ void collection_set_settle(const struct space *space, struct region *region, boo
     if (region->marked_bytes) {
         bitmap_clear(space, BITMAP_MARK, range);
     }
-    region->marked_bytes = 0;
+    STORE(&region->marked_bytes, 0, RELAXED);
     region->kept = false;
     sweep_forget_buffers(space, region);
     STORE(&space->in_collection_set[region_index(space, region)], 0, RELAXED);

@@ -40,7 +40,8 @@ static inline bool stripe_is_dirty(const struct space *space, struct range strip
 }
 
 /* The first region from `index` on that a young cycle has work in, or `end`. In a large heap it
- * passes over thousands, so the loop is a tight one. */
+ * passes over thousands, so the loop is a tight one. A worker may read a region that another has
+ * just taken and is changing; it then fails to take that stripe, and looks again. */
 static inline size_t regions_skip_old(const struct space *space, size_t index, size_t end) {
     const struct region *regions = space->regions;
     const uint8_t *epochs = space->epochs;
