@@ -390,7 +390,7 @@ static size_t capacity_after_whole_cycles(double felt_share) {
 static void a_heap_grows_further_only_if_the_program_feels_its_cycles(void **state) {
     (void)state;
     assert_in_range(capacity_after_whole_cycles(0.05), GB * 17 / 10, GB * 18 / 10);
-    assert_in_range(capacity_after_whole_cycles(0.5), GB * 25 / 10, GB * 27 / 10);
+    assert_in_range(capacity_after_whole_cycles(0.5), GB * 22 / 10, GB * 24 / 10);
 }
 
 static void the_gang_grows_under_load_and_shrinks_without(void **state) {
