@@ -83,6 +83,9 @@ size_t locate_word(const struct space *space, uintptr_t word, struct records rec
  * search of the bitmap comes last. */
 static ref_t locate_movable(const struct space *space, uintptr_t address, bool inner,
                             struct records records) {
+    if (inner) {
+        locate_prefetch(address);
+    }
     if (bitmap_test(space, records.bitmap, address)) {
         return address;
     }
