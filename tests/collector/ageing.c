@@ -145,15 +145,18 @@ static void queue_pump(struct stage *stage, long count) {
 static void the_nodes_that_have_left_a_queue_keep_no_others(void **state) {
     (void)state;
     struct stage *stage = stage_ageing();
+    /* An old neighbour, since the cards of a region with no old object are not even read. */
+    riffle_store(&stage->roots[2], node_new(0, NULL));
+    stage_finish(stage);
     riffle_store(&stage->roots[1], node_new(1, NULL));
     riffle_store(&stage->roots[0], node_new(0, stage_node(stage, 1)));
     for (long cycles = 1; cycles <= 4; cycles++) {
         queue_pump(stage, 1000);
         stage_finish(stage);
-        assert_nodes(stage, 0, 2);
+        assert_nodes(stage, 1, 2);
         assert_int_equal(stage_node(stage, 0)->value, cycles * 1000);
     }
-    assert_collections(stage->heap, 4, 0, 0);
+    assert_collections(stage->heap, 5, 0, 0);
     stage_free(stage);
 }
 
