@@ -4,6 +4,10 @@
 include(${PROJECT_SOURCE_DIR}/cmake/tcmalloc.cmake)
 riffle_require(RIFFLE_CMOCKA cmocka cmocka.h libcmocka-dev)
 
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    add_compile_definitions(EMULATED=1)
+endif()
+
 set(private ${CMAKE_CURRENT_BINARY_DIR}/private_names)
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/support/private_names.py)
 add_custom_command(OUTPUT ${private}.c BYPRODUCTS ${private}.h

@@ -80,7 +80,9 @@ static bool straggler_handle(struct thread *thread, const struct sighting *sight
     uint64_t patience = world->policy.late_warning;
     const char *obstacle = interruption_obstacle(thread, sighting->status);
     if (!obstacle && sighting->outside) {
-        interruption_send(thread, asleep);
+        /* A sleeper that an earlier signal has woken looks runnable until it gets a CPU. */
+        thread->watch.woken |= asleep;
+        interruption_send(thread, thread->watch.woken);
     }
     bool had_its_chance = obstacle || thread->watch.signals > MIN_LOOKS;
     thread->watch.signals++;

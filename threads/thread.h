@@ -61,6 +61,7 @@ struct watch {
     uint64_t asleep_since; /* or 0 */
     unsigned signals;      /* the looks since it became a straggler, each of which may send one */
     bool straggler, warned;
+    bool woken; /* it was asleep when a signal was sent */
 };
 
 /* A signal that has been sent to a thread, and where its handler writes. See interruption.h. */

@@ -105,7 +105,7 @@ static void container_pretend(riffle_heap *heap, size_t limit) {
 
 static void a_heap_without_max_heap_leaves_room_for_the_rest_of_its_container(void **state) {
     (void)state;
-    if (SANITIZED) {
+    if (SANITIZED || EMULATED) {
         skip();
     }
     enum { COUNT = 90000 };

@@ -1,6 +1,7 @@
 /* Threads that compute or sleep with no blocking scope and no safepoint. */
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -168,6 +169,38 @@ static void a_heap_is_compacted_and_trimmed_beside_a_thread_that_sleeps_for_good
     }
 }
 
+static void *hog_run(void *unused) {
+    compute_until_released();
+    return unused;
+}
+
+/* The signal makes the sleeper runnable, and the collector looks many times before it runs. */
+static void a_sleeper_that_waits_for_a_cpu_to_take_its_signal_is_still_a_sleeper(void **state) {
+    (void)state;
+    heap_begin(EAGER ",max_heap=64m");
+    pthread_t sleeper = straggler_start(sleeper_run, NULL);
+    const struct thread *record = LIST_FIRST(&heap->collector.world.threads);
+    AWAIT(task_status(record->task).state == TASK_ASLEEP);
+    pthread_t hog = straggler_start(hog_run, NULL);
+    cpu_set_t one, others;
+    CPU_ZERO(&one);
+    CPU_SET((unsigned)sched_getcpu(), &one);
+    REQUIRE(sched_getaffinity(0, sizeof others, &others) == 0);
+    CPU_XOR(&others, &others, &one);
+    (void)pthread_setaffinity_np(heap->control.id, sizeof others, &others); /* if there are any */
+    REQUIRE(pthread_setaffinity_np(hog, sizeof one, &one) == 0 &&
+            pthread_setaffinity_np(sleeper, sizeof one, &one) == 0 &&
+            pthread_setschedparam(sleeper, SCHED_BATCH, &(struct sched_param){0}) == 0);
+    uint64_t moved = stat_of(RIFFLE_STAT_EVACUATED_BYTES);
+    riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
+    moved = stat_of(RIFFLE_STAT_EVACUATED_BYTES) - moved;
+    straggler_release(sleeper);
+    thread_join(hog);
+    assert_true(moved > 0 && stat_of(RIFFLE_STAT_STRAGGLERS) >= 1);
+    assert_int_equal(stat_of(RIFFLE_STAT_FULL_CYCLES), 0);
+    heap_end();
+}
+
 static void table_build(void) {
     garbage_make(100 * MB);
 }
@@ -266,7 +299,7 @@ static void child_check(void (*body)(void)) {
 
 static void threads_that_only_lack_a_cpu_bring_no_handler(void **state) {
     (void)state;
-    if (SANITIZED) {
+    if (SANITIZED || EMULATED) {
         skip(); /* their allocators and locks sleep outside the library */
     }
     child_check(crowd_keep_the_rules);
@@ -402,6 +435,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_collection_goes_on_beside_a_computation_and_moves_nothing),
         cmocka_unit_test(a_heap_is_compacted_and_trimmed_beside_a_thread_that_sleeps_for_good),
+        cmocka_unit_test(a_sleeper_that_waits_for_a_cpu_to_take_its_signal_is_still_a_sleeper),
         cmocka_unit_test(a_lock_inside_libc_may_be_held_while_its_holder_allocates),
         cmocka_unit_test(a_thread_that_blocks_every_signal_holds_up_nobody),
         cmocka_unit_test(threads_that_only_lack_a_cpu_bring_no_handler),

@@ -166,6 +166,8 @@ CATALOG = {
                "!(summons->asleep && where.at_system_call)", "false"),
         Mutant("never recall a thread that has gone to sleep", "control/control.c",
                "stragglers_recall(&collector->world, order.full || order.quiet);", ""),
+        Mutant("take a woken sleeper for a computation", "threads/stragglers.c",
+               "thread->watch.woken |= asleep;", "thread->watch.woken = asleep;"),
         Mutant("interrupt a JIT's thread", SAFEPOINT,
                "STORE(&thread->exposed, true, RELAXED);", ""),
     ],

@@ -22,6 +22,11 @@
 #define SANITIZED 0
 #endif
 
+/* Under qemu, whose own memory counts in the RSS, and whose own locks put threads to sleep. */
+#ifndef EMULATED
+#define EMULATED 0
+#endif
+
 /* cmocka's assertions work on the main thread of the main process only. This works anywhere. */
 #define REQUIRE(condition) CHECK(condition, "%s:%d: %s", __FILE__, __LINE__, #condition)
 
