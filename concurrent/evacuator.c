@@ -27,8 +27,10 @@ static inline UNSANITIZED void words_copy(uintptr_t to, uintptr_t from, size_t s
     }
 }
 
+/* An object of over `*largest` bytes stays. That bound falls when there is no room, so that a full
+ * heap is not searched again for each object of a region. */
 ALWAYS_INLINE ref_t object_evacuate(struct evacuator *evacuator, struct gclab *gclab, ref_t object,
-                                    size_t largest, enum breakpoint point) {
+                                    size_t *largest, enum breakpoint point) {
     const struct space *space = evacuator->free_set->space;
     header_t header = header_load(object);
     if (header_tag(header) != TAG_PLAIN || (header & HEADER_IMMOVABLE)) {
@@ -37,11 +39,12 @@ ALWAYS_INLINE ref_t object_evacuate(struct evacuator *evacuator, struct gclab *g
     const struct type *type = type_of(header);
     size_t size = object_size(object, type);
     unsigned fail_one_in = LOAD(&evacuator->fail_one_in, RELAXED);
-    if (size > largest || UNLIKELY(fail_one_in && bits_mix(object) % fail_one_in == 0)) {
+    if (size > *largest || UNLIKELY(fail_one_in && bits_mix(object) % fail_one_in == 0)) {
         return pins_hold(space, object);
     }
     struct copy_room room = gclab_reserve(gclab, evacuator->free_set, type, size);
     if (!room.lab) {
+        *largest = size - 1;
         return pins_hold(space, object);
     }
     ref_t copy = room.start + type_lead(type);
@@ -66,12 +69,12 @@ struct frame_work {
 };
 
 static void frame_slot_evacuate(void *argument, void *slot, slot_kind_t kind) {
-    const struct frame_work *work = argument;
+    struct frame_work *work = argument;
     const struct space *space = work->evacuator->free_set->space;
     uintptr_t word = slot_read(space->base, slot, kind);
     ref_t object = locate_collected(space, word, kind);
     if (object) {
-        ref_t copy = object_evacuate(work->evacuator, work->gclab, object, work->largest,
+        ref_t copy = object_evacuate(work->evacuator, work->gclab, object, &work->largest,
                                      BREAK_WORKER_COPIED);
         slot_write(space->base, slot, kind, word - object + copy);
     }
@@ -99,7 +102,7 @@ static bool evacuator_step(void *argument, unsigned worker) {
     }
     struct range range = region_range(space, collection_set_region(evacuator->set, taken.start));
     BITMAP_READ_EACH_OBJECT (object, space, BITMAP_MARK, range) {
-        object_evacuate(evacuator, gclab, object, largest, BREAK_WORKER_COPIED);
+        object_evacuate(evacuator, gclab, object, &largest, BREAK_WORKER_COPIED);
     }
     breakpoint(evacuator->listeners, BREAK_REGION_EMPTIED, 0);
     return true;
@@ -114,7 +117,7 @@ ref_t evacuator_resolve(struct evacuator *evacuator, struct thread *thread, ref_
     if (header_tag(header_load(object)) != TAG_PLAIN || !LOAD(&evacuator->may_copy, ACQUIRE)) {
         return pins_hold(space, object);
     }
-    return object_evacuate(evacuator, &thread->gclab, object, MAX_BARRIER_COPY,
+    return object_evacuate(evacuator, &thread->gclab, object, &(size_t){MAX_BARRIER_COPY},
                            BREAK_BARRIER_COPIED);
 }
 

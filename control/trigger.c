@@ -30,7 +30,7 @@
 #define ALLOWANCE_PER_LIVE 12
 
 /* Where most objects live for a middling time, whole-heap cycles do the work, and only room makes
- * them rarer. While they run for more than this share of the time, and the program feels as much,
+ * them rarer. While they run for more than this share of the time, and the program feels it,
  * the allowance goes further: the heap may be this many times its live data. With the copies that
  * cycles make, that must stay within the 2.5 times that the manual promises. */
 #define STRAINED_SHARE 0.25
@@ -214,10 +214,10 @@ static size_t allowance_learn(struct trigger_history history, struct trigger_sam
         share_of(sample.duration_ns + sample.old_marking_ns, sample.whole_interval_ns);
     size_t usual = MAX_ALLOWANCE * size_max(sample.after.threads, 1);
     size_t allowance = history.allowance;
-    if (!sample.young && whole_share > STRAINED_SHARE && history.felt_share > STRAINED_SHARE) {
+    if (!sample.young && whole_share > STRAINED_SHARE && history.felt_share > HIGH_SHARE) {
         allowance = size_max(allowance, scaled(history.whole_live, GROWTH - 1)) + freed / 2;
     } else if (share < LOW_SHARE ||
-               (!sample.young && allowance > usual && history.felt_share < STRAINED_SHARE / 3)) {
+               (!sample.young && allowance > usual && history.felt_share < LOW_SHARE)) {
         allowance -= allowance / 8;
     } else if (share > HIGH_SHARE && allowance < usual) {
         allowance = size_min(allowance + freed / 4, usual);
@@ -382,10 +382,14 @@ static void generations_plan(struct trigger_plan *plan, struct trigger_settings 
                   room.free <= size_min(room.headroom / 3 + promoted, room.headroom / 3 * 2);
 }
 
-/* The whole-heap cycle that may end a rest has ageing, or it would leave dead old objects again. */
+/* Only a young cycle gains from ageing in the one before. The whole-heap cycle that may end a rest
+ * has ageing, or it would leave dead old objects again. */
 static bool ageing_suits(enum heuristics heuristics, struct trigger_history history, bool young) {
     if (heuristics == HEURISTICS_AGGRESSIVE) {
         return history.collections % 7 < 5;
+    }
+    if (!young && history.rest > 1) {
+        return false;
     }
     return !history.ageing_rest ||
            (!young && (history.ageing_rest == 1 || history.survival > SUSPECT_SURVIVAL));
