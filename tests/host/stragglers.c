@@ -215,6 +215,9 @@ static void *once_run(void *unused) {
 
 static void a_lock_inside_libc_may_be_held_while_its_holder_allocates(void **state) {
     (void)state;
+    if (UNDER_THREAD_SANITIZER) {
+        skip(); /* it has a pthread_once of its own, which holds signals back */
+    }
     heap_begin("max_heap=48m");
     pthread_t threads[] = {thread_start(once_run, NULL), thread_start(once_run, NULL)};
     thread_join(threads[0]);
