@@ -32,7 +32,7 @@
 /* Where most objects live for a middling time, whole-heap cycles do the work, and only room makes
  * them rarer. While they run for more than this share of the time, and the program feels it,
  * the allowance goes further: the heap may be this many times its live data. With the copies that
- * cycles make, that must stay within the 2.5 times that the manual promises. */
+ * cycles make, that must stay within 2.5 times, the target for a heap with no budget. */
 #define STRAINED_SHARE 0.25
 #define STRAINED_GROWTH 2.3
 
