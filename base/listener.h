@@ -32,6 +32,7 @@ enum phase {
 /* Places inside a phase or a barrier at which a test can hold a thread. */
 enum breakpoint {
     BREAK_MARK_STEP,      /* a worker has traced a batch of objects */
+    BREAK_NO_ROOM,        /* the free set has been searched in vain for room for a copy */
     BREAK_REGION_EMPTIED, /* a worker has evacuated a region */
     BREAK_UPDATE_STEP,    /* a worker has updated a stripe of the heap */
     BREAK_WORKER_COPIED,  /* a worker has copied an object, and not yet forwarded it */

@@ -161,9 +161,6 @@ ALWAYS_INLINE void slot_postpone(void *argument, void *slot, slot_kind_t kind) {
         slot_follow(tracer, slot, kind);
     } else if (!slot_is_weak(kind) && offset < judge->movable_size) {
         if (judge_may_condemn(judge, offset) || UNLIKELY(tracer->seeds)) {
-            if (kind == SLOT_INNER) {
-                locate_prefetch(word);
-            }
             slot_queue_put(tracer->waiting, slot, kind, &judge->bitmaps[offset / TILE_SIZE],
                            slot_resume, tracer);
         }

@@ -44,6 +44,7 @@ ALWAYS_INLINE ref_t object_evacuate(struct evacuator *evacuator, struct gclab *g
     }
     struct copy_room room = gclab_reserve(gclab, evacuator->free_set, type, size);
     if (!room.lab) {
+        breakpoint(evacuator->listeners, BREAK_NO_ROOM, object);
         *largest = size - 1;
         return pins_hold(space, object);
     }

@@ -25,7 +25,7 @@
 
 /* A small heap would be collected all the time if it only followed its live data. So while cycles
  * take much of the time, it is allowed more room, up to this much for each running thread and
- * this many times its live data. */
+ * this many times its live data, counting the start that every heap has. */
 #define MAX_ALLOWANCE (64 * MB)
 #define ALLOWANCE_PER_LIVE 12
 
@@ -223,7 +223,8 @@ static size_t allowance_learn(struct trigger_history history, struct trigger_sam
         allowance = size_min(allowance + freed / 4, usual);
     }
     size_t most = size_max(usual, scaled(history.whole_live, STRAINED_GROWTH - 1));
-    return size_min(allowance, size_min(most, ALLOWANCE_PER_LIVE * history.whole_live));
+    most = size_min(most, size_less(ALLOWANCE_PER_LIVE * history.whole_live, START_SIZE));
+    return size_min(allowance, most);
 }
 
 struct trigger_history trigger_learn(struct trigger_history history, struct trigger_sample sample) {

@@ -79,6 +79,14 @@ size_t locate_word(const struct space *space, uintptr_t word, struct records rec
     return count;
 }
 
+/* Asks for the lines in which the header of a small object around `address` may lie. The search
+ * would otherwise wait for the bitmap, and only then for the header. */
+ALWAYS_INLINE void locate_prefetch(uintptr_t address) {
+    for (size_t line = 0; line < 3; line++) {
+        __builtin_prefetch((const void *)(address - line * CACHE_LINE));
+    }
+}
+
 /* Most words lead to an object's start, a little way into one, or to one that is young. So the long
  * search of the bitmap comes last. */
 static ref_t locate_movable(const struct space *space, uintptr_t address, bool inner,

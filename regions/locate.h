@@ -24,14 +24,6 @@ size_t locate_word(const struct space *space, uintptr_t word, struct records rec
 ref_t locate_inexact(const struct space *space, uintptr_t word, slot_kind_t kind,
                      struct records records);
 
-/* Asks for the lines in which the header of a small object around `address` may lie. The search
- * would otherwise wait for the bitmap, and only then for the header. */
-ALWAYS_INLINE void locate_prefetch(uintptr_t address) {
-    for (size_t line = 0; line < 3; line++) {
-        __builtin_prefetch((const void *)(address - line * CACHE_LINE));
-    }
-}
-
 /* Whether a word can be used as an exact slot's is, with no search. Read the slot first: its writer
  * may have just fixed the first object. */
 ALWAYS_INLINE bool word_is_exact(const struct space *space, uintptr_t word, slot_kind_t kind) {

@@ -142,11 +142,24 @@ static void a_failed_allocation_outside_a_cycle_degenerates(void **state) {
     }
 }
 
+static void vain_search_count(void *count, enum breakpoint point, uintptr_t object) {
+    (void)object;
+    FETCH_ADD((size_t *)count, point == BREAK_NO_ROOM, RELAXED);
+}
+
+static void notice_ignore(void *argument, const struct notice *notice) {
+    (void)argument;
+    (void)notice;
+}
+
 /* Nothing is injected: what is allocated after the choice takes the room meant for the copies. */
 static void evacuation_survives_a_heap_with_no_room(void **state) {
     for (size_t i = 0; i < COUNT_OF(worker_counts); i++) {
         struct scene scene = scene_new(*state, worker_counts[i]);
         struct free_set *free_set = &scene.stage->collector->free_set;
+        size_t vain_searches = 0;
+        listeners_add(&scene.stage->collector->listeners,
+                      (struct listener){notice_ignore, vain_search_count, &vain_searches});
         stage_run_to(scene.stage, BEFORE(PHASE_EVACUATE));
         pacer_drop_reserve(&scene.stage->heap->control.pacer);
         while (free_set_room(free_set) > 256 * KB) {
@@ -155,6 +168,8 @@ static void evacuation_survives_a_heap_with_no_room(void **state) {
         stage_finish(scene.stage);
         assert_collections(scene.stage->heap, 1, 0, 0);
         assert_in_range(riffle_stat(scene.stage->heap, RIFFLE_STAT_EVACUATED_BYTES), 1, 256 * KB);
+        /* A few for each region, and not one for each object. */
+        assert_in_range(LOAD(&vain_searches, RELAXED), 1, POPULATION / 10);
         assert_true(scene_conclude(scene) < POPULATION);
     }
 }

@@ -26,6 +26,7 @@ SAFEPOINT = "threads/safepoint.c"
 SATB = "collect/satb.c"
 SEGMENT = "api/segment.c"
 THREAD = "threads/thread.c"
+TRIGGER = "control/trigger.c"
 UPDATER = "concurrent/updater.c"
 WORLD = "threads/world.c"
 
@@ -364,6 +365,15 @@ CATALOG = {
                "each_slice(full, slice_restore);", "(void)slice_restore;"),
         Mutant("follow every degeneration by a full collection", "control/control.c",
                "control->poor_degenerations < 2", "0"),
+        Mutant("search a full heap again for each copy", "concurrent/evacuator.c",
+               "*largest = size - 1;", ""),
+    ],
+    "unit-trigger": [
+        Mutant("age objects while young cycles rest", TRIGGER, "!young && history.rest > 1", "0"),
+        Mutant("grow only under heavy strain", TRIGGER,
+               "history.felt_share > HIGH_SHARE", "history.felt_share > STRAINED_SHARE"),
+        Mutant("give a tiny heap both its start and an allowance", TRIGGER,
+               "history.whole_live, START_SIZE)", "history.whole_live, 0)"),
     ],
     "host-inspection": [
         Mutant("leave slots behind in an escape", "inspect/escape.c",

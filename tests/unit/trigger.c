@@ -355,6 +355,17 @@ static void ageing_goes_on_only_while_most_aged_objects_die(void **state) {
     assert_true(sim.plan.young && sim.plan.ages);
 }
 
+static void only_the_last_whole_heap_cycle_of_a_rest_has_ageing(void **state) {
+    (void)state;
+    struct trigger_settings settings = simulation_new(GB, true, false).settings;
+    for (unsigned rest = 1; rest <= 3; rest++) {
+        struct trigger_plan plan = trigger_plan(settings, (struct trigger_history){.rest = rest},
+                                                (struct trigger_state){.used = 0});
+        assert_false(plan.young);
+        assert_int_equal(plan.ages, rest == 1);
+    }
+}
+
 static void young_cycles_that_have_grown_dear_give_way_to_a_whole_heap_one(void **state) {
     (void)state;
     struct simulation sim = simulation_new(4 * GB, true, false);
@@ -390,7 +401,22 @@ static size_t capacity_after_whole_cycles(double felt_share) {
 static void a_heap_grows_further_only_if_the_program_feels_its_cycles(void **state) {
     (void)state;
     assert_in_range(capacity_after_whole_cycles(0.05), GB * 17 / 10, GB * 18 / 10);
+    assert_in_range(capacity_after_whole_cycles(0.15), GB * 22 / 10, GB * 24 / 10);
     assert_in_range(capacity_after_whole_cycles(0.5), GB * 22 / 10, GB * 24 / 10);
+}
+
+static size_t capacity_when_busy(size_t live) {
+    struct simulation sim = simulation_new(16 * GB, true, true);
+    sim.live = live;
+    simulate(&sim, (struct program){.rate = 4, .survival = 0.04}, 2);
+    assert_true(sim.whole_cycles > 0 && sim.young_cycles > 0);
+    return sim.plan.capacity;
+}
+
+static void a_busy_heap_earns_room_only_in_proportion_to_its_live_data(void **state) {
+    (void)state;
+    assert_in_range(capacity_when_busy(400 * KB), 5 * MB, 6 * MB);
+    assert_in_range(capacity_when_busy(4 * MB), 40 * MB, 52 * MB);
 }
 
 static void the_gang_grows_under_load_and_shrinks_without(void **state) {
@@ -462,8 +488,10 @@ int main(void) {
         cmocka_unit_test(old_marking_spares_a_tight_heap_its_assists),
         cmocka_unit_test(young_cycles_are_left_out_while_they_free_nothing),
         cmocka_unit_test(ageing_goes_on_only_while_most_aged_objects_die),
+        cmocka_unit_test(only_the_last_whole_heap_cycle_of_a_rest_has_ageing),
         cmocka_unit_test(young_cycles_that_have_grown_dear_give_way_to_a_whole_heap_one),
         cmocka_unit_test(a_heap_grows_further_only_if_the_program_feels_its_cycles),
+        cmocka_unit_test(a_busy_heap_earns_room_only_in_proportion_to_its_live_data),
         cmocka_unit_test(the_gang_grows_under_load_and_shrinks_without),
         cmocka_unit_test(the_nursery_soon_forgets_a_busier_time),
         cmocka_unit_test(a_heap_full_of_live_data_waits_for_allocation),
