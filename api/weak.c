@@ -7,6 +7,7 @@
 #include "api/allocate.h"
 #include "concurrent/barriers.h"
 #include "os/clock.h"
+#include "os/signals.h"
 
 bool riffle_is_cleared_(const void *slot) {
     THREAD_CALL();
@@ -116,6 +117,10 @@ size_t riffle_run_finalizers(uint64_t wait_ns) {
             return count;
         }
     }
+}
+
+void riffle_block_signals_(const riffle_heap *heap) {
+    signals_block_hosts(heap->collector.world.policy.interrupt_signal);
 }
 
 void riffle_end_waiting_(riffle_heap *heap) {

@@ -33,7 +33,7 @@ const struct option option_table[] = {
      .worked_out = "max_heap",
      .meaning = "The size that the heap tries to stay under. It goes beyond rather than fail."},
     {OPTION(region_size, OPTION_SIZE), .min = 64 * KB, .max = 32 * MB,
-     .worked_out = "512k; less under 16m, more over 32g",
+     .worked_out = "512k; less under 16m, more over 32g; 64k with poison",
      .meaning = "The unit of evacuation. A heap needs at least 8 regions."},
     {OPTION(mode, OPTION_CHOICE), .choices = modes, .preset = "generational",
      .meaning = "generational mostly collects young objects only; satb traces the whole heap in "

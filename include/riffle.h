@@ -273,7 +273,8 @@ bool riffle_explain_out_of_memory(riffle_error *error);
 /* Stores `value` and gives what the slot held. Sequentially consistent. */
 #define riffle_exchange(slot, value) RIFFLE_EXCHANGE_(slot, value, RIFFLE_UNIQUE_)
 
-/* The same three for a RIFFLE_TAGGED slot, whose words are of the type uint64_t. */
+/* Load, store and compare-and-swap for a RIFFLE_TAGGED slot, whose words are of the type uint64_t.
+ */
 #define riffle_load_word(slot) RIFFLE_LOAD_WORD_(slot, RIFFLE_UNIQUE_)
 #define riffle_store_word(slot, word) RIFFLE_STORE_WORD_(slot, word, RIFFLE_UNIQUE_)
 #define riffle_cas_word(slot, expected, desired)                                                   \

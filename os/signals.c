@@ -66,6 +66,18 @@ int signal_borrow(int wanted, signal_handler *handler) {
     return 0;
 }
 
+void signals_block_hosts(int wanted) {
+    const int kept[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        sigdelset(&blocked, kept[i]);
+    }
+    sigdelset(&blocked, wanted ? wanted : SIGURG);
+    sigdelset(&blocked, wanted ? wanted : SIGRTMAX - RESERVED_AT_TOP);
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+}
+
 void signal_send(struct task task, int signal) {
     syscall(SYS_tgkill, getpid(), task.id, signal);
 }

@@ -17,6 +17,10 @@ int signal_parse(const char *text);
  * use, since the host may have taken the signal back. */
 int signal_borrow(int wanted, signal_handler *handler);
 
+/* Blocks every signal in the caller, except those that report its own faults and the first
+ * candidates of signal_borrow. */
+void signals_block_hosts(int wanted);
+
 void signal_send(struct task task, int signal);
 
 /* Where a handler's thread was. */

@@ -38,6 +38,9 @@ bool riffle_hold_new_(riffle_hold_ *hold, const void *pointer);
 bool riffle_hold_again_(riffle_hold_ *copy);
 void riffle_hold_free_(riffle_hold_ *hold);
 
+/* Blocks, in the caller, the signals that a thread which runs destructors has no use for. */
+void riffle_block_signals_(const riffle_heap *heap);
+
 /* From now on riffle_run_finalizers does not wait. */
 void riffle_end_waiting_(riffle_heap *heap);
 

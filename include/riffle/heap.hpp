@@ -3,6 +3,7 @@
 #define RIFFLE_HEAP_HPP
 
 #include <atomic>
+#include <csignal>
 #include <memory>
 #include <new>
 #include <stdexcept>
@@ -55,6 +56,7 @@ class heap {
             throw error(why.message);
         }
         if (who == destructors::own_thread) {
+            const signal_shield shield(get());
             reaper_ = std::make_unique<std::thread>(&heap::reap, this);
         }
     }
@@ -102,6 +104,21 @@ class heap {
   private:
     struct closer {
         void operator()(riffle_heap *closed) const noexcept { riffle_heap_destroy(closed); }
+    };
+
+    /* A new thread inherits this mask, and so takes no signal that the host waits for elsewhere. */
+    class signal_shield {
+      public:
+        explicit signal_shield(const riffle_heap *of) noexcept {
+            pthread_sigmask(SIG_BLOCK, nullptr, &before_);
+            riffle_block_signals_(of);
+        }
+        ~signal_shield() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+        signal_shield(const signal_shield &) = delete;
+        signal_shield &operator=(const signal_shield &) = delete;
+
+      private:
+        sigset_t before_{};
     };
 
     size_t queued_run(uint64_t wait_ns = 0) const noexcept {

@@ -10,7 +10,7 @@
 
 /* Anywhere in a class, under any access: lists each member and weak, each struct that
  * has a RIFFLE_FIELDS of its own, and each array of those. What its bases list counts too. The
- * class may not be local to a function. */
+ * list may have 64 entries, and the class may not be local to a function. */
 #define RIFFLE_FIELDS(...)                                                                         \
     struct riffle_tag_;                                                                            \
     auto riffle_announce_() const->decltype(static_cast<void>(                                     \

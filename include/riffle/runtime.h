@@ -184,7 +184,8 @@ static inline void riffle_frame_unwind(riffle_frame *top) {
  * pointer at `top` points at each safepoint. So pushing and popping a value are plain C, and what
  * lies above the top keeps nothing alive. The rules for mapped slots apply below the top. To move
  * the values, as realloc does, set `frame.slots` and the top with no safepoint in between. Pop the
- * stack with riffle_frame_pop(&stack->frame). */
+ * stack with riffle_frame_pop(&stack->frame). The values are plain pointers or tagged words of any
+ * scheme, of which riffle_value is one. */
 
 typedef struct riffle_value_stack {
     riffle_frame frame;

@@ -8,9 +8,11 @@ typedef struct riffle_value {
     uint64_t bits;
 } riffle_value;
 
-/* A value in an object or a root. List it in RIFFLE_TYPE like any other slot. */
+/* The scheme of these values, for the calls that take a mask and a match. */
 #define RIFFLE_VALUE_MASK UINT64_C(0xffff800000000007)
 #define RIFFLE_VALUE_MATCH UINT64_C(0)
+
+/* A value in an object or a root. List it in RIFFLE_TYPE like any other slot. */
 typedef RIFFLE_TAGGED(RIFFLE_VALUE_MASK, RIFFLE_VALUE_MATCH) riffle_value_slot;
 
 #define riffle_load_value(slot) riffle_value_of_bits(riffle_load_word(slot))

@@ -1,4 +1,7 @@
-/* Roots on threads that are not attached, and waiting. */
+/* Roots on threads that are not attached, waiting, and signals. */
+#include <array>
+#include <future>
+
 #include "fixture.hpp"
 
 namespace {
@@ -80,6 +83,31 @@ void a_member_is_a_lock_free_stack(void **) {
     assert_true(heap.stat(RIFFLE_STAT_CONCURRENT_CYCLES) > 0);
 }
 
+bool is_blocked(int signal) {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    return sigismember(&mask, signal) == 1;
+}
+
+struct mask_witness {
+    std::promise<std::array<bool, 3>> *seen;
+    ~mask_witness() {
+        seen->set_value({is_blocked(SIGTERM), is_blocked(SIGSEGV), is_blocked(SIGUSR2)});
+    }
+};
+
+void the_thread_of_destructors_leaves_the_hosts_signals_alone(void **) {
+    std::promise<std::array<bool, 3>> seen;
+    riffle::heap heap("max_heap=16m,interrupt_signal=usr2");
+    assert_false(is_blocked(SIGTERM));
+    attached(heap, [&] { riffle::make<mask_witness>(&seen); });
+    heap.collect();
+    const auto [termination, fault, interruption] = seen.get_future().get();
+    assert_true(termination);
+    assert_false(fault || interruption);
+    assert_true(heap.stat(RIFFLE_STAT_CONCURRENT_CYCLES) > 0);
+}
+
 } // namespace
 
 int main() {
@@ -87,6 +115,7 @@ int main() {
         cmocka_unit_test(any_thread_may_copy_and_destroy_a_root),
         cmocka_unit_test(a_mutex_and_a_condition_variable_wait_in_a_blocking_scope),
         cmocka_unit_test(a_member_is_a_lock_free_stack),
+        cmocka_unit_test(the_thread_of_destructors_leaves_the_hosts_signals_alone),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -354,6 +354,8 @@ CATALOG = {
     "cpp-threads": [
         Mutant("leak a root that is freed with no attachment", "api/holds.c",
                "heap->serial == errand->hold->heap", "!heap"),
+        Mutant("let the thread of destructors take the host's signals", "include/riffle/heap.hpp",
+               "riffle_block_signals_(of);", "(void)of;"),
     ],
     "host-fibers": [
         Mutant("skip a resuming fiber's stack", SAFEPOINT, "thread_catch_up(thread, to);", ""),

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <riffle.h>
+#include <riffle/containers.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -29,7 +30,6 @@ static void filter_load(char **names) {
     }
     /* This program's own. */
     REQUIRE(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(exit_group), 0) == 0);
-    REQUIRE(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(clock_nanosleep), 0) == 0);
     if (seccomp_load(filter) != 0) {
         exit(77);
     }
@@ -94,9 +94,11 @@ int main(int argc, char **argv) {
 
     heap = riffle_heap_create("poison=on,verify=on", NULL);
     REQUIRE(heap && riffle_attach(heap) == 0);
+    riffle_table *table = riffle_table_new(0);
     for (int i = 0; i < 100; i++) {
-        REQUIRE(riffle_new_bytes(1000));
+        REQUIRE(table && riffle_table_put(table, &i, sizeof i, riffle_new_bytes(1000)));
     }
+    REQUIRE(riffle_table_count(table) == 100);
     riffle_heap_destroy(heap);
     return 0;
 }
