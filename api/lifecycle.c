@@ -136,6 +136,9 @@ void riffle_heap_destroy(riffle_heap *heap) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     riffle_blocking_begin();
     process_remove_heap(heap);
+    if (heap->collector.space.checks) {
+        verifier_finish(&heap->verifier);
+    }
     heap_close(heap);
     riffle_blocking_end();
     pthread_setcancelstate(cancel_state, NULL);

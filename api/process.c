@@ -60,6 +60,7 @@ static void fork_finish(bool child) {
             collector_adopt_finalizers(&heap->collector);
             world_forget_other_threads(&heap->collector.world);
             roots_forget_other_threads(&heap->collector.roots[ROOTS_STRONG]);
+            ledger_forget_roots(&heap->collector.ledger);
             large_drop_claims(&heap->collector.free_set);
             commit_drop_pieces(&heap->collector.free_set);
             control_forget_threads(&heap->control);
@@ -120,6 +121,7 @@ __attribute__((destructor(101))) static void process_exit(void) {
     LIST_FOREACH (heap, &process_heaps, link) {
         if (sanitizers.memcheck) {
             heap_end_threads(heap);
+            roots_point_to_nodes(&heap->collector.roots[ROOTS_STRONG]);
         }
         observers_finish(&heap->observers);
     }

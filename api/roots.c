@@ -86,8 +86,13 @@ int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind) {
         (!pthread_getspecific(exit_key) && pthread_setspecific(exit_key, &exit_key))) {
         return ENOMEM;
     }
-    return roots_add(&heap->collector.roots[ROOTS_STRONG], (struct range){start, start + n * WORD},
-                     slot_is_tagged(kind) ? kind : SLOT_LOOSE, root_host(start));
+    struct range range = {start, start + n * WORD};
+    int status = roots_add(&heap->collector.roots[ROOTS_STRONG], range,
+                           slot_is_tagged(kind) ? kind : SLOT_LOOSE, root_host(start));
+    if (status == 0) {
+        ledger_add_roots(&heap->collector.ledger, range);
+    }
+    return status;
 }
 
 int(riffle_root_add)(riffle_heap *heap, void *slots, size_t n) {
@@ -102,6 +107,7 @@ void riffle_root_remove(riffle_heap *heap, void *slots) {
     if (!root.slots.start) {
         report_warning("riffle_root_remove: %p is not a root, and is ignored", slots);
     }
+    ledger_remove_roots(&heap->collector.ledger, root.slots);
     /* Healed as well, so that the caller may read them, or add them again, until it next polls. */
     bool needed = context_marking() || RIFFLE_CONTEXT->forwarding;
     for (uintptr_t slot = root.slots.start; needed && slot < root.slots.end; slot += WORD) {

@@ -156,7 +156,8 @@ struct option_text option_allowed(const struct option *option) {
             "auto, or the name or number of SIGURG, SIGUSR1, SIGUSR2, SIGPWR, SIGWINCH, SIGVTALRM, "
             "SIGPROF, SIGXCPU, SIGIO or a real-time signal such as SIGRTMIN+3"};
     case OPTION_TARGET:
-        return (struct option_text){"stderr, stdout, off, or a path in which %p is the process id"};
+        return (struct option_text){
+            "stderr (or on), stdout, off, or a path in which %p is the process id"};
     case OPTION_NAME:
     case OPTION_PREFIX:
         return (struct option_text){"up to 63 letters, digits and underscores, or none"};

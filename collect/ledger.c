@@ -7,6 +7,10 @@
 /* The writer of an entry that a review has made. */
 #define REVIEWER 0
 
+/* Roots that lie within this many words of each other never compete for a place. */
+#define ROOT_PLACES ((size_t)1 << 20)
+#define ROOTS_SIZE (ROOT_PLACES * sizeof(struct ledger_root))
+
 static size_t entries_size(const struct ledger *ledger) {
     return ledger->space->size / NARROW_SIZE * sizeof(struct ledger_entry);
 }
@@ -14,24 +18,65 @@ static size_t entries_size(const struct ledger *ledger) {
 bool ledger_init(struct ledger *ledger, const struct space *space) {
     *ledger = (struct ledger){.space = space, .period = 1};
     ledger->entries = pages_reserve(entries_size(ledger));
-    return ledger->entries != NULL;
+    ledger->roots = pages_reserve(ROOTS_SIZE);
+    return ledger->entries && ledger->roots;
 }
 
 void ledger_destroy(struct ledger *ledger) {
     if (ledger->entries) {
         pages_unreserve(ledger->entries, entries_size(ledger));
     }
+    pages_unreserve(ledger->roots, ROOTS_SIZE);
 }
 
 static struct ledger_entry *entry_of(const struct ledger *ledger, uintptr_t slot) {
     return &ledger->entries[(slot - ledger->space->base) / NARROW_SIZE];
 }
 
+static struct ledger_root *root_place(const struct ledger *ledger, uintptr_t slot) {
+    return &ledger->roots[slot / WORD % ROOT_PLACES];
+}
+
+/* Of any slot, or NULL. */
+static struct ledger_entry *entry_find(const struct ledger *ledger, uintptr_t slot) {
+    if (slot - ledger->space->base < ledger->space->size) {
+        return entry_of(ledger, slot);
+    }
+    struct ledger_root *root = root_place(ledger, slot);
+    return LOAD(&root->slot, ACQUIRE) == slot ? &root->entry : NULL;
+}
+
+void ledger_add_roots(struct ledger *ledger, struct range slots) {
+    for (uintptr_t slot = slots.start; ledger->roots && slot < slots.end; slot += WORD) {
+        struct ledger_root *root = root_place(ledger, slot);
+        uintptr_t owner = 0;
+        if (CAS(&root->slot, &owner, UINTPTR_MAX, ACQUIRE, RELAXED)) {
+            root->entry = (struct ledger_entry){LOAD((const slot_t *)slot, RELAXED), ledger->period,
+                                                REVIEWER};
+            STORE(&root->slot, slot, RELEASE);
+        }
+    }
+}
+
+void ledger_remove_roots(struct ledger *ledger, struct range slots) {
+    for (uintptr_t slot = slots.start; ledger->roots && slot < slots.end; slot += WORD) {
+        if (entry_find(ledger, slot)) {
+            STORE(&root_place(ledger, slot)->slot, 0, RELEASE);
+        }
+    }
+}
+
+void ledger_forget_roots(struct ledger *ledger) {
+    if (ledger->roots) {
+        pages_release(ledger->roots, ROOTS_SIZE);
+    }
+}
+
 /* An entry of an earlier period may name an earlier writer, which only spares the slot one
  * comparison. */
 void ledger_enter(struct ledger *ledger, const void *slot, uintptr_t word, pid_t writer) {
-    if ((uintptr_t)slot - ledger->space->base < ledger->space->size) {
-        struct ledger_entry *entry = entry_of(ledger, (uintptr_t)slot);
+    struct ledger_entry *entry = entry_find(ledger, (uintptr_t)slot);
+    if (entry) {
         STORE(&entry->word, word, RELAXED);
         STORE(&entry->period, ledger->period, RELAXED);
         pid_t before = EXCHANGE(&entry->writer, writer, RELAXED);
@@ -69,16 +114,23 @@ void ledger_begin_review(struct ledger *ledger) {
 
 bool ledger_agrees(struct ledger *ledger, const void *slot, slot_kind_t kind) {
     const struct space *space = ledger->space;
+    struct ledger_entry *kept = entry_find(ledger, (uintptr_t)slot);
+    if (!kept) {
+        return true;
+    }
     uintptr_t word = locate_forwarded(space, slot_read(space->base, slot, kind), kind);
-    struct ledger_entry entry = *entry_of(ledger, (uintptr_t)slot);
+    struct ledger_entry entry = *kept;
     if (word || entry.period) {
-        *entry_of(ledger, (uintptr_t)slot) =
-            (struct ledger_entry){word, ledger->period + 1, REVIEWER};
+        *kept = (struct ledger_entry){word, ledger->period + 1, REVIEWER};
     }
     if (entry.period != ledger->period) {
         return ledger->out_of_date || !word || entry.period;
     }
-    return ledger->out_of_date || entry.writer == LEDGER_UNKNOWN ||
+    /* A range of roots may have plain data among its slots. */
+    bool is_data = (uintptr_t)slot - space->base >= space->size &&
+                   !space_holds(space, word_address(word, kind)) &&
+                   !space_holds(space, word_address(entry.word, kind));
+    return ledger->out_of_date || entry.writer == LEDGER_UNKNOWN || is_data ||
            locate_forwarded(space, entry.word, kind) == word;
 }
 

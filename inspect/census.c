@@ -115,6 +115,12 @@ void census_reach(struct census *census, ref_t object) {
     }
 }
 
+static ref_t census_object(const struct census *census, size_t index) {
+    return index < census->first_large
+               ? census->space->base + (index + 1) * WORD
+               : large_page_address(census->space, index - census->first_large) + LARGE_LEAD;
+}
+
 ref_t census_next(struct census *census) {
     if (census->depth) {
         return census->stack[--census->depth];
@@ -122,8 +128,14 @@ ref_t census_next(struct census *census) {
     if (!overflow_count(&census->overflow)) {
         return 0;
     }
-    size_t index = overflow_take(&census->overflow);
-    return index < census->first_large
-               ? census->space->base + (index + 1) * WORD
-               : large_page_address(census->space, index - census->first_large) + LARGE_LEAD;
+    return census_object(census, overflow_take(&census->overflow));
+}
+
+void census_visit_unreached(const struct census *census, void (*visit)(void *, ref_t),
+                            void *argument) {
+    for (size_t i = 0; (i = bits_find(census->listed, i, census->end, true)) < census->end; i++) {
+        if (!bits_get(census->reached, i)) {
+            visit(argument, census_object(census, i));
+        }
+    }
 }

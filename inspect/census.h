@@ -40,4 +40,8 @@ void census_reach(struct census *census, ref_t object);
 /* The next queued object, or 0. */
 ref_t census_next(struct census *census);
 
+/* Visits the listed objects that have not been reached. */
+void census_visit_unreached(const struct census *census, void (*visit)(void *, ref_t),
+                            void *argument);
+
 #endif

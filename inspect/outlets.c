@@ -81,8 +81,8 @@ void outlets_claim(struct outlets *outlets, struct outlets_list *claimed) {
         if (!sink_is_stream(target)) {
             path_insert_label(target, outlets->label);
         } else if (outlet == OUTLET_TRACE) {
-            report_warning("this heap is not traced, since another writes its trace to %s; a path "
-                           "gives each heap a file",
+            report_warning("this heap is not traced, since another writes its trace to %s; name a "
+                           "regular file, and each heap gets its own",
                            target);
             native_free(target);
             outlets->targets[outlet] = NULL;

@@ -3,6 +3,7 @@
 It only reads memory, so it works on a core too. api/debugger.c tells it where everything is.
 """
 
+import re
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -261,27 +262,58 @@ def slot_of(value: Any, kind: int) -> Slot:
     return Slot(read(place, value.type.sizeof) if place else bits, kind, place)
 
 
+def handle_target(handle: int) -> int:
+    """A handle is the address of a slot, with its kind in the low bits."""
+    return handle and forwarded(read(handle - handle % WORD))
+
+
+def is_handle(value: Any) -> bool:
+    plain = value.type.strip_typedefs()
+    is_pointer = plain.code == gdb.TYPE_CODE_PTR
+    return bool(is_pointer and plain.target().strip_typedefs().tag == "riffle_handle")
+
+
+def class_of(value: Any) -> Optional[str]:
+    """Which of the pointer classes of riffle.hpp a value is of."""
+    found = re.fullmatch(r"riffle::(member|weak|root)<.*>", value.type.strip_typedefs().tag or "")
+    return found[1] if found else None
+
+
+def class_target(value: Any) -> int:
+    if class_of(value) == "root":
+        target, offset = handle_target(int(value["hold_"]["handle"])), value["hold_"]["offset"]
+    else:
+        target = forwarded(int(value["word_"]))
+        offset = value["offset_"] if class_of(value) == "weak" else 0
+    return target and target + int(offset)
+
+
 def pointer_in(value: Any) -> Any:
-    """A slot as the pointer that it stands for; any other value as it is."""
+    """A slot or a handle as the pointer that it stands for; any other value as it is."""
+    if value.type.strip_typedefs().code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF):
+        value = value.referenced_value()
+    if class_of(value):
+        pointer = value.type.strip_typedefs().template_argument(0).pointer()
+        return gdb.Value(class_target(value)).cast(pointer)
+    if is_handle(value):
+        return gdb.Value(handle_target(int(value))).cast(gdb.lookup_type("void").pointer())
     shape = slot_shape(value.type)
-    if not shape:
-        return value
-    address = gdb.Value(slot_of(value, shape[0]).target())
-    return address.cast(shape[1])
+    return gdb.Value(slot_of(value, shape[0]).target()).cast(shape[1]) if shape else value
 
 
 class SlotPrinter:
-    def __init__(self, value: Any, kind: int) -> None:
-        self.value, self.slot = value, slot_of(value, kind)
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
     def to_string(self) -> str:
-        return str(self.slot if self.slot.is_tagged() else pointer_in(self.value))
+        shape = slot_shape(self.value.type)
+        slot = slot_of(self.value, shape[0]) if shape else None
+        return str(slot if slot and slot.is_tagged() else pointer_in(self.value))
 
 
 def printer_for(value: Any) -> Optional[SlotPrinter]:
-    shape = slot_shape(value.type)
-    readable = shape and layout() and not value.is_optimized_out
-    return SlotPrinter(value, shape[0]) if shape and readable else None
+    ours = slot_shape(value.type) or class_of(value)
+    return SlotPrinter(value) if ours and layout() and not value.is_optimized_out else None
 
 
 def stale_advice(heap: Heap) -> str:
@@ -413,7 +445,7 @@ class Load(gdb.Function):
 
     def invoke(self, *arguments: Any) -> Any:
         (slot,) = arguments
-        is_address = slot.type.strip_typedefs().code == gdb.TYPE_CODE_PTR
+        is_address = slot.type.strip_typedefs().code == gdb.TYPE_CODE_PTR and not is_handle(slot)
         return pointer_in(slot.dereference() if is_address else slot)
 
 

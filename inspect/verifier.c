@@ -78,11 +78,12 @@ static _Noreturn void verifier_fail(const struct verifier *verifier, const void 
     } else if (slot) {
         (void)snprintf(who, sizeof who, "the root or frame slot at %p", (const void *)slot);
     }
+    bool after = boundary && boundary->kind != NOTICE_TRIGGER;
+    const char *next = boundary ? "a collection" : "the heap's end";
     report_fatal("verifier, %s %s: %s holds %#zx (%s), which %s. Was a slot written without a "
                  "barrier (by assignment, memcpy or qsort), or a pointer kept outside a root?",
-                 boundary->kind == NOTICE_TRIGGER ? "before" : "after",
-                 boundary->kind == NOTICE_TRIGGER ? "a collection" : phase_name(boundary->phase),
-                 who, ref, place_text(space, ref).text, problem);
+                 after ? "after" : "before", after ? phase_name(boundary->phase) : next, who, ref,
+                 place_text(space, ref).text, problem);
 }
 
 /* What object_epoch gives for an aged object. It is no member of EPOCH_ANY. */
@@ -157,13 +158,32 @@ static const char *object_problem(const struct verifier *verifier, ref_t object)
     return NULL;
 }
 
+static void slot_review(void *argument, void *slot, slot_kind_t kind) {
+    struct verifier *verifier = argument;
+    struct collector *collector = verifier->collector;
+    if (!slot_is_weak(kind) && !ledger_agrees(&collector->ledger, slot, kind)) {
+        verifier_fail(verifier, slot, slot_read(collector->space.base, slot, kind),
+                      "no barrier stored there");
+    }
+}
+
+/* A slip is one even if its object has died since. The slots of a doomed object may lead to memory
+ * that has been freed, and those of an original are no longer kept up. */
+static void unreached_review(void *argument, ref_t object) {
+    struct verifier *verifier = argument;
+    header_t header = header_load(object);
+    if (header_tag(header) != TAG_FORWARDED && !object_is_doomed(verifier, object)) {
+        verifier->holder = object;
+        object_visit(object, type_of(header), slot_review, verifier);
+    }
+}
+
 static void slot_check(void *argument, void *slot, slot_kind_t kind) {
     struct verifier *verifier = argument;
     const struct space *space = &verifier->collector->space;
     uintptr_t word = slot_read(space->base, slot, kind);
-    if (verifier->reviews && verifier->holder && !slot_is_weak(kind) &&
-        !ledger_agrees(&verifier->collector->ledger, slot, kind)) {
-        verifier_fail(verifier, slot, word, "no barrier stored there");
+    if (verifier->reviews) {
+        slot_review(verifier, slot, kind);
     }
     ref_t ref = locate_target(space, word, kind, ALL_RECORDS);
     if (!ref && !slot_is_tagged(kind)) { /* a tagged word that leads to no object is a number */
@@ -255,6 +275,9 @@ static void verifier_run(struct verifier *verifier) {
                      verifier);
     }
     if (verifier->reviews) {
+        if (!verifier->boundary->abandoned) {
+            census_visit_unreached(&verifier->census, unreached_review, verifier);
+        }
         ledger_end_review(&collector->ledger);
         /* A full collection rewrites slots to copies that the ledger can no longer follow. */
         collector->ledger.out_of_date = verifier->boundary->abandoned;
@@ -278,6 +301,16 @@ static void verifier_notice(void *argument, const struct notice *notice) {
         world_stop(&collector->world);
         verifier_run(verifier);
         world_release(&collector->world);
+    }
+}
+
+void verifier_finish(struct verifier *verifier) {
+    if (census_init(&verifier->census, &verifier->collector->space)) {
+        verifier->boundary = NULL;
+        verifier->expected = EXPECT_TIDY;
+        census_begin(&verifier->census);
+        census_visit_unreached(&verifier->census, unreached_review, verifier);
+        census_destroy(&verifier->census);
     }
 }
 

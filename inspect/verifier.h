@@ -10,13 +10,17 @@
 struct verifier {
     struct collector *collector;
     struct census census;
-    const struct notice *boundary;
-    unsigned expected; /* what holds at this boundary */
-    bool reviews;      /* whether slots are compared with the ledger here */
-    ref_t holder;      /* whose slots are being checked; 0 for the roots */
-    uint64_t runs;     /* atomic */
+    const struct notice *boundary; /* NULL at the heap's end */
+    unsigned expected;             /* what holds at this boundary */
+    bool reviews;                  /* whether slots are compared with the ledger here */
+    ref_t holder;                  /* whose slots are being checked; 0 for the roots */
+    uint64_t runs;                 /* atomic */
 };
 
 struct listener verifier_listener(struct verifier *verifier, struct collector *collector);
+
+/* Under `check`, once the heap's threads have ended: compares every object with the ledger. It
+ * reads no root, since the program may have freed those. */
+void verifier_finish(struct verifier *verifier);
 
 #endif

@@ -146,6 +146,15 @@ void roots_forget_other_threads(struct roots *roots) {
     }
 }
 
+void roots_point_to_nodes(struct roots *roots) {
+    lock_acquire(&roots->lock);
+    struct root_range *range = NULL;
+    LIST_FOREACH (range, &roots->ranges, link) {
+        range->node = tfind(range, &roots->tree, range_compare);
+    }
+    lock_release(&roots->lock);
+}
+
 struct root_slots roots_find(struct roots *roots, struct range addresses) {
     struct root_range key = {.slots = addresses};
     lock_acquire(&roots->lock);

@@ -31,6 +31,7 @@ struct root_range {
     struct range slots;
     slot_kind_t kind;
     pthread_t host; /* the thread whose stack's mapping holds it, or 0 */
+    void *node;     /* see roots_point_to_nodes */
     unsigned readers;
     bool is_block;
     bool is_young; /* it is on the young list */
@@ -64,6 +65,10 @@ int roots_add(struct roots *roots, struct range slots, slot_kind_t kind, pthread
 
 /* In the child of a fork: removes the ranges whose host is another thread. */
 void roots_forget_other_threads(struct roots *roots);
+
+/* For a leak check. glibc's tree keeps a flag in some of its pointers, and Valgrind calls the nodes
+ * behind those "possibly lost" unless a plain pointer leads to each. */
+void roots_point_to_nodes(struct roots *roots);
 
 /* A copy of what the program registered. Its start is 0 where there is none. */
 struct root_slots {

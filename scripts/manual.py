@@ -19,7 +19,7 @@ from pathlib import Path
 BLOCK = re.compile(r"^(?=.)(?:/\*((?s:.*?))\*/\n)?((?:(?!/\*).+\n|\n(?= ))*)", re.MULTILINE)
 HEADING = re.compile(r" ---- (.+?) -+ *\n?")
 NAME = re.compile(
-    r"^#define (\w+)|^(?:\}|typedef struct \w+) (\w+);|^\w[^=(\n]*?\b(\w+)\(", re.MULTILINE
+    r"^#define (\w+)|^(?:\}|typedef .*) (\w+);|^\w[^=(\n]*?\b(\w+)\(", re.MULTILINE
 )
 
 

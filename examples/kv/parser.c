@@ -148,7 +148,8 @@ static enum parse_result parser_read_bytes(struct parser *parser) {
 
 /* Every HTTP request has one of these at the start of a line before its body. */
 static bool word_is_http(const char *word, size_t length) {
-    return word_is(word, length, "post") || word_is(word, length, "host:");
+    size_t header = strlen("host:"); /* its value may follow with no space */
+    return word_is(word, length, "post") || (length >= header && word_is(word, header, "host:"));
 }
 
 static enum parse_result parser_read_inline(struct parser *parser, char *line, size_t length) {

@@ -137,6 +137,8 @@ the_body_of_an_http_request_is_not_run() {
     expect '' exchange 1 'POST / HTTP/1.0\r\n\r\nSET posted 1\r\n'
     expect "-ERR unknown command 'PUT'" \
         exchange 2 'PUT / HTTP/1.1\r\nhOsT: localhost\r\n\r\nSET posted 1\r\n'
+    expect "-ERR unknown command 'PUT'" \
+        exchange 2 'PUT / HTTP/1.1\r\nhost:x\r\n\r\nSET posted 1\r\n'
     expect '(nil)' cli --no-raw GET posted
     expect '+OK $5 Host:' exchange 3 'SET post Host:\r\nGET post\r\n'
 }

@@ -1,5 +1,5 @@
 /* The option `check` catches each slip that the guide lists, in a program that is built as usual.
- * Each is made just once, to new objects and to old ones. */
+ * Each is made just once: to new objects, old ones, roots, and objects that die at once. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,19 +40,31 @@ static void sort_slots(struct node *a, struct node *b, node_slot *array) {
 
 static void (*slip)(struct node *a, struct node *b, node_slot *array);
 static size_t age;
+static enum { IN_LIVE_OBJECTS, IN_DYING_OBJECTS, IN_LAST_OBJECTS, IN_ROOTS, PLACES } place;
+
+static struct node root_node;
+static node_slot root_array[COUNT];
 
 static void slip_make(void) {
-    heap_new("max_heap=16m,check=on");
-    struct node *a = list_new(2);
+    riffle_heap *heap = heap_new("max_heap=16m,check=on");
+    REQUIRE(riffle_root_add(heap, &root_node.next, 2) == 0);
+    REQUIRE(riffle_root_add(heap, root_array, COUNT) == 0);
+    struct node *a = place == IN_ROOTS ? &root_node : list_new(2);
     struct node *b = list_new(3);
-    node_slot *array = riffle_new_refs(COUNT);
+    node_slot *array = place == IN_ROOTS ? root_array : riffle_new_refs(COUNT);
     for (size_t i = 0; i < COUNT; i++) {
         riffle_store(&array[i], list_new(1));
     }
     garbage_make(age);
     (void)fputs("about to slip\n", stderr);
     slip(a, b, array);
-    garbage_make(64 * KB);
+    if (place == IN_DYING_OBJECTS) {
+        collect_detached(heap, RIFFLE_COLLECT_CONCURRENT);
+    } else if (place == IN_LAST_OBJECTS) {
+        riffle_heap_destroy(heap);
+    } else {
+        garbage_make(64 * KB);
+    }
     riffle_keep_alive(a);
     riffle_keep_alive(array);
 }
@@ -64,13 +76,16 @@ static void a_slot_that_is_written_without_a_barrier_is_found(void **state) {
     }
     static __typeof__(slip) slips[] = {assign_a_slot, assign_a_struct, move_slots, zero_slots,
                                        sort_slots};
-    for (size_t i = 0; i < 2 * COUNT_OF(slips); i++) {
-        slip = slips[i / 2];
+    for (size_t i = 0; i < 2 * COUNT_OF(slips) * PLACES; i++) {
+        size_t which = i / 2 / PLACES;
+        slip = slips[which];
+        place = i / 2 % PLACES;
         age = i % 2 * 64 * KB;
         struct outcome outcome = in_child(slip_make);
         assert_contains(outcome.errors, "about to slip");
         assert_contains(outcome.errors, "no barrier stored there");
-        assert_contains(outcome.errors, i / 2 < 2 ? "the field next" : "of the \"refs\"");
+        const char *holder = which < 2 ? "the field next" : "of the \"refs\"";
+        assert_contains(outcome.errors, place == IN_ROOTS ? "the root" : holder);
         assert_int_equal(outcome.status, 128 + SIGABRT);
     }
 }
@@ -97,6 +112,24 @@ static void a_load_without_a_barrier_reads_poison(void **state) {
     struct outcome outcome = in_child(raw_load_make);
     assert_contains(outcome.errors,
                     sanitizers.bounds ? "use-after-poison" : "read d8d8d8d8d8d8d8d8");
+}
+
+static void a_range_of_roots_may_change_hands_and_hold_plain_data(void **state) {
+    (void)state;
+    riffle_heap *heap = heap_new("max_heap=16m,check=on");
+    for (long round = 0; round < 3; round++) {
+        assert_int_equal(riffle_root_add(heap, &root_node.next, 2), 0);
+        riffle_store(&root_node.next, list_new(10 + round));
+        garbage_make(64 * KB);
+        assert_true(list_is_whole(riffle_load(&root_node.next), 10 + round));
+        STORE((slot_t *)&root_node.other, 16 * (size_t)round, RELAXED);
+        garbage_make(64 * KB);
+        riffle_root_remove(heap, &root_node.next);
+        memset(&root_node, 0, sizeof root_node);
+    }
+    assert_true(riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) > 3);
+    assert_int_equal(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES), 0);
+    riffle_heap_destroy(heap);
 }
 
 static struct model *model;
@@ -127,6 +160,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_slot_that_is_written_without_a_barrier_is_found),
         cmocka_unit_test(a_load_without_a_barrier_reads_poison),
+        cmocka_unit_test(a_range_of_roots_may_change_hands_and_hold_plain_data),
         cmocka_unit_test(a_correct_program_passes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

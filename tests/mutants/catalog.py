@@ -377,6 +377,12 @@ CATALOG = {
         Mutant("give a tiny heap both its start and an allowance", TRIGGER,
                "history.whole_live, START_SIZE)", "history.whole_live, 0)"),
     ],
+    "host-slips": [
+        Mutant("compare no root with the ledger", "api/roots.c",
+               "ledger_add_roots(&heap->collector.ledger, range);", ""),
+        Mutant("compare no dead object with the ledger", "inspect/verifier.c",
+               "if (!verifier->boundary->abandoned) {", "if (0) {"),
+    ],
     "host-inspection": [
         Mutant("leave slots behind in an escape", "inspect/escape.c",
                "frames_visit(escape->frames, slot_redirect, escape);", ""),

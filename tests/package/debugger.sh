@@ -47,6 +47,26 @@ for compiler in "gcc -xc" "g++ -xc++" "clang -xc" "clang++ -xc++"; do
     examine program core
 done
 
+classes_examine() {
+    debug classes "$@" <<'EOT'
+print *$riffle_load(top)
+print $riffle_load($riffle_load(top)->part)->value + $riffle_load(part)->value
+print $riffle_load($riffle_load(top)->watched)->value
+print top
+riffle object part
+riffle object handle
+EOT
+    expect '\{whole = ADDRESS, part = ADDRESS, none = 0x0, watched = ADDRESS\}' '^[$]2 = 84$' \
+        '^[$]3 = 42$' '^[$]4 = .*: ADDRESS$' 'is 8 bytes into' '^ADDRESS: both; 24 bytes'
+    ! grep -q 'in no heap' output || fail "$(cat output)"
+}
+
+for compiler in g++ clang++; do
+    $compiler -std=c++17 -g -O0 "$here/tools/debugged.cpp" "${flags[@]}" -o classes
+    classes_examine -ex 'break stop' -ex run -ex 'gcore classes.core'
+    classes_examine classes.core
+done
+
 for way in page word; do
     RIFFLE_POISON=1 debug program -ex "run $way" <<<'gcore core'
     expect '^Riffle: .*The pointer is stale'

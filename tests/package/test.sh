@@ -13,8 +13,9 @@ expect_malloc() {
 build_consumer() {
     cmake -S "$here/consumer" -B consumer "$@" >/dev/null
     cmake --build consumer -j "$(nproc)" >/dev/null
-    expect_sum consumer/with-shared
-    expect_sum consumer/with-static
+    for program in with-shared with-static all-static static-pie; do
+        expect_sum consumer/$program
+    done
 }
 
 check_installed() {

@@ -96,6 +96,10 @@ static __attribute__((noinline)) void outside_memory_keep(void) {
         item->outside = malloc(10);
         riffle_store(&slots[i], item);
     }
+    static item_slot roots[16];
+    for (size_t i = 0; i < sizeof roots / sizeof *roots; i++) {
+        REQUIRE(riffle_root_add(heap, &roots[i], 1) == 0);
+    }
     riffle_pin(item_new(1));
     REQUIRE(riffle_handle_new(malloc(10)));
 }
