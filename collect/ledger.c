@@ -66,7 +66,8 @@ void ledger_remove_roots(struct ledger *ledger, struct range slots) {
     }
 }
 
-void ledger_forget_roots(struct ledger *ledger) {
+void ledger_forked(struct ledger *ledger) {
+    ledger->out_of_date = true;
     if (ledger->roots) {
         pages_release(ledger->roots, ROOTS_SIZE);
     }

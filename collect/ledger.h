@@ -49,8 +49,9 @@ void ledger_enter(struct ledger *ledger, const void *slot, uintptr_t word, pid_t
 void ledger_add_roots(struct ledger *ledger, struct range slots);
 void ledger_remove_roots(struct ledger *ledger, struct range slots);
 
-/* In the child of a fork, where some roots go without being removed. */
-void ledger_forget_roots(struct ledger *ledger);
+/* In the child of a fork. Some roots go without being removed there, and a thread that is gone may
+ * have entered a store that it never made. */
+void ledger_forked(struct ledger *ledger);
 
 /* A review, in a pause: ledger_agrees is called at most once for each slot. */
 void ledger_begin_review(struct ledger *ledger);

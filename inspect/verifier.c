@@ -167,8 +167,8 @@ static void slot_review(void *argument, void *slot, slot_kind_t kind) {
     }
 }
 
-/* A slip is one even if its object has died since. The slots of a doomed object may lead to memory
- * that has been freed, and those of an original are no longer kept up. */
+/* A slip is one even if its object has died since. A doomed object's entries must lapse before its
+ * memory is used again, and the slots of an original are no longer kept up. */
 static void unreached_review(void *argument, ref_t object) {
     struct verifier *verifier = argument;
     header_t header = header_load(object);
@@ -182,9 +182,6 @@ static void slot_check(void *argument, void *slot, slot_kind_t kind) {
     struct verifier *verifier = argument;
     const struct space *space = &verifier->collector->space;
     uintptr_t word = slot_read(space->base, slot, kind);
-    if (verifier->reviews) {
-        slot_review(verifier, slot, kind);
-    }
     ref_t ref = locate_target(space, word, kind, ALL_RECORDS);
     if (!ref && !slot_is_tagged(kind)) { /* a tagged word that leads to no object is a number */
         ref = kind == SLOT_INNER ? word_address(word, kind) : word;
@@ -210,6 +207,15 @@ static void slot_check(void *argument, void *slot, slot_kind_t kind) {
         verifier_fail(verifier, slot, ref, problem);
     }
     census_reach(&verifier->census, ref);
+}
+
+/* Not for the slots of frames, which are written with no barrier. */
+static void barrier_slot_check(void *argument, void *slot, slot_kind_t kind) {
+    struct verifier *verifier = argument;
+    if (verifier->collector->space.checks) {
+        slot_review(verifier, slot, kind);
+    }
+    slot_check(verifier, slot, kind);
 }
 
 /* Weak slots are followed too: until the mark ends a load may revive their objects, and after that
@@ -257,24 +263,21 @@ static void verifier_run(struct verifier *verifier) {
         return;
     }
     coroutines_capture(&collector->coroutines, false);
-    /* After the final mark, objects that a finalizer will revive are out of reach for a moment. */
-    verifier->reviews = collector->space.checks && (verifier->boundary->phase != PHASE_FINAL_MARK ||
-                                                    verifier->boundary->abandoned);
-    if (verifier->reviews) {
+    if (collector->space.checks) {
         review_begin(collector, verifier->boundary);
     }
     census_begin(&verifier->census);
     verifier->holder = 0;
     stacks_reach(verifier);
     for (size_t set = 0; set < ROOT_SETS; set++) {
-        roots_visit_all(&roots[set], set == ROOTS_STRONG ? slot_check : weak_handle_check,
+        roots_visit_all(&roots[set], set == ROOTS_STRONG ? barrier_slot_check : weak_handle_check,
                         verifier);
     }
     while ((verifier->holder = census_next(&verifier->census)) != 0) {
-        object_visit(verifier->holder, type_of(header_load(verifier->holder)), slot_check,
+        object_visit(verifier->holder, type_of(header_load(verifier->holder)), barrier_slot_check,
                      verifier);
     }
-    if (verifier->reviews) {
+    if (collector->space.checks) {
         if (!verifier->boundary->abandoned) {
             census_visit_unreached(&verifier->census, unreached_review, verifier);
         }

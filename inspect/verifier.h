@@ -12,7 +12,6 @@ struct verifier {
     struct census census;
     const struct notice *boundary; /* NULL at the heap's end */
     unsigned expected;             /* what holds at this boundary */
-    bool reviews;                  /* whether slots are compared with the ledger here */
     ref_t holder;                  /* whose slots are being checked; 0 for the roots */
     uint64_t runs;                 /* atomic */
 };

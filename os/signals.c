@@ -67,7 +67,7 @@ int signal_borrow(int wanted, signal_handler *handler) {
 }
 
 void signals_block_hosts(int wanted) {
-    const int kept[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
+    const int kept[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT, SIGPROF};
     sigset_t blocked;
     sigfillset(&blocked);
     for (size_t i = 0; i < COUNT_OF(kept); i++) {

@@ -17,8 +17,8 @@ int signal_parse(const char *text);
  * use, since the host may have taken the signal back. */
 int signal_borrow(int wanted, signal_handler *handler);
 
-/* Blocks every signal in the caller, except those that report its own faults and the first
- * candidates of signal_borrow. */
+/* Blocks every signal in the caller, except those that report its own faults, a profiler's, and
+ * the first candidates of signal_borrow. */
 void signals_block_hosts(int wanted);
 
 void signal_send(struct task task, int signal);

@@ -143,6 +143,33 @@ void an_exception_leaves_a_borrowed_attachment(void **) {
     assert_null(riffle_current_heap());
 }
 
+generator count_in_a_precise_frame(riffle_map *map) {
+    for (long n = 0;; n++) {
+        void *slots[1] = {nullptr};
+        riffle_frame frame;
+        riffle_frame_push(&frame, slots, map);
+        slots[0] = item_new(n);
+        riffle_collect(riffle_current_heap(), RIFFLE_COLLECT_CONCURRENT);
+        riffle_frame_pop(&frame);
+        co_yield static_cast<item *>(slots[0]);
+    }
+}
+
+void a_precise_frame_may_lie_among_a_coroutine_s_locals(void **) {
+    riffle::heap heap("max_heap=16m");
+    const riffle::attachment here(heap);
+    riffle_map *map = riffle_map_new();
+    riffle_map_set(map, 0, RIFFLE_MAP_WIDE, 1, nullptr);
+    {
+        const generator counter = count_in_a_precise_frame(map);
+        for (long n = 0; n < 3; n++) {
+            assert_int_equal(counter.next()->value, n);
+        }
+    }
+    assert_true(heap.stat(RIFFLE_STAT_CONCURRENT_CYCLES) >= 3);
+    riffle_map_free(map);
+}
+
 } // namespace
 
 int main() {
@@ -151,6 +178,7 @@ int main() {
         cmocka_unit_test(a_running_coroutine_lives_through_many_cycles),
         cmocka_unit_test(a_frame_that_has_rested_is_read_again_once_it_runs),
         cmocka_unit_test(an_exception_leaves_a_borrowed_attachment),
+        cmocka_unit_test(a_precise_frame_may_lie_among_a_coroutine_s_locals),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -63,7 +63,7 @@ void a_member_is_a_lock_free_stack(void **) {
     const auto push = [&] {
         const riffle::attachment here(heap);
         for (long i = 0; i < COUNT; i++) {
-            garbage_make(2048);
+            garbage_make(4096); /* over twice the heap in all, so that a cycle must end */
             item *top = head->next;
             while (!head->next.compare_exchange(top, item_new(top ? top->value + 1 : 1, top))) {
                 top = head->next;

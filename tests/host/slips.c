@@ -132,6 +132,55 @@ static void a_range_of_roots_may_change_hands_and_hold_plain_data(void **state) 
     riffle_heap_destroy(heap);
 }
 
+/* Nothing is weak and nothing moves, so the sweep follows the final mark at once. */
+static void memory_may_be_reused_while_a_cycle_sweeps(void **state) {
+    (void)state;
+    riffle_heap *heap = heap_new("max_heap=32m,check=on");
+    for (size_t i = 0; i < (SANITIZED ? 100 : 1000); i++) {
+        any_slot *slots = riffle_new_refs(40000);
+        assert_null(riffle_load(&slots[(i + 63) % 64]));
+        riffle_store(&slots[i % 64], slots);
+    }
+    assert_true(riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) > 3);
+    riffle_heap_destroy(heap);
+}
+
+static void heap_end(void) {
+    riffle_heap_destroy(riffle_current_heap());
+}
+
+static bool storing; /* atomic */
+
+static void *stores_run(void *heap) {
+    REQUIRE(riffle_attach(heap) == 0);
+    struct node *node = node_new(1, NULL);
+    STORE(&storing, true, RELAXED);
+    for (size_t i = 0; LOAD(&storing, RELAXED); i++) {
+        riffle_store(&node->next, i % 2 ? node : NULL);
+        riffle_poll();
+    }
+    riffle_detach();
+    return NULL;
+}
+
+static void a_store_that_a_fork_cuts_short_is_no_slip(void **state) {
+    (void)state;
+    if (SANITIZED || EMULATED) {
+        skip(); /* neither takes well to a fork beside threads */
+    }
+    riffle_heap *heap = heap_new("max_heap=16m,check=on");
+    pthread_t thread = thread_start(stores_run, heap);
+    AWAIT(LOAD(&storing, RELAXED));
+    for (int i = 0; i < 30; i++) {
+        struct outcome outcome = in_child(heap_end);
+        assert_string_equal(outcome.errors, "");
+        assert_int_equal(outcome.status, 0);
+    }
+    STORE(&storing, false, RELAXED);
+    thread_join(thread);
+    riffle_heap_destroy(heap);
+}
+
 static struct model *model;
 
 static void *model_run(void *seed) {
@@ -161,6 +210,8 @@ int main(void) {
         cmocka_unit_test(a_slot_that_is_written_without_a_barrier_is_found),
         cmocka_unit_test(a_load_without_a_barrier_reads_poison),
         cmocka_unit_test(a_range_of_roots_may_change_hands_and_hold_plain_data),
+        cmocka_unit_test(memory_may_be_reused_while_a_cycle_sweeps),
+        cmocka_unit_test(a_store_that_a_fork_cuts_short_is_no_slip),
         cmocka_unit_test(a_correct_program_passes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -382,6 +382,10 @@ CATALOG = {
                "ledger_add_roots(&heap->collector.ledger, range);", ""),
         Mutant("compare no dead object with the ledger", "inspect/verifier.c",
                "if (!verifier->boundary->abandoned) {", "if (0) {"),
+        Mutant("renew a doomed object's entries", "inspect/verifier.c",
+               " && !object_is_doomed(verifier, object)) {", ") {"),
+        Mutant("trust the ledger after a fork", "collect/ledger.c",
+               "ledger->out_of_date = true;", ""),
     ],
     "host-inspection": [
         Mutant("leave slots behind in an escape", "inspect/escape.c",
