@@ -71,7 +71,7 @@ add_library(riffle_static STATIC ${merged})
 set_target_properties(riffle_static PROPERTIES OUTPUT_NAME riffle LINKER_LANGUAGE C)
 # By name, so that the linker takes the archive for a program that is static throughout.
 cmake_path(GET RIFFLE_CK_LIBRARY PARENT_PATH ck_folder)
-target_link_directories(riffle_static INTERFACE ${ck_folder})
+target_link_options(riffle_static INTERFACE -L${ck_folder})
 target_link_libraries(riffle_static INTERFACE -lck Threads::Threads)
 
 foreach(target riffle riffle_static)

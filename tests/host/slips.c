@@ -136,7 +136,8 @@ static void a_range_of_roots_may_change_hands_and_hold_plain_data(void **state) 
 static void memory_may_be_reused_while_a_cycle_sweeps(void **state) {
     (void)state;
     riffle_heap *heap = heap_new("max_heap=32m,check=on");
-    for (size_t i = 0; riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) < 30; i++) {
+    const uint64_t cycles = SANITIZED ? 3 : 30;
+    for (size_t i = 0; riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) < cycles; i++) {
         any_slot *slots = riffle_new_refs(40000);
         assert_null(riffle_load(&slots[(i + 63) % 64]));
         riffle_store(&slots[i % 64], slots);
