@@ -170,10 +170,29 @@ static struct stack *fiber_holding(const void *word, riffle_frame *frames) {
 static const struct place fiber_places[] = {
     {AT_END, PHASE_INIT_MARK}, {AT_END, PHASE_FINAL_MARK}, {AT_END, PHASE_PIN}};
 
-static void a_result_taken_from_a_fiber_outlives_it(void **state) {
+typedef struct node *hand_over_fn(struct stack *fiber, const struct framed *framed);
+
+static struct node *fiber_end(struct stack *fiber, const struct framed *framed) {
+    struct node *result = framed->nodes[0];
+    riffle_fiber_free((riffle_fiber *)fiber);
+    return result;
+}
+
+/* It resumes, and yields with nothing in its locals or its frames. */
+static struct node *fiber_let_go(struct stack *fiber, const struct framed *framed) {
+    struct thread *thread = thread_current();
+    struct stack *own = thread->stack;
+    riffle_fiber_switch((riffle_fiber *)fiber);
+    fiber->capture.count = 0;
+    fiber->frames = NULL;
+    thread_move_to_stack(thread, own);
+    return framed->nodes[0];
+}
+
+static void result_survives(const struct variant *variant, hand_over_fn *hand_over) {
     for (size_t i = 0; i < 2 * COUNT_OF(fiber_places); i++) {
         bool from_frame = i % 2;
-        struct stage *stage = stage_new(*state, "verify=off");
+        struct stage *stage = stage_new(variant, "verify=off");
         struct framed *framed = calloc(1, sizeof *framed);
         framed_push(framed);
         garbage_make(KB);
@@ -182,8 +201,7 @@ static void a_result_taken_from_a_fiber_outlives_it(void **state) {
         struct stack *fiber = from_frame ? fiber_holding(NULL, &framed->frame)
                                          : fiber_holding(framed->nodes[0], NULL);
         stage_run_to(stage, fiber_places[i / 2]);
-        struct node *result = framed->nodes[0];
-        riffle_fiber_free((riffle_fiber *)fiber);
+        struct node *result = hand_over(fiber, framed);
         free(framed);
         stage_finish_attached(stage);
         stage_scribble(stage);
@@ -191,6 +209,14 @@ static void a_result_taken_from_a_fiber_outlives_it(void **state) {
         assert_collections(stage->heap, 1, 0, 0);
         stage_free(stage);
     }
+}
+
+static void a_result_taken_from_a_fiber_outlives_it(void **state) {
+    result_survives(*state, fiber_end);
+}
+
+static void a_result_that_a_fiber_yields_outlives_its_locals(void **state) {
+    result_survives(*state, fiber_let_go);
 }
 
 static void a_resuming_fiber_catches_up_on_its_frames(void **state) {
@@ -259,6 +285,7 @@ int main(void) {
         cmocka_unit_test(the_arguments_of_a_call_are_safe_on_a_precise_thread),
         cmocka_unit_test(a_nested_plain_attach_has_its_locals_scanned),
         cmocka_unit_test(a_result_taken_from_a_fiber_outlives_it),
+        cmocka_unit_test(a_result_that_a_fiber_yields_outlives_its_locals),
         cmocka_unit_test(a_resuming_fiber_catches_up_on_its_frames),
         cmocka_unit_test(young_cycles_skip_fibers_that_have_long_been_parked),
         cmocka_unit_test(a_pointer_just_past_the_end_keeps_an_object_in_place),

@@ -252,6 +252,7 @@ CATALOG = {
         Mutant("ignore pointers just past the end", LOCATE,
                "locate_object(space, word - 1, records)", "0"),
         Mutant("skip a resuming thread's frames", SAFEPOINT, " || stack->unhealed", ""),
+        Mutant("skip a resuming fiber's stack", SAFEPOINT, "thread_catch_up(thread, to);", ""),
         Mutant("drop a freed fiber's locals at once", "api/fibers.c",
                "thread_catch_up(thread, stack);", ""),
         Mutant("move what a parked fiber's frames hold", "collect/pinning.c",
@@ -356,9 +357,6 @@ CATALOG = {
                "heap->serial == errand->hold->heap", "!heap"),
         Mutant("let the thread of destructors take the host's signals", "include/riffle/heap.hpp",
                "riffle_block_signals_(of);", "(void)of;"),
-    ],
-    "host-fibers": [
-        Mutant("skip a resuming fiber's stack", SAFEPOINT, "thread_catch_up(thread, to);", ""),
     ],
     "collector-faults": [
         Mutant("skip the pin sync", "fullgc/full.c",
