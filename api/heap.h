@@ -2,9 +2,9 @@
 #ifndef API_HEAP_H
 #define API_HEAP_H
 
+#include "check/verifier.h"
 #include "control/control.h"
 #include "inspect/observers.h"
-#include "inspect/verifier.h"
 
 struct riffle_heap {
     struct collector collector;

@@ -17,7 +17,8 @@ if(NOT RIFFLE_XXHASH_INCLUDE_DIR)
     message(FATAL_ERROR "Riffle needs xxhash.h; on Debian, install libxxhash-dev")
 endif()
 
-set(folders os base object regions tlab threads roots collect concurrent fullgc control inspect api)
+set(folders os base object regions tlab threads roots collect concurrent fullgc control inspect
+    check api containers)
 list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/)
 list(TRANSFORM folders APPEND /*.c)
 file(GLOB sources CONFIGURE_DEPENDS ${folders})

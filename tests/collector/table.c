@@ -1,6 +1,6 @@
 /* The table's races. A reader takes no lock and has no breakpoint, so a test takes a reader's steps
  * itself, and lets a writer act between them. */
-#include "api/directory.h"
+#include "containers/directory.h"
 #include "tests/support/stage.h"
 
 enum { MANY = 2000 };

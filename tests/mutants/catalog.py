@@ -24,7 +24,7 @@ OLD_MARKING = "collect/old_marking.c"
 ROOTS = "roots/roots.c"
 SAFEPOINT = "threads/safepoint.c"
 SATB = "collect/satb.c"
-SEGMENT = "api/segment.c"
+SEGMENT = "containers/segment.c"
 THREAD = "threads/thread.c"
 TRIGGER = "control/trigger.c"
 UPDATER = "concurrent/updater.c"
@@ -319,11 +319,11 @@ CATALOG = {
                "return space && handle;"),
     ],
     "collector-table": [
-        Mutant("read a cell's label only once", "api/segment.h",
+        Mutant("read a cell's label only once", "containers/segment.h",
                "LOAD(&cell->label, ACQUIRE) != label", "!label"),
         Mutant("give out a serial that a rebuild brought", SEGMENT,
                "(cell->label & LABEL_SERIAL) + 1", "0"),
-        Mutant("leave a rebuilt segment open", "api/directory.c",
+        Mutant("leave a rebuilt segment open", "containers/directory.c",
                "segments ? LATCH_RETIRED : LATCH_OPEN", "LATCH_OPEN"),
         Mutant("empty a cell that probes must pass", SEGMENT,
                "segment_cell(segment, i + 1)->label == LABEL_EMPTY", "1"),
@@ -332,7 +332,7 @@ CATALOG = {
                "riffle_store_(to, SLOT_WEAK, riffle_load_(from, SLOT_WEAK));"),
     ],
     "host-containers": [
-        Mutant("trust a search that came before the latch", "api/table.c",
+        Mutant("trust a search that came before the latch", "containers/table.c",
                " || stay.segment != searched || found.cell->label != found.label", ""),
     ],
     "host-data": [
@@ -378,9 +378,9 @@ CATALOG = {
     "host-slips": [
         Mutant("compare no root with the ledger", "api/roots.c",
                "ledger_add_roots(&heap->collector.ledger, range);", ""),
-        Mutant("compare no dead object with the ledger", "inspect/verifier.c",
+        Mutant("compare no dead object with the ledger", "check/verifier.c",
                "if (!verifier->boundary->abandoned) {", "if (0) {"),
-        Mutant("renew a doomed object's entries", "inspect/verifier.c",
+        Mutant("renew a doomed object's entries", "check/verifier.c",
                " && !object_is_doomed(verifier, object)) {", ") {"),
         Mutant("trust the ledger after a fork", "collect/ledger.c",
                "ledger->out_of_date = true;", ""),

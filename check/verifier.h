@@ -1,8 +1,8 @@
 /* The verifier. At each phase boundary it stops the program, traces all that is reachable, and
  * aborts on the first slot that breaks what should hold at that point. Its stops are not counted
  * as pauses. Under the option `check` it also compares each slot with the ledger. */
-#ifndef INSPECT_VERIFIER_H
-#define INSPECT_VERIFIER_H
+#ifndef CHECK_VERIFIER_H
+#define CHECK_VERIFIER_H
 
 #include "collect/collector.h"
 #include "inspect/census.h"

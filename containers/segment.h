@@ -14,8 +14,8 @@
  * A label that has changed means that the key was absent at some moment of the call, so a reader
  * never tries again. The bits that follow `depth` choose the first cell to probe, which keeps the
  * cells nearly in the order of their labels. Iteration follows that order. */
-#ifndef API_SEGMENT_H
-#define API_SEGMENT_H
+#ifndef CONTAINERS_SEGMENT_H
+#define CONTAINERS_SEGMENT_H
 
 #include <riffle/containers.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "api/strings.h"
+#include "containers/strings.h"
 
 #include <riffle/containers.h>
 #include <stdio.h>

@@ -7,10 +7,10 @@
  * moment of the call. A writer finds the latch retired, and starts again from the directory.
  *
  * Latches are taken in this order: a segment's, its buddy's (only if it is free), the table's. */
-#ifndef API_DIRECTORY_H
-#define API_DIRECTORY_H
+#ifndef CONTAINERS_DIRECTORY_H
+#define CONTAINERS_DIRECTORY_H
 
-#include "api/segment.h"
+#include "containers/segment.h"
 
 typedef RIFFLE_REF(struct segment) segment_slot;
 

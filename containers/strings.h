@@ -1,6 +1,6 @@
 /* Copying bytes into the heap. */
-#ifndef API_STRINGS_H
-#define API_STRINGS_H
+#ifndef CONTAINERS_STRINGS_H
+#define CONTAINERS_STRINGS_H
 
 #include "api/heap.h"
 

@@ -1,4 +1,4 @@
-#include "api/directory.h"
+#include "containers/directory.h"
 
 /* A segment splits rather than grow beyond this many cells. More makes the directory smaller, and a
  * rebuild longer. With this many, a segment is not a large object in a heap of the default size. */

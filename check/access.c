@@ -1,14 +1,8 @@
-/* The checking build: what -DRIFFLE_CHECK calls before each barrier and each unpin.
- *
- * It finds objects while the collector is changing its tables, so an object can be missing for a
- * moment: a copy before it has its bit, or a region as it is settled. None of those moments waits
- * for this thread, so an object is declared missing only once it has stayed so. */
-#include "api/heap.h"
+#include "check/access.h"
 
 #include <sched.h>
 #include <stdio.h>
 
-#include "api/process.h"
 #include "base/report.h"
 #include "os/clock.h"
 #include "os/sanitizers.h"
@@ -17,17 +11,6 @@
 #include "threads/frames.h"
 
 #define PATIENCE SECOND
-
-struct access {
-    struct thread *thread;
-    const struct space *space;
-    uintptr_t slot;
-    slot_kind_t kind;
-    ref_t holder; /* the object that the slot is in, or 0 */
-    const char *file;
-    int line;
-    uintptr_t caller;
-};
 
 static _Noreturn void access_fail(const struct access *access, const char *problem) {
     char place[256];
@@ -121,7 +104,7 @@ static void outsider_check(const struct access *access, uintptr_t value, bool sh
     if (shared && value && local_covering(value) == value) {
         access_fail(access, "is given a frame-local object; call riffle_escape on it first");
     }
-    if (value && value % WORD == 0 && process_is_in_a_heap(value)) {
+    if (value && value % WORD == 0 && access->is_in_a_heap(value)) {
         access_fail(access, "is given an object of another heap");
     }
     ref_t address = value & RIFFLE_ADDRESS_BITS_;
@@ -205,23 +188,15 @@ static void unpin_check(struct collector *collector, ref_t object, const char *f
           "%s:%d: riffle_unpin of %#zx has no riffle_pin to match", file, line, object);
 }
 
-void riffle_check_(const void *slot, uint64_t kind, const void *value, const char *file, int line) {
-    THREAD_CALL();
-    struct thread *thread = thread_current();
-    struct access access = {thread,
-                            NULL,
-                            (uintptr_t)slot,
-                            kind,
-                            0,
-                            file,
-                            line,
-                            (uintptr_t)__builtin_return_address(0) - 1};
+void access_check(struct access access, const void *value) {
+    struct thread *thread = access.thread = thread_current();
+    slot_kind_t kind = access.kind;
     if (!thread) {
         access_fail(&access, "is used by a thread that is not attached; call riffle_attach");
     }
     struct collector *collector = collector_of(thread);
-    if (!slot && !kind) {
-        unpin_check(collector, (ref_t)value, file, line);
+    if (!access.slot && !kind) {
+        unpin_check(collector, (ref_t)value, access.file, access.line);
         return;
     }
     access.space = &collector->space;
@@ -246,7 +221,7 @@ void riffle_check_(const void *slot, uint64_t kind, const void *value, const cha
                 &access,
                 "is a root of another kind; give riffle_root_add a pointer to the slot's own type");
         }
-        if (!is_root && process_is_in_a_heap(access.slot)) {
+        if (!is_root && access.is_in_a_heap(access.slot)) {
             access_fail(&access, "is in an object of another heap");
         }
         /* A static sentinel may have slots, as long as they never hold an object. */

@@ -1,4 +1,4 @@
-#include "inspect/verifier.h"
+#include "check/verifier.h"
 
 #include <stdio.h>
 

@@ -1,12 +1,12 @@
 /* The tables' operations. One kind of table serves both kinds of key, strong or weak. directory.h
  * says how it changes size, and segment.h how readers do without a lock. */
-#include "api/directory.h"
+#include "containers/directory.h"
 
 #include <errno.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "api/strings.h"
+#include "containers/strings.h"
 #include "os/entropy.h"
 
 /* More lets more threads add and remove keys without sharing a cache line, and slows counting. */

@@ -1,4 +1,4 @@
-#include "api/segment.h"
+#include "containers/segment.h"
 
 #include <errno.h>
 #include <sched.h>
