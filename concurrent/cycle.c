@@ -90,6 +90,11 @@ static void barriers_enter_marking(void *argument) {
     STORE(&collector->world.barriers.marking, MARKING_ENTERING, RELEASE);
 }
 
+/* Runs on whichever thread gave the round's last answer, as does the start of the next round. */
+static void stores_have_landed(void *collector) {
+    breakpoint(&((struct collector *)collector)->listeners, BREAK_BARRIERS_ON, 0);
+}
+
 static void stacks_begin_marking(void *argument) {
     struct collector *collector = argument;
     free_set_begin_marking(&collector->free_set);
@@ -125,15 +130,10 @@ static void concurrent_init_mark(struct cycle *cycle) {
                                           .old = !cycle->plan.young};
     struct round stacks = {
         .prepare = stacks_begin_marking, .argument = collector, .retires_tlabs = true};
-    bool held = UNLIKELY(LOAD(&collector->listeners.has_breakpoints, RELAXED));
-    struct round stores = {.then = held ? NULL : &stacks};
+    struct round stores = {.conclude = stores_have_landed, .argument = collector, .then = &stacks};
     struct round barriers = {.prepare = barriers_enter_marking, .argument = cycle, .then = &stores};
     coroutines_begin_cycle(&collector->coroutines);
     collector_handshake(collector, &barriers);
-    if (held) {
-        breakpoint(&collector->listeners, BREAK_BARRIERS_ON, 0);
-        collector_handshake(collector, &stacks);
-    }
     breakpoint(&collector->listeners, BREAK_FRAMES_UNREAD, 0);
     coroutines_capture(&collector->coroutines, collector->young && !collector->marker.seeded);
     marker_begin(&collector->marker);

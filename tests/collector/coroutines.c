@@ -166,8 +166,8 @@ static void buffer_drop(struct stage *stage) {
 static void a_frame_that_suspends_as_an_epoch_begins_keeps_a_new_object(void **state) {
     struct stage *stage = stage_with_frame(*state);
     stack_scrub();
-    stage_poll_to(stage, AT(BREAK_BARRIERS_ON));
-    stage_poll_to(stage, AT(BREAK_EPOCH_BEGUN));
+    stage_run_attached_to(stage, AT(BREAK_BARRIERS_ON));
+    stage_run_attached_to(stage, AT(BREAK_EPOCH_BEGUN));
     buffer_drop(stage); /* it is condemned */
     local_set(node_new(0, NULL));
     hold_arm(&stage->collector_hold, BEFORE(PHASE_MARK));

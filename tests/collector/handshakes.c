@@ -32,6 +32,35 @@ static uint64_t rounds_begun(struct stage *stage) {
     return rounds;
 }
 
+static struct laggard { sem_t attached, may_leave; } laggard;
+
+static void *laggard_run(void *stage) {
+    REQUIRE(riffle_attach(((struct stage *)stage)->heap) == 0);
+    sem_post(&laggard.attached);
+    REQUIRE(sem_wait(&laggard.may_leave) == 0);
+    riffle_detach();
+    return NULL;
+}
+
+/* The caller answers the first two rounds by itself. Whoever answers the second one last is held,
+ * so another thread attaches during the first, and answers the second by leaving. */
+static pthread_t poll_until_barriers_are_on(struct stage *stage) {
+    sem_init(&laggard.attached, 0, 0);
+    sem_init(&laggard.may_leave, 0, 0);
+    stage_poll_to(stage, BEFORE(PHASE_INIT_MARK));
+    hold_arm(&stage->collector_hold, AT(BREAK_BARRIERS_ON));
+    stage_await_request(stage);
+    uint64_t first = rounds_begun(stage);
+    pthread_t thread = thread_start(laggard_run, stage);
+    REQUIRE(sem_wait(&laggard.attached) == 0);
+    riffle_poll();
+    AWAIT(rounds_begun(stage) > first);
+    riffle_poll();
+    sem_post(&laggard.may_leave);
+    REQUIRE(sem_wait(&stage->collector_hold.reached) == 0);
+    return thread;
+}
+
 static void *holder_publish(void *argument) {
     struct stage *stage = argument;
     REQUIRE(riffle_attach(stage->heap) == 0 && RIFFLE_CONTEXT->marking == MARKING_ON);
@@ -72,7 +101,12 @@ static void *entering_run(void *argument) {
         (void)riffle_current_context();
     }
     struct node *list = way == JIT_LOADED || way == JIT_NEW ? NULL : list_new(1);
-    (way == JIT_POLLED ? stage_poll_to : stage_run_attached_to)(stage, AT(BREAK_BARRIERS_ON));
+    pthread_t last_to_answer = 0;
+    if (way == JIT_POLLED) {
+        last_to_answer = poll_until_barriers_are_on(stage);
+    } else {
+        stage_run_attached_to(stage, AT(BREAK_BARRIERS_ON));
+    }
     if (way == JIT_NEW) {
         (void)list_new(1); /* so that the next one needs no new buffer */
         list = list_new(1);
@@ -83,6 +117,7 @@ static void *entering_run(void *argument) {
         (void)riffle_current_context();
     }
     stage_await_request(stage);
+    REQUIRE(way != JIT_POLLED || pthread_join(last_to_answer, NULL) == 0);
     beside(holder_publish, stage);
     struct holder *holder = riffle_load(&stage->roots[0]);
     if (way == BY_STORE) {

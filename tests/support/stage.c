@@ -132,10 +132,14 @@ static void stage_go_on(struct stage *stage) {
     }
 }
 
+/* Blocks first. Otherwise the caller could give a round's last answer, go on to the next round in
+ * the collector's place, and hold itself there. */
 void stage_run_attached_to(struct stage *stage, struct place place) {
     hold_arm(&stage->collector_hold, place);
+    riffle_blocking_begin();
     stage_go_on(stage);
-    hold_await(&stage->collector_hold);
+    semaphore_await(&stage->collector_hold.reached);
+    riffle_blocking_end();
 }
 
 void stage_finish_attached(struct stage *stage) {

@@ -58,7 +58,8 @@ void stage_finish(struct stage *stage);
 void stage_run_attached_to(struct stage *stage, struct place place);
 void stage_finish_attached(struct stage *stage);
 
-/* The same with a caller that never blocks, and so answers each handshake by itself. */
+/* The same with a caller that never blocks, and so answers each handshake by itself. `place` must
+ * not lie between the rounds of a handshake, where the thread that answers last is the one held. */
 void stage_poll_to(struct stage *stage, struct place place);
 
 /* Lets the held collector go on, and returns with its next request unanswered by the caller. */
