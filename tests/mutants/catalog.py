@@ -8,6 +8,7 @@ class Mutant(NamedTuple):
     file: str
     old: str  # occurs exactly once in the file
     new: str
+    says: str = ""  # what the failing test's output must contain, such as an assertion's message
 
 
 BARRIERS = "concurrent/barriers.c"

@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 # A test that runs for longer has hung, which counts as a failure.
 HANG = "90s"
 
+OPTIMISED_WITH_ASSERTIONS = [f"-DCMAKE_{name}_FLAGS_RELWITHDEBINFO=-O2" for name in ("C", "CXX")]
+
 
 def patterns_fit() -> bool:
     fit = True
@@ -39,20 +41,26 @@ def require(*command: str | Path) -> None:
         sys.exit(result.stdout)
 
 
-def passes(build: Path, test: str) -> bool:
+def failure(build: Path, test: str) -> str | None:
+    """Builds and runs a test. Gives its output if it fails."""
     require("cmake", "--build", build, "-j", "2", "--target", test)
-    command = ["timeout", HANG, "ctest", "--no-tests=error", "-R", f"^{test}$"]
-    return subprocess.run(command, cwd=build, capture_output=True, check=False).returncode == 0
+    command = ["ctest", "--no-tests=error", "--output-on-failure", "-R", f"^{test}$"]
+    result = subprocess.run(["timeout", HANG, *command], cwd=build, capture_output=True, text=True,
+                            errors="replace", check=False)
+    return result.stdout if result.returncode != 0 else None
 
 
 def survives(mutant: Mutant, source: Path, build: Path, test: str) -> bool:
     path = source / mutant.file
     original = path.read_text()
     path.write_text(original.replace(mutant.old, mutant.new))
-    survived = passes(build, test)
+    output = failure(build, test)
     path.write_text(original)
-    print(f"{mutant.name}: {'SURVIVED' if survived else 'caught by'} {test}", flush=True)
-    return survived
+    if output is not None and mutant.says not in output:
+        print(f"{output}{mutant.name}: {test} FAILED WITHOUT SAYING '{mutant.says}'", flush=True)
+        return True
+    print(f"{mutant.name}: {'SURVIVED' if output is None else 'caught by'} {test}", flush=True)
+    return output is None
 
 
 def main() -> int:
@@ -72,10 +80,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         source, build = Path(folder, "source"), Path(folder, "build")
         shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", ".git"))
-        require("cmake", "-S", source, "-B", build)
+        require("cmake", "-S", source, "-B", build, *OPTIMISED_WITH_ASSERTIONS)
         for test in dict(trials):
-            if not passes(build, test):
-                sys.exit(f"{test} fails before anything is broken")
+            if (output := failure(build, test)) is not None:
+                sys.exit(f"{output}{test} fails before anything is broken")
         survivors = sum(survives(mutant, source, build, test) for test, mutant in trials)
     return 1 if survivors else 0
 
