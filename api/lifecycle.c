@@ -128,7 +128,7 @@ void riffle_heap_destroy(riffle_heap *heap) {
         return;
     }
     struct world *world = &heap->collector.world;
-    while (attach_holds(world)) {
+    while (attach_includes(world)) {
         riffle_detach();
     }
     process_each_heap(heap_must_be_deserted, heap);

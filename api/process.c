@@ -47,7 +47,7 @@ static void fork_prepare(void) {
     lock_acquire(&heaps_lock);
     riffle_heap *heap = NULL;
     LIST_FOREACH (heap, &process_heaps, link) {
-        FETCH_ADD(&heap->control.holders, 1, RELEASE);
+        FETCH_ADD(&heap->control.borrowers, 1, RELEASE);
     }
     each_heap_lock(lock_acquire);
 }
@@ -66,7 +66,7 @@ static void fork_finish(bool child) {
             control_forget_threads(&heap->control);
             observers_forked(&heap->observers);
         } else {
-            FETCH_SUB(&heap->control.holders, 1, RELEASE);
+            FETCH_SUB(&heap->control.borrowers, 1, RELEASE);
             event_signal(&heap->control.wake);
         }
     }
@@ -100,7 +100,7 @@ __attribute__((constructor(101))) static void process_init(void) {
 static void heap_end_threads(riffle_heap *heap) {
     struct world *world = &heap->collector.world;
     lock_acquire(&world->lock);
-    bool alone = world->owned == (attach_holds(world) ? 1 : 0);
+    bool alone = world->owned == (attach_includes(world) ? 1 : 0);
     lock_release(&world->lock);
     if (alone) {
         RIFFLE_BLOCKING(control_stop(&heap->control));

@@ -9,7 +9,7 @@
 
 #include "api/heap.h"
 
-/* The process's list of heaps, which fork must bring to rest. Only a debugger reads it directly. */
+/* The process's list of heaps, which fork must quiet. Only a debugger reads it directly. */
 extern LIST_HEAD(heap_list, riffle_heap) process_heaps;
 
 /* Adding gives 0 or an errno value. */

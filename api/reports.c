@@ -16,7 +16,7 @@ size_t riffle_format_metrics_of(riffle_heap *const *heaps, size_t count, char *b
     struct output output = {.buffer = buffer, .size = size_less(size, 1)};
     metrics_write(&output, heap_as_source, heaps, count);
     if (size) {
-        buffer[output.held] = '\0';
+        buffer[output.filled] = '\0';
     }
     return output.total;
 }

@@ -56,9 +56,9 @@ uint64_t riffle_stat(riffle_heap *heap, riffle_stat_id id) {
         [RIFFLE_STAT_ALLOCATED_BYTES] = &collector->free_set.allocated,
         [RIFFLE_STAT_LIVE_BYTES] = &collector->live_bytes,
         [RIFFLE_STAT_MAX_HEAP_BYTES] = &collector->free_set.max_heap,
-        [RIFFLE_STAT_HANDSHAKES] = &collector->world.holds.count,
-        [RIFFLE_STAT_HANDSHAKE_NS] = &collector->world.holds.total_ns,
-        [RIFFLE_STAT_MAX_HANDSHAKE_NS] = &collector->world.holds.max_ns,
+        [RIFFLE_STAT_HANDSHAKES] = &collector->world.answer_times.count,
+        [RIFFLE_STAT_HANDSHAKE_NS] = &collector->world.answer_times.total_ns,
+        [RIFFLE_STAT_MAX_HANDSHAKE_NS] = &collector->world.answer_times.max_ns,
         [RIFFLE_STAT_STRAGGLERS] = &collector->world.stragglers,
     };
     switch (id) {

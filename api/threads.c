@@ -9,7 +9,7 @@ static int heap_attach(riffle_heap *heap, bool precise) {
     if (!heap) {
         return EINVAL;
     }
-    if (!attach_holds(&heap->collector.world)) {
+    if (!attach_includes(&heap->collector.world)) {
         trace_attach(&heap->observers.trace);
     }
     return attach_to(&heap->collector.world, precise);

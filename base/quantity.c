@@ -93,8 +93,8 @@ bool quantity_parse_time(const char *text, uint64_t *nanoseconds) {
 
 bool quantity_parse_count(const char *text, uint64_t *count) {
     long double number = 0;
-    const char *rest = number_parse(text, &number);
-    return rest && !*rest && !strchr(text, '.') && number_scale(number, 1, count);
+    const char *remaining = number_parse(text, &number);
+    return remaining && !*remaining && !strchr(text, '.') && number_scale(number, 1, count);
 }
 
 bool quantity_parse_switch(const char *text, uint64_t *on) {

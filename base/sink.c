@@ -46,10 +46,10 @@ static int descriptor_named(const char *path) {
 }
 
 static bool descriptor_is_of(int fd, const char *path) {
-    struct stat held;
+    struct stat opened;
     struct stat named;
-    return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_dev == named.st_dev &&
-           held.st_ino == named.st_ino;
+    return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
 }
 
 /* The host's descriptor that a path stands for, or -1. Opening the path anew would erase what the

@@ -54,7 +54,7 @@ bool collector_init(struct collector *collector, const struct options *options) 
                                         .listeners = &collector->listeners,
                                         .bitmap = BITMAP_MARK};
     collector->old_marker = collector->marker;
-    collector->old_marker.bitmap = BITMAP_AHEAD;
+    collector->old_marker.bitmap = BITMAP_OLD_MARK;
     bool reserved = space_init(&collector->space, options->max_heap, options->region_size);
     collector->space.poisons = options->poison;
     collector->space.checks = options->check;

@@ -3,7 +3,7 @@
 enum verdict judge_large(const struct space *space, enum bitmap bitmap, struct condemned condemned,
                          ref_t ref, bool mark) {
     struct large_page *page = large_page_of(space, ref);
-    bool *marked = bitmap == BITMAP_AHEAD ? &page->marked_ahead : &page->marked;
+    bool *marked = bitmap == BITMAP_OLD_MARK ? &page->old_marked : &page->marked;
     uint8_t epoch = LOAD(&page->epoch, RELAXED);
     bool judged = epoch == EPOCH_OLD ? condemned.old : (epoch & condemned.epochs) != 0;
     bool unmarked = judged && !LOAD(marked, RELAXED) && !(mark && EXCHANGE(marked, true, RELAXED));

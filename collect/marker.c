@@ -74,7 +74,7 @@ NEVER_INLINE void marker_discover_weak(struct marker *marker, slot_t *slot) {
     if (!marker_read_if_unmarked(marker, slot)) {
         return;
     }
-    if (marker->bitmap == BITMAP_AHEAD) {
+    if (marker->bitmap == BITMAP_OLD_MARK) {
         cards_dirty(space, space->owed_cards, slot);
         return;
     }
@@ -106,12 +106,12 @@ ALWAYS_INLINE bool slot_follow(const struct tracer *tracer, void *slot, slot_kin
 /* Old marking leaves the verdict to the whole-heap cycle, which comes back by the key's card. */
 static void ephemeron_trace(const struct tracer *tracer, riffle_ephemeron *pair) {
     const struct space *space = tracer->judge.space;
-    if (tracer->judge.bitmap == BITMAP_AHEAD) {
+    if (tracer->judge.bitmap == BITMAP_OLD_MARK) {
         cards_dirty(space, space->owed_cards, &pair->key);
     }
     if (!marker_read_if_unmarked(tracer->marker, &pair->key)) {
         slot_follow(tracer, &pair->value, SLOT_VALUE);
-    } else if (tracer->judge.bitmap != BITMAP_AHEAD) {
+    } else if (tracer->judge.bitmap != BITMAP_OLD_MARK) {
         ephemerons_defer(&tracer->marker->ephemerons, pair);
     }
 }
@@ -219,7 +219,8 @@ static void stack_trace(void *argument, struct stack *stack) {
 static void tally_flush(const struct marker *marker, struct tally *tally) {
     if (tally->bytes) {
         struct region *region = &marker->space->regions[tally->region];
-        FETCH_ADD(marker->bitmap == BITMAP_AHEAD ? &region->ahead_bytes : &region->marked_bytes,
+        FETCH_ADD(marker->bitmap == BITMAP_OLD_MARK ? &region->old_marked_bytes
+                                                    : &region->marked_bytes,
                   tally->bytes, RELAXED);
         tally->bytes = 0;
     }
@@ -311,7 +312,7 @@ static void stripe_trace(struct tracer tracer, struct stripe stripe) {
     uint8_t *other = marker->inherits ? space->owed_cards : kept;
     if (stripe.region) {
         if (stripe.region->old_bytes > stripe.region->aged_bytes) {
-            cards_visit(space, other, young ? BITMAP_LIVE : BITMAP_AHEAD, stripe.range, 0,
+            cards_visit(space, other, young ? BITMAP_LIVE : BITMAP_OLD_MARK, stripe.range, 0,
                         field_trace, &tracer);
         }
         return;
@@ -319,8 +320,8 @@ static void stripe_trace(struct tracer tracer, struct stripe stripe) {
     struct range part;
     for (ref_t object; (object = large_next(space, &stripe.range, &part)) != 0;) {
         const struct large_page *page = large_page_of(space, object);
-        if (LOAD(&page->has_refs, RELAXED) && (young ? LOAD(&page->epoch, RELAXED) == EPOCH_OLD
-                                                     : LOAD(&page->marked_ahead, RELAXED))) {
+        if (LOAD(&page->has_refs, RELAXED) &&
+            (young ? LOAD(&page->epoch, RELAXED) == EPOCH_OLD : LOAD(&page->old_marked, RELAXED))) {
             cards_visit(space, other, BITMAP_LIVE, part, object, field_trace, &tracer);
         }
     }
@@ -411,13 +412,13 @@ bool marker_init(struct marker *marker, size_t max_heap) {
     unsigned workers = gang_size(marker->gang);
     marker->tallies = native_alloc(workers * sizeof *marker->tallies);
     const struct space *space = marker->space;
-    bool ahead = marker->bitmap == BITMAP_AHEAD;
-    struct overflow overflow = overflow_over(space->overflow_bits[ahead],
-                                             space->overflow_summaries[ahead], space->size / WORD);
+    bool is_old = marker->bitmap == BITMAP_OLD_MARK;
+    struct overflow overflow = overflow_over(space->overflow_bits[is_old],
+                                             space->overflow_summaries[is_old], space->size / WORD);
     /* An object's bit there is that of its header, since the side tables open with the heap. */
     return work_pool_init(&marker->pool, workers, max_heap / QUEUE_DIVISOR, overflow,
                           space->base + WORD) &&
-           marker->tallies && (ahead || ephemerons_init(&marker->ephemerons, max_heap));
+           marker->tallies && (is_old || ephemerons_init(&marker->ephemerons, max_heap));
 }
 
 void marker_destroy(struct marker *marker) {

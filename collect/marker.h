@@ -31,7 +31,7 @@ struct marker {
     struct work_pool pool;
     struct tally (*tallies)[TALLY_ENTRIES]; /* by worker */
 
-    /* Old marking (old_marking.h) has a marker of its own, whose bitmap is BITMAP_AHEAD. */
+    /* Old marking (old_marking.h) has a marker of its own, whose bitmap is BITMAP_OLD_MARK. */
     enum bitmap bitmap;
     struct marker *seeded; /* NULL, or that marker, which is to be given the old objects met */
     bool inherits;         /* this mark began with that marker's bits */

@@ -48,14 +48,14 @@ static void stripe_bequeath(struct collector *collector, struct stripe stripe) {
         struct range part;
         for (ref_t object; (object = large_next(space, &stripe.range, &part)) != 0;) {
             struct large_page *page = large_page_of(space, object);
-            STORE(&page->marked, LOAD(&page->marked_ahead, RELAXED), RELAXED);
+            STORE(&page->marked, LOAD(&page->old_marked, RELAXED), RELAXED);
         }
-    } else if (stripe.region->ahead_bytes) {
+    } else if (stripe.region->old_marked_bytes) {
         const struct bitmap_words *end = bitmap_words_at(space, stripe.range.end);
         for (struct bitmap_words *at = bitmap_words_at(space, stripe.range.start); at < end; at++) {
-            STORE(&at->of[BITMAP_MARK], at->of[BITMAP_AHEAD], RELAXED);
+            STORE(&at->of[BITMAP_MARK], at->of[BITMAP_OLD_MARK], RELAXED);
         }
-        STORE(&stripe.region->marked_bytes, stripe.region->ahead_bytes, RELAXED);
+        STORE(&stripe.region->marked_bytes, stripe.region->old_marked_bytes, RELAXED);
     }
 }
 
@@ -68,13 +68,13 @@ static void stripe_forget(struct collector *collector, struct stripe stripe) {
     const struct space *space = &collector->space;
     cards_clear(space, space->owed_cards, stripe.range);
     if (stripe.region) {
-        bitmap_clear(space, BITMAP_AHEAD, stripe.range);
-        stripe.region->ahead_bytes = 0;
+        bitmap_clear(space, BITMAP_OLD_MARK, stripe.range);
+        stripe.region->old_marked_bytes = 0;
         return;
     }
     struct range part;
     for (ref_t object; (object = large_next(space, &stripe.range, &part)) != 0;) {
-        STORE(&large_page_of(space, object)->marked_ahead, false, RELAXED);
+        STORE(&large_page_of(space, object)->old_marked, false, RELAXED);
     }
 }
 

@@ -1,9 +1,9 @@
-/* Old marking: most of a whole-heap cycle's marking, done ahead of it, in the time between young
+/* Old marking: most of a whole-heap cycle's marking, done before it, in the time between young
  * cycles. Young cycles go on freeing memory meanwhile, so the heap needs no room for all that the
  * program allocates while its old objects are traced.
  *
  * It needs no barrier and no handshake of its own, because it decides nothing. It marks old objects
- * in BITMAP_AHEAD, and keeps one invariant between cycles:
+ * in BITMAP_OLD_MARK, and keeps one invariant between cycles:
  *
  *     Each slot of an object that it has traced leads to an object that it has marked, or lies on a
  *     card that is dirty, in the program's table or in the table of owed cards.

@@ -3,7 +3,7 @@
 #include "threads/frames.h"
 
 /* What a program's thread may do for pinning_try: each stack costs the second figure, and each of
- * its words one. More lets more cycles begin copying at once, and holds that thread for longer. */
+ * its words one. More lets more cycles begin copying at once, and delays that thread for longer. */
 #define TRY_BUDGET 512
 #define STACK_COST 16
 
@@ -23,7 +23,7 @@ static void byte_pin(const struct pinning *pinning, uintptr_t address) {
         struct records records = pinning->full ? ALL_RECORDS : MARKED_RECORDS;
         ref_t object = locate_object(space, address, records);
         if (object) {
-            pins_hold(space, object);
+            pins_make_stay(space, object);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* Holding in place what stacks point to. A word on a stack may not be a pointer at all, so it
+/* Keeping in place what stacks point to. A word on a stack may not be a pointer at all, so it
  * cannot be rewritten, and its object is forwarded to itself before anything is copied.
  *
  * Precise frames can be rewritten, as long as nobody is reading them. Other threads may read the

@@ -69,10 +69,10 @@ static bool old_marking_arrange(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     bool begun = collector->old_marking != OLD_MARKING_OFF;
     if (cycle->plan.young) {
-        if (cycle->plan.ahead && !begun) {
+        if (cycle->plan.uses_old_marking && !begun) {
             old_marking_begin(collector);
         }
-    } else if (cycle->plan.ahead && begun) {
+    } else if (cycle->plan.uses_old_marking && begun) {
         return concurrent_inherit(cycle);
     } else {
         old_marking_end(collector);

@@ -12,8 +12,9 @@ enum interrupt { INTERRUPT_NONE, INTERRUPT_DEGENERATE, INTERRUPT_ABANDON };
 
 struct cycle_plan {
     bool young;
-    bool ahead; /* a young cycle starts old marking, and a whole-heap one inherits its marks */
-    bool ages;  /* see regions/ageing.h */
+    bool uses_old_marking; /* a young cycle starts old marking, and a whole-heap one inherits its
+                              marks */
+    bool ages;             /* see regions/ageing.h */
     struct selection selection;
     const unsigned *interrupt; /* atomic */
 };

@@ -34,19 +34,19 @@ ALWAYS_INLINE ref_t object_evacuate(struct evacuator *evacuator, struct gclab *g
     const struct space *space = evacuator->free_set->space;
     header_t header = header_load(object);
     if (header_tag(header) != TAG_PLAIN || (header & HEADER_IMMOVABLE)) {
-        return pins_hold(space, object);
+        return pins_make_stay(space, object);
     }
     const struct type *type = type_of(header);
     size_t size = object_size(object, type);
     unsigned fail_one_in = LOAD(&evacuator->fail_one_in, RELAXED);
     if (size > *largest || UNLIKELY(fail_one_in && bits_mix(object) % fail_one_in == 0)) {
-        return pins_hold(space, object);
+        return pins_make_stay(space, object);
     }
     struct copy_room room = gclab_reserve(gclab, evacuator->free_set, type, size);
     if (!room.lab) {
         breakpoint(evacuator->listeners, BREAK_NO_ROOM, object);
         *largest = size - 1;
-        return pins_hold(space, object);
+        return pins_make_stay(space, object);
     }
     ref_t copy = room.start + type_lead(type);
     if (UNLIKELY(sanitizers.bounds)) {
@@ -57,7 +57,7 @@ ALWAYS_INLINE ref_t object_evacuate(struct evacuator *evacuator, struct gclab *g
     breakpoint(evacuator->listeners, point, object);
     if (!CAS(header_place(object), &header, header_forwarded(header, space->base, copy), ACQ_REL,
              ACQUIRE)) {
-        return pins_hold(space, object);
+        return pins_make_stay(space, object);
     }
     gclab_keep(gclab, space, room, copy, size, ageing_awaits(space, object));
     return copy;
@@ -116,7 +116,7 @@ struct job evacuator_job(struct evacuator *evacuator) {
 ref_t evacuator_resolve(struct evacuator *evacuator, struct thread *thread, ref_t object) {
     const struct space *space = evacuator->free_set->space;
     if (header_tag(header_load(object)) != TAG_PLAIN || !LOAD(&evacuator->may_copy, ACQUIRE)) {
-        return pins_hold(space, object);
+        return pins_make_stay(space, object);
     }
     return object_evacuate(evacuator, &thread->gclab, object, &(size_t){MAX_BARRIER_COPY},
                            BREAK_BARRIER_COPIED);

@@ -104,7 +104,7 @@ struct segment *segment_new(unsigned flags, unsigned depth, size_t capacity) {
     if (segment) {
         segment->depth = depth;
         segment->flags = flags;
-        segment->latch = LATCH_HELD;
+        segment->latch = LATCH_TAKEN;
     }
     return segment;
 }

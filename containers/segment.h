@@ -50,7 +50,7 @@ struct cell {
     slot_t value;   /* if only keys are weak, an ephemeron that holds the value */
 };
 
-enum latch { LATCH_OPEN, LATCH_HELD, LATCH_RETIRED };
+enum latch { LATCH_OPEN, LATCH_TAKEN, LATCH_RETIRED };
 
 struct segment {
     unsigned depth, flags;      /* constant; the flags are the table's */
@@ -70,7 +70,7 @@ bool latch_await(unsigned *latch);
 
 static inline bool latch_try(unsigned *latch) {
     unsigned open = LATCH_OPEN;
-    return CAS(latch, &open, LATCH_HELD, ACQUIRE, RELAXED);
+    return CAS(latch, &open, LATCH_TAKEN, ACQUIRE, RELAXED);
 }
 
 static inline bool latch_take(unsigned *latch) {

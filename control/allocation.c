@@ -193,7 +193,7 @@ NEVER_INLINE void allocation_settle_refill(struct control *control, struct threa
         poison_await_cycle(control, thread, taken);
     }
     if (commit_is_next(&control->collector->free_set)) {
-        commit_ahead(&control->collector->free_set, 1);
+        commit_stock(&control->collector->free_set, 1);
     }
     riffle_keep_alive(newborn);
 }

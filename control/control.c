@@ -37,7 +37,7 @@ static struct cycle_result control_cycle(struct control *control, struct cycle_p
     plan.selection.most_bytes =
         size_min(plan.selection.most_bytes, container_copy_room(&control->pacer.container, used));
     plan.interrupt = &control->demands.interrupt;
-    if (!plan.young && !plan.ahead) {
+    if (!plan.young && !plan.uses_old_marking) {
         demands_take(&control->demands, DEMAND_CYCLE);
     }
     return cycle_run(control->collector, plan);
@@ -58,7 +58,7 @@ static bool degeneration_conclude(struct control *control, struct order order,
         return false;
     }
     bool served = demands_serve(&control->demands, free_set);
-    if (!served && (order.young || order.ahead)) {
+    if (!served && (order.young || order.uses_old_marking)) {
         pause_escalate(control, notice);
         trigger_announce(control, CAUSE_ALLOCATION_FAILURE);
         struct selection tight = trigger_tight_selection(control->pacer.settings.heuristics);
@@ -104,17 +104,18 @@ void control_collect(struct control *control, struct order order) {
     bool trims = false;
     stragglers_recall(&collector->world, order.full || order.quiet);
     trigger_announce(control, order.cause);
-    pacer_begin(&control->pacer, order.young, order.ahead);
+    pacer_begin(&control->pacer, order.young, order.uses_old_marking);
     if (order.full || order.stopped) {
         world_stop(&collector->world);
         collector->stopped = true;
     }
     struct cycle_result result = {.end = CYCLE_ABANDONED};
     if (!order.full) {
-        result = control_cycle(control, (struct cycle_plan){.young = order.young,
-                                                            .ahead = order.ahead,
-                                                            .ages = order.ages,
-                                                            .selection = order.selection});
+        result =
+            control_cycle(control, (struct cycle_plan){.young = order.young,
+                                                       .uses_old_marking = order.uses_old_marking,
+                                                       .ages = order.ages,
+                                                       .selection = order.selection});
     }
     struct notice notice = result.degeneration;
     if (result.end == CYCLE_DEGENERATED && !degeneration_conclude(control, order, &notice)) {
@@ -173,7 +174,7 @@ static struct order control_decide(struct control *control, uint64_t now, uint64
         order.cause = pacer->plan.cause;
         order.needed = true;
         order.young = pacer->plan.young;
-        order.ahead = pacer->plan.ahead;
+        order.uses_old_marking = pacer->plan.uses_old_marking;
         order.ages = pacer->plan.ages;
         order.selection = pacer->plan.selection;
     } else if (now >= next_quiet) {
@@ -189,7 +190,7 @@ static struct order control_decide(struct control *control, uint64_t now, uint64
 static bool control_is_wanted(void *argument) {
     const struct control *control = argument;
     bool called = pacer_is_cycling(&control->pacer) || event_value(&control->wake) != control->seen;
-    return LOAD(&control->holders, RELAXED) || LOAD(&control->demands.interrupt, RELAXED) ||
+    return LOAD(&control->borrowers, RELAXED) || LOAD(&control->demands.interrupt, RELAXED) ||
            (called && clock_now() >= control->marking_until);
 }
 
@@ -230,7 +231,7 @@ static void *control_run(void *argument) {
             return NULL;
         }
         /* Holders go first, but not twice running: inspections in a loop must not starve it. */
-        gave_way = !gave_way && LOAD(&control->holders, ACQUIRE);
+        gave_way = !gave_way && LOAD(&control->borrowers, ACQUIRE);
         if (!gave_way) {
             lock_acquire(&control->collecting);
             deadline = control_step(control);
@@ -295,20 +296,20 @@ void control_stop(struct control *control) {
     gang_stop(&control->collector->gang);
 }
 
-void control_hold(struct control *control) {
-    FETCH_ADD(&control->holders, 1, RELEASE);
+void control_borrow(struct control *control) {
+    FETCH_ADD(&control->borrowers, 1, RELEASE);
     lock_acquire(&control->collecting);
-    FETCH_SUB(&control->holders, 1, RELEASE);
+    FETCH_SUB(&control->borrowers, 1, RELEASE);
 }
 
-void control_let_go(struct control *control) {
+void control_give_back(struct control *control) {
     lock_release(&control->collecting);
     event_signal(&control->wake);
 }
 
 void control_forget_threads(struct control *control) {
     control->started = control->quit = false;
-    control->holders = 0;
+    control->borrowers = 0;
     control->pacer.placement.ready = false;
     control->demands.list = NULL;
     control->demands.interrupt = INTERRUPT_NONE;

@@ -20,7 +20,7 @@ struct control {
 
     struct event wake;
     struct lock collecting; /* held whenever the thread is doing anything */
-    unsigned holders;       /* atomic: threads that wait for that lock */
+    unsigned borrowers;     /* atomic: threads that wait for that lock */
     bool pressed;           /* atomic: the cycle that is demanded was not the program's wish */
     bool quit;              /* atomic */
     struct lock starting;
@@ -40,8 +40,8 @@ struct order {
     bool full;
     bool stopped; /* a cycle that is degenerated from its start */
     bool young;
-    bool ahead, ages;   /* see struct cycle_plan */
-    bool quiet, needed; /* see struct footprint_news */
+    bool uses_old_marking, ages; /* see struct cycle_plan */
+    bool quiet, needed;          /* see struct footprint_news */
     struct selection selection;
 };
 
@@ -56,9 +56,9 @@ void control_stop(struct control *control);
 /* In the child of a fork, which has none of them and nobody waiting. */
 void control_forget_threads(struct control *control);
 
-/* Takes `collecting` ahead of the control thread, and gives it back. The caller must be blocked. */
-void control_hold(struct control *control);
-void control_let_go(struct control *control);
+/* Takes `collecting` before the control thread, and gives it back. The caller must be blocked. */
+void control_borrow(struct control *control);
+void control_give_back(struct control *control);
 
 /* The most that the collector's tables and queues take now. Any thread. */
 size_t control_table_bytes(const struct control *control);

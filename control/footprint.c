@@ -91,6 +91,6 @@ bool footprint_step(struct footprint *footprint, uint64_t now) {
     }
     footprint->surplus = released ? size_less(footprint->surplus, released) : 0;
     footprint->stocking =
-        footprint->stocking && (released || commit_ahead(free_set, footprint->stock));
+        footprint->stocking && (released || commit_stock(free_set, footprint->stock));
     return released || footprint->stocking;
 }

@@ -116,8 +116,8 @@ void pacer_init(struct pacer *pacer, struct collector *collector, const struct o
     pacer_replan(pacer);
 }
 
-void pacer_begin(struct pacer *pacer, bool young, bool ahead) {
-    pacer->ahead = ahead;
+void pacer_begin(struct pacer *pacer, bool young, bool uses_old_marking) {
+    pacer->uses_old_marking = uses_old_marking;
     if (!LOAD(&pacer->cycling, RELAXED) || young != pacer->plan.young) {
         pacer_set_pace(pacer, free_set_used(&pacer->collector->free_set), young);
     }
@@ -169,7 +169,7 @@ void pacer_end(struct pacer *pacer, bool young, bool requested) {
     }
     struct trigger_sample sample = {.young = young,
                                     .requested = requested,
-                                    .ahead = pacer->ahead,
+                                    .uses_old_marking = pacer->uses_old_marking,
                                     .old_marking_ns = pacer->old_marking_ns,
                                     .duration_ns = now - pacer->began,
                                     .interval_ns = now - pacer->ended,

@@ -40,7 +40,7 @@ struct pacer {
     size_t began_outside;
     struct container container;
     uint64_t whole_held_ns;
-    bool ahead;              /* of the collection under way; see struct cycle_plan */
+    bool uses_old_marking;   /* of the collection under way; see struct cycle_plan */
     uint64_t old_marking_ns; /* spent since the last whole-heap collection */
     uint64_t ended_stalled_ns, ended_cpu_ns;
     unsigned least_workers, most_workers; /* in a concurrent cycle */
@@ -50,7 +50,7 @@ void pacer_init(struct pacer *pacer, struct collector *collector, const struct o
                 struct event *wake);
 
 /* For the control thread, around each collection. */
-void pacer_begin(struct pacer *pacer, bool young, bool ahead);
+void pacer_begin(struct pacer *pacer, bool young, bool uses_old_marking);
 void pacer_end(struct pacer *pacer, bool young, bool requested);
 
 /* The control thread has spent that long on old marking. */

@@ -106,7 +106,7 @@ static double share_of(size_t part, size_t whole) {
 
 static void whole_learn(struct trigger_history *history, struct trigger_sample sample) {
     size_t live = sample.live;
-    if (sample.ahead && history->live_at_seeding) {
+    if (sample.uses_old_marking && history->live_at_seeding) {
         /* What was promoted meanwhile has replaced as much that died and kept its mark. */
         history->promoted_ahead = size_less(history->live, history->live_at_seeding);
         live =
@@ -192,7 +192,7 @@ static void young_learn(struct trigger_history *history, struct trigger_sample s
     period_judge(history, sample);
     ageing_judge(history, sample);
     young_judge(history, sample);
-    if (sample.ahead && !history->live_at_seeding) {
+    if (sample.uses_old_marking && !history->live_at_seeding) {
         history->live_at_seeding = sample.live;
     }
     history->nursery = size_max(history->nursery, MIN_NURSERY);
@@ -363,14 +363,14 @@ static void generations_plan(struct trigger_plan *plan, struct trigger_settings 
     size_t least = begun || suits ? room.headroom / 6 : room.runway;
     if (room.free <= least || history.cramped) {
         plan->after = MIN_DISTANCE;
-        plan->ahead = begun && room.free > 0;
+        plan->uses_old_marking = begun && room.free > 0;
         plan->cause = CAUSE_OLD_FULL;
         return;
     }
     size_t nursery = nursery_of(settings, history, state, room, plan->capacity);
     plan->after = size_max(size_less(nursery, state.young), MIN_DISTANCE);
     if (state.old_marking == OLD_MARKING_DONE) {
-        plan->ahead = true;
+        plan->uses_old_marking = true;
         plan->cause = CAUSE_OLD_FULL;
         return;
     }
@@ -379,8 +379,9 @@ static void generations_plan(struct trigger_plan *plan, struct trigger_settings 
     size_t promoted = scaled(nursery, history.survival);
     plan->old_marking_ns = scaled(history.whole_ns, share_of(promoted, room.free - least));
     promoted += history.promoted_ahead;
-    plan->ahead = plan->young && suits &&
-                  room.free <= size_min(room.headroom / 3 + promoted, room.headroom / 3 * 2);
+    plan->uses_old_marking =
+        plan->young && suits &&
+        room.free <= size_min(room.headroom / 3 + promoted, room.headroom / 3 * 2);
 }
 
 /* Only a young cycle gains from ageing in the one before. The whole-heap cycle that may end a rest
@@ -412,7 +413,7 @@ struct trigger_plan trigger_plan(struct trigger_settings settings, struct trigge
         /* Of every five, three are young. The second of those starts old marking. */
         unsigned turn = history.collections % 5;
         plan.young = settings.generational && turn != 1 && turn != 4;
-        plan.ahead = settings.generational && turn >= 2;
+        plan.uses_old_marking = settings.generational && turn >= 2;
         plan.after = 1;
         plan.cause = CAUSE_AGGRESSIVE;
     } else if ((short_of_memory || in_doubt) && history.kept_soft) {

@@ -74,9 +74,9 @@ struct trigger_state {
 
 /* One finished collection. */
 struct trigger_sample {
-    bool young, ahead;       /* see struct cycle_plan */
-    bool requested;          /* by the program */
-    uint64_t old_marking_ns; /* since the last whole-heap collection */
+    bool young, uses_old_marking; /* see struct cycle_plan */
+    bool requested;               /* by the program */
+    uint64_t old_marking_ns;      /* since the last whole-heap collection */
     uint64_t duration_ns;
     uint64_t interval_ns;       /* since the one before ended */
     size_t allocated;           /* in that interval */
@@ -89,8 +89,8 @@ struct trigger_sample {
 };
 
 struct trigger_plan {
-    size_t after;            /* the bytes that may be allocated before the cycle starts */
-    bool young, ahead, ages; /* see struct cycle_plan */
+    size_t after; /* the bytes that may be allocated before the cycle starts */
+    bool young, uses_old_marking, ages; /* see struct cycle_plan */
     uint64_t old_marking_ns; /* the least that old marking should run before that cycle */
     enum cause cause;
     struct selection selection;

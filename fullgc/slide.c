@@ -22,14 +22,15 @@ struct cursor {
 
 static void cursor_move_to(struct cursor *cursor, uint32_t region, uintptr_t top) {
     const struct space *space = cursor->slices->space;
-    struct range rest = region_range(space, &space->regions[region]);
-    rest.start = size_max(rest.start, top);
-    struct bitmap_walk walk = bitmap_walk_begin(space, BITMAP_LIVE, rest);
+    struct range remaining = region_range(space, &space->regions[region]);
+    remaining.start = size_max(remaining.start, top);
+    struct bitmap_walk walk = bitmap_walk_begin(space, BITMAP_LIVE, remaining);
     ref_t obstacle = bitmap_walk_next(&walk);
     cursor->region = region;
     cursor->mover = 0;
-    cursor->top = rest.start;
-    cursor->obstacle = obstacle ? object_extent(obstacle) : (struct range){rest.end, rest.end};
+    cursor->top = remaining.start;
+    cursor->obstacle =
+        obstacle ? object_extent(obstacle) : (struct range){remaining.end, remaining.end};
 }
 
 static uintptr_t cursor_find_room(struct cursor *cursor, const struct type *type, size_t size) {
@@ -200,13 +201,13 @@ static void object_move(const struct space *space, ref_t object, uintptr_t *top)
 }
 
 /* Of a region whose own objects have all moved, or stayed. */
-static void region_release_vacant(const struct space *space, struct range rest) {
-    BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, rest) {
+static void region_release_vacant(const struct space *space, struct range remaining) {
+    BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, remaining) {
         struct range extent = object_extent(object);
-        pages_release((void *)rest.start, extent.start - rest.start);
-        rest.start = extent.end;
+        pages_release((void *)remaining.start, extent.start - remaining.start);
+        remaining.start = extent.end;
     }
-    pages_release((void *)rest.start, range_size(rest));
+    pages_release((void *)remaining.start, range_size(remaining));
 }
 
 void slide_move(const struct slices *slices, struct slice *slice) {

@@ -85,9 +85,9 @@ void census_begin(struct census *census) {
             region_list(census, &space->regions[i]);
         }
     }
-    struct range rest = large_range(space);
+    struct range remaining = large_range(space);
     struct range pages;
-    for (ref_t object; (object = large_next(space, &rest, &pages)) != 0;) {
+    for (ref_t object; (object = large_next(space, &remaining, &pages)) != 0;) {
         object_list(census, object);
     }
 }

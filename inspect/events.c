@@ -49,9 +49,9 @@ static riffle_event event_of(riffle_event_kind kind, const char *name, enum caus
 static void events_phase_ended(struct events *events, const struct notice *notice) {
     enum ending ending = notice_ending(notice);
     if (ending != ENDING_NONE) {
-        CHECK(events->held_count < COUNT_OF(events->held),
-              "at most %zu collections were expected in one pause", events->held_count);
-        events->held[events->held_count++] =
+        CHECK(events->deferred_count < COUNT_OF(events->deferred),
+              "at most %zu collections were expected in one pause", events->deferred_count);
+        events->deferred[events->deferred_count++] =
             event_of(RIFFLE_EVENT_COLLECTION, ending_label(ending), events->cause, notice);
     }
     if (notice->in_pause) {
@@ -61,10 +61,10 @@ static void events_phase_ended(struct events *events, const struct notice *notic
         event_deliver(
             events, event_of(RIFFLE_EVENT_PAUSE, phase_name(notice->phase), events->cause, notice));
     }
-    for (size_t i = 0; i < events->held_count; i++) {
-        event_deliver(events, events->held[i]);
+    for (size_t i = 0; i < events->deferred_count; i++) {
+        event_deliver(events, events->deferred[i]);
     }
-    events->held_count = 0;
+    events->deferred_count = 0;
 }
 
 static void events_notice(void *argument, const struct notice *notice) {

@@ -14,8 +14,8 @@ struct events {
 
     /* The control thread's. One pause can hold a young cycle, a whole one and a full collection. */
     enum cause cause;
-    riffle_event held[3];
-    size_t held_count;
+    riffle_event deferred[3];
+    size_t deferred_count;
 };
 
 void events_init(struct events *events, const struct collector *collector);

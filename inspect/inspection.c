@@ -37,7 +37,7 @@ int inspection_run(struct control *control, pid_t id,
     int status = EAGAIN;
     riffle_blocking_begin();
     for (unsigned collections = 0; status == EAGAIN;) {
-        control_hold(control);
+        control_borrow(control);
         world_park_caller(world, self);
         struct thread *only = NULL;
         if (id == EVERY_THREAD) {
@@ -54,7 +54,7 @@ int inspection_run(struct control *control, pid_t id,
             self->inspecting = false;
         }
         world_release(world);
-        control_let_go(control);
+        control_give_back(control);
         if (no_room && collections <= CYCLES_BEFORE_FULL) {
             bool last_resort = collections++ == CYCLES_BEFORE_FULL;
             control_request(control, last_resort ? DEMAND_FULL : DEMAND_CYCLE);

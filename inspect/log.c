@@ -69,8 +69,8 @@ static void log_notice(void *argument, const struct notice *notice) {
     } else if (notice->kind == NOTICE_STALL && log->level >= LEVEL_TRACE) {
         log_stall(log, &output, notice);
     }
-    if (output.held) {
-        sink_write(&log->sink, text, output.held);
+    if (output.filled) {
+        sink_write(&log->sink, text, output.filled);
     }
 }
 
@@ -79,7 +79,7 @@ void log_out_of_memory(struct log *log, const char *explanation) {
     struct output output = OUTPUT_INTO(text);
     line_begin(log, &output, LEVEL_INFO, "gc,alloc");
     output_printf(&output, "Out of memory: %s\n", explanation);
-    sink_write(&log->sink, text, output.held);
+    sink_write(&log->sink, text, output.filled);
 }
 
 struct listener log_listener(struct log *log) {
@@ -147,7 +147,7 @@ void log_finish(struct log *log, const struct stats *stats, const struct collect
     summary_of_durations(log, &output, "Pauses", &stats->pauses);
     summary_of_durations(log, &output, "Times to safepoint", &stats->safepoints);
     summary_of_durations(log, &output, "Stalls", &stats->stalls);
-    summary_of_durations(log, &output, "Handshakes", &collector->world.holds);
+    summary_of_durations(log, &output, "Handshakes", &collector->world.answer_times);
     line_begin(log, &output, LEVEL_INFO, "gc,stats");
     output_printf(&output, "Stragglers: %" PRIu64 "\n",
                   LOAD(&collector->world.stragglers, RELAXED));
@@ -156,5 +156,5 @@ void log_finish(struct log *log, const struct stats *stats, const struct collect
                   free_set_allocated(&collector->free_set) / MB,
                   LOAD(&collector->live_bytes, RELAXED) / MB,
                   free_set_committed(&collector->free_set) / MB);
-    sink_finish(&log->sink, text, output.held);
+    sink_finish(&log->sink, text, output.filled);
 }

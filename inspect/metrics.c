@@ -148,7 +148,7 @@ static void series_write(struct output *output, enum metric metric, struct metri
         histogram_write(series, &source.stats->safepoints);
         break;
     case METRIC_HANDSHAKES:
-        histogram_write(series, &collector->world.holds);
+        histogram_write(series, &collector->world.answer_times);
         break;
     case METRIC_STALLS:
         histogram_write(series, &source.stats->stalls);

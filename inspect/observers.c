@@ -63,11 +63,11 @@ static int snapshot_inspect(struct collector *collector, struct thread *only, vo
 static int snapshot_without_escape(struct observers *observers, struct output *output) {
     struct world *world = &observers->collector->world;
     riffle_blocking_begin();
-    control_hold(observers->control);
+    control_borrow(observers->control);
     world_stop(world);
     int status = snapshot_write(observers->collector, output);
     world_release(world);
-    control_let_go(observers->control);
+    control_give_back(observers->control);
     riffle_blocking_end();
     return status;
 }

@@ -59,12 +59,12 @@ static void path_insert_label(char *path, const char *label) {
     char *slash = strrchr(path, '/');
     char *name = slash ? slash + 1 : path;
     char *dot = strrchr(name, '.');
-    char *rest = dot && dot != name ? dot : name + strlen(name);
+    char *remaining = dot && dot != name ? dot : name + strlen(name);
     label = *label ? label : "1";
     size_t length = strlen(label);
-    memmove(rest + 1 + length, rest, strlen(rest) + 1);
-    *rest = '.';
-    memcpy(rest + 1, label, length); /* NOLINT(bugprone-not-null-terminated-result) */
+    memmove(remaining + 1 + length, remaining, strlen(remaining) + 1);
+    *remaining = '.';
+    memcpy(remaining + 1, label, length); /* NOLINT(bugprone-not-null-terminated-result) */
 }
 
 void outlets_claim(struct outlets *outlets, struct outlets_list *claimed) {

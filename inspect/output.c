@@ -10,26 +10,27 @@
 int output_flush(struct output *output) {
     errno = 0;
     if (output->status == 0 &&
-        !(output->stream ? fwrite(output->buffer, 1, output->held, output->stream) == output->held
-                         : sink_write(output->sink, output->buffer, output->held))) {
+        !(output->stream
+              ? fwrite(output->buffer, 1, output->filled, output->stream) == output->filled
+              : sink_write(output->sink, output->buffer, output->filled))) {
         output->status = errno ? errno : EIO;
     }
-    output->held = 0;
+    output->filled = 0;
     return output->status;
 }
 
 void output_bytes(struct output *output, const char *bytes, size_t length) {
     output->total += length;
     while (length) {
-        if (output->held == output->size) {
+        if (output->filled == output->size) {
             if (!output->stream && !output->sink) {
                 return;
             }
             output_flush(output);
         }
-        size_t part = size_min(length, output->size - output->held);
-        memcpy(output->buffer + output->held, bytes, part);
-        output->held += part;
+        size_t part = size_min(length, output->size - output->filled);
+        memcpy(output->buffer + output->filled, bytes, part);
+        output->filled += part;
         bytes += part;
         length -= part;
     }

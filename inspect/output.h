@@ -14,9 +14,9 @@ struct output {
     FILE *stream;
     struct sink *sink;
 
-    size_t held;  /* in the buffer */
-    size_t total; /* ever written */
-    int status;   /* 0, or the errno value of the first failure */
+    size_t filled; /* in the buffer */
+    size_t total;  /* ever written */
+    int status;    /* 0, or the errno value of the first failure */
 };
 
 #define OUTPUT_INTO(array) ((struct output){.buffer = (array), .size = sizeof(array)})

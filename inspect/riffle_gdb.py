@@ -281,7 +281,7 @@ def class_of(value: Any) -> Optional[str]:
 
 def class_target(value: Any) -> int:
     if class_of(value) == "root":
-        target, offset = handle_target(int(value["hold_"]["handle"])), value["hold_"]["offset"]
+        target, offset = handle_target(int(value["rooted_"]["handle"])), value["rooted_"]["offset"]
     else:
         target = forwarded(int(value["word_"]))
         offset = value["offset_"] if class_of(value) == "weak" else 0

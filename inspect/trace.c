@@ -96,7 +96,7 @@ static void trace_notice(void *argument, const struct notice *notice) {
         output_printf(&output, ",\"s\":\"t\",\"args\":{\"cause\":\"%s\",\"heap\":\"%s\"}}",
                       cause_label(notice->cause), notice->text);
     }
-    sink_write(&trace->sink, text, output.held);
+    sink_write(&trace->sink, text, output.filled);
 }
 
 struct listener trace_listener(struct trace *trace) {
@@ -113,7 +113,7 @@ static void trace_worker(void *argument, uint64_t start) {
                 phase->phase == PHASE_DEGENERATED ? "Degenerated GC" : phase_title(phase).text,
                 track_own(trace, &output), (struct range){start, clock_now()});
     output_text(&output, "}");
-    sink_write(&trace->sink, text, output.held);
+    sink_write(&trace->sink, text, output.filled);
 }
 
 void trace_attach(struct trace *trace) {
@@ -122,7 +122,7 @@ void trace_attach(struct trace *trace) {
         struct output output = OUTPUT_INTO(text);
         event_begin(trace, &output, 'i', "Attach", track_own(trace, &output), clock_now());
         output_text(&output, ",\"s\":\"t\"}");
-        sink_write(&trace->sink, text, output.held);
+        sink_write(&trace->sink, text, output.filled);
     }
 }
 

@@ -24,11 +24,11 @@ size_t ref_map_end(const riffle_map *map);
 static inline void ref_map_visit(const riffle_map *map, void *area, slot_visitor *visit,
                                  void *argument) {
     for (size_t i = 0; map && i < map->count; i++) {
-        for (uint64_t rest = map->words[i]; rest;) {
-            unsigned index = (unsigned)__builtin_ctzl(rest) / 4;
-            unsigned entry = rest >> index * 4 & 0xFU;
+        for (uint64_t remaining = map->words[i]; remaining;) {
+            unsigned index = (unsigned)__builtin_ctzl(remaining) / 4;
+            unsigned entry = remaining >> index * 4 & 0xFU;
             uintptr_t slot = (uintptr_t)area + (i * ENTRIES_PER_WORD + index) * WORD;
-            rest &= ~(UINT64_C(0xF) << index * 4);
+            remaining &= ~(UINT64_C(0xF) << index * 4);
             if (entry == RIFFLE_MAP_WIDE) {
                 visit(argument, (void *)slot, SLOT_WIDE);
             } else if (entry == RIFFLE_MAP_TAGGED) {

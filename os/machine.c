@@ -77,23 +77,23 @@ struct mount {
 };
 
 static bool mount_parse(struct mount *mount, char *line) {
-    char *rest = strstr(line, " - ");
+    char *remaining = strstr(line, " - ");
     char *fields[5];
-    for (size_t i = 0; rest && i < COUNT_OF(fields); i++) {
+    for (size_t i = 0; remaining && i < COUNT_OF(fields); i++) {
         fields[i] = strsep(&line, " ");
         if (!line) {
             return false;
         }
     }
-    if (!rest) {
+    if (!remaining) {
         return false;
     }
-    rest += strlen(" - ");
+    remaining += strlen(" - ");
     mount->top_group = path_unescape(fields[3]);
     mount->point = path_unescape(fields[4]);
-    mount->type = strsep(&rest, " ");
-    (void)strsep(&rest, " ");
-    mount->options = strsep(&rest, " \n");
+    mount->type = strsep(&remaining, " ");
+    (void)strsep(&remaining, " ");
+    mount->options = strsep(&remaining, " \n");
     return mount->options != NULL;
 }
 
@@ -155,10 +155,10 @@ void machine_apply_cgroups(struct machine *machine, const char *root) {
     }
     char line[LINE_SIZE];
     while (fgets(line, sizeof line, groups)) {
-        char *rest = line;
-        (void)strsep(&rest, ":");
-        const char *controllers = strsep(&rest, ":");
-        const char *group = strsep(&rest, "\n");
+        char *remaining = line;
+        (void)strsep(&remaining, ":");
+        const char *controllers = strsep(&remaining, ":");
+        const char *group = strsep(&remaining, "\n");
         if (!group) {
             continue;
         }

@@ -58,7 +58,7 @@ struct bitmap_walk {
     const struct bitmap_words *words;
     enum bitmap which;
     uintptr_t tile, end;
-    uint64_t rest;
+    uint64_t remaining;
 };
 
 static inline struct bitmap_walk bitmap_walk_begin(const struct space *space, enum bitmap which,
@@ -66,22 +66,22 @@ static inline struct bitmap_walk bitmap_walk_begin(const struct space *space, en
     struct bitmap_walk walk = {bitmap_words_at(space, range.start), which,
                                align_down(range.start, TILE_SIZE), range.end, 0};
     if (range.start < range.end) {
-        walk.rest = bitmap_word(space, which, range.start) & -bitmap_bit_at(range.start);
+        walk.remaining = bitmap_word(space, which, range.start) & -bitmap_bit_at(range.start);
     }
     return walk;
 }
 
 /* 0 at the end. */
 static inline ref_t bitmap_walk_next(struct bitmap_walk *walk) {
-    while (!walk->rest) {
+    while (!walk->remaining) {
         walk->tile += TILE_SIZE;
         if (walk->tile >= walk->end) {
             return 0;
         }
-        walk->rest = LOAD(&(++walk->words)->of[walk->which], RELAXED);
+        walk->remaining = LOAD(&(++walk->words)->of[walk->which], RELAXED);
     }
-    ref_t object = walk->tile + (size_t)__builtin_ctzl(walk->rest) * WORD + WORD;
-    walk->rest &= walk->rest - 1;
+    ref_t object = walk->tile + (size_t)__builtin_ctzl(walk->remaining) * WORD + WORD;
+    walk->remaining &= walk->remaining - 1;
     return object;
 }
 
@@ -91,28 +91,28 @@ static inline ref_t bitmap_walk_next(struct bitmap_walk *walk) {
          object##_walk.tile < object##_walk.end;)                                                  \
         for (ref_t object; ((object) = bitmap_walk_next(&object##_walk)) != 0;) /* NOLINT */
 
-/* The same, for a loop that reads each header: a second walk runs ahead and prefetches them. The
+/* The same, for a loop that reads each header: a second walk, the scout, prefetches them. The
  * hardware cannot, since the steps are uneven. */
-#define READ_AHEAD_OBJECTS 24
+#define SCOUTED_OBJECTS 24
 
 struct bitmap_reading {
-    struct bitmap_walk walk, ahead;
+    struct bitmap_walk walk, scout;
 };
 
 static inline struct bitmap_reading bitmap_reading_begin(const struct space *space,
                                                          enum bitmap which, struct range range) {
     struct bitmap_walk walk = bitmap_walk_begin(space, which, range);
     struct bitmap_reading reading = {walk, walk};
-    for (int i = 0; i < READ_AHEAD_OBJECTS; i++) {
-        __builtin_prefetch((const void *)(bitmap_walk_next(&reading.ahead) - WORD));
+    for (int i = 0; i < SCOUTED_OBJECTS; i++) {
+        __builtin_prefetch((const void *)(bitmap_walk_next(&reading.scout) - WORD));
     }
     return reading;
 }
 
 static inline ref_t bitmap_reading_next(struct bitmap_reading *reading) {
-    uintptr_t ahead = bitmap_walk_next(&reading->ahead);
-    __builtin_prefetch((const void *)(ahead - 2 * WORD));
-    __builtin_prefetch((const void *)(ahead + 2 * WORD));
+    uintptr_t scout = bitmap_walk_next(&reading->scout);
+    __builtin_prefetch((const void *)(scout - 2 * WORD));
+    __builtin_prefetch((const void *)(scout + 2 * WORD));
     return bitmap_walk_next(&reading->walk);
 }
 

@@ -128,7 +128,7 @@ void collection_set_spare_old(const struct space *space, struct region *region) 
     BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, region_range(space, region)) {
         if (!bitmap_test(space, BITMAP_AGED, object)) {
             bitmap_set(space, BITMAP_MARK, object);
-            pins_hold(space, object);
+            pins_make_stay(space, object);
         }
     }
 }

@@ -12,7 +12,7 @@ static size_t piece_start(size_t last, size_t unit) {
     return align_down(last, size_max(HUGE_PAGE / unit, 1));
 }
 
-size_t commit_ahead(struct free_set *set, size_t stock) {
+size_t commit_stock(struct free_set *set, size_t stock) {
     struct space *space = set->space;
     const uint64_t *uncommitted = set->sources[SOURCE_UNCOMMITTED];
     lock_acquire(&set->lock);
@@ -165,18 +165,18 @@ static size_t release_empty_regions(struct free_set *set) {
 }
 
 static size_t region_hollow_out(struct free_set *set, struct region *region) {
-    struct range rest = region_range(set->space, region);
-    rest.start += region->cursor;
+    struct range remaining = region_range(set->space, region);
+    remaining.start += region->cursor;
     region->releasing = true;
     free_set_unlist(set, region);
 
     lock_release(&set->lock);
     size_t released = 0;
-    while (rest.start < rest.end) {
-        struct range gap = free_set_gap(set->space, rest);
+    while (remaining.start < remaining.end) {
+        struct range gap = free_set_gap(set->space, remaining);
         pages_release((void *)gap.start, range_size(gap));
         released += size_less(align_down(gap.end, pages_size()), align_up(gap.start, pages_size()));
-        rest.start = gap.end;
+        remaining.start = gap.end;
     }
     lock_acquire(&set->lock);
 

@@ -1,4 +1,4 @@
-/* Giving free pages back to the system, and taking them ahead of need, a piece at a time.
+/* Giving free pages back to the system, and stocking up on them, a piece at a time.
  *
  * A piece is taken out of the free set, worked on with the lock dropped, and put back. It must not
  * be out across a pause, so a program thread calls these outside any blocking scope. Each gives
@@ -10,10 +10,10 @@
 
 /* Takes the page faults of the next regions that the program would, unless `stock` bytes of empty
  * ones are ready or the heap has reached its goal. A huge page's fault can take milliseconds. */
-size_t commit_ahead(struct free_set *set, size_t stock);
+size_t commit_stock(struct free_set *set, size_t stock);
 
 /* A hint: whether the program's next region would be a new one, in a heap with plenty of those.
- * Only then may a blocked thread call commit_ahead, since nobody can need its piece meanwhile. */
+ * Only then may a blocked thread call commit_stock, since nobody can need its piece meanwhile. */
 bool commit_is_next(const struct free_set *set);
 
 /* In the child of a fork: puts back the pieces that such threads had out. */

@@ -49,29 +49,29 @@ static void red_zones_restore(const struct space *space, struct range range) {
 
 bool poison_region(const struct free_set *set, struct region *region) {
     const struct space *space = set->space;
-    struct range rest = region_range(space, region);
+    struct range remaining = region_range(space, region);
     bool vacated = !region->quarantine || region->poisoned_at != region->old_bytes;
     size_t used = free_set_used(set);
     bool roomy = used < set->max_heap / 2;
     region->quarantine =
         vacated ? QUARANTINE : (uint8_t)size_less(region->quarantine, 1 + used / HASTE);
     region->poisoned_at = region->old_bytes;
-    bool held = roomy && region->quarantine;
-    if (held && !vacated) {
+    bool quarantined = roomy && region->quarantine;
+    if (quarantined && !vacated) {
         return true;
     }
-    poison_lift(rest);
+    poison_lift(remaining);
     if (sanitizers.bounds) {
-        red_zones_restore(space, rest);
+        red_zones_restore(space, remaining);
     }
     if (vacated && !region->released) {
-        BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, rest) {
+        BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, remaining) {
             struct range extent = object_extent(object);
-            poison_range((struct range){rest.start, extent.start}, held);
-            rest.start = extent.end;
+            poison_range((struct range){remaining.start, extent.start}, quarantined);
+            remaining.start = extent.end;
         }
-        poison_range(rest, held);
+        poison_range(remaining, quarantined);
     }
-    region->quarantine = held ? region->quarantine : 0;
-    return held;
+    region->quarantine = quarantined ? region->quarantine : 0;
+    return quarantined;
 }

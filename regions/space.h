@@ -53,27 +53,27 @@ struct region {
     uint32_t born_in;     /* the cycle in which it stopped being empty */
 
     /* The collector's, and atomic where workers share them. */
-    uint32_t old_bytes;    /* of the objects in the live bitmap */
-    uint32_t aged_bytes;   /* of those among them that are aged, and so not old yet */
-    uint32_t marked_bytes; /* of the objects in the mark bitmap */
-    uint32_t ahead_bytes;  /* of those that old marking has traced */
-    uint32_t walk_limit;   /* buffers below this offset were filled during marking */
-    bool has_old_copies;   /* made in this cycle */
-    bool kept;             /* in the collection set, and something in it stays */
+    uint32_t old_bytes;        /* of the objects in the live bitmap */
+    uint32_t aged_bytes;       /* of those among them that are aged, and so not old yet */
+    uint32_t marked_bytes;     /* of the objects in the mark bitmap */
+    uint32_t old_marked_bytes; /* of those that old marking has traced */
+    uint32_t walk_limit;       /* buffers below this offset were filled during marking */
+    bool has_old_copies;       /* made in this cycle */
+    bool kept;                 /* in the collection set, and something in it stays */
 
     uint8_t quarantine;   /* under poison: the collections until its gaps may be used */
     uint32_t poisoned_at; /* its old bytes when it was last poisoned */
 };
 
 /* LIVE: survived a collection and is not known to be dead; under generations, "old". It outlasts
- * the next mark, even a cancelled one. MARK: reached in this collection. AHEAD: reached by old
- * marking, ahead of the next whole-heap cycle. AGED: live, and yet condemned by the next young
+ * the next mark, even a cancelled one. MARK: reached in this collection. OLD_MARK: reached by old
+ * marking, before the next whole-heap cycle. AGED: live, and yet condemned by the next young
  * cycle (ageing.h). They are interleaved because a marker asks several of them about the same
  * object. */
-enum bitmap { BITMAP_LIVE, BITMAP_MARK, BITMAP_AHEAD, BITMAP_AGED, BITMAPS };
+enum bitmap { BITMAP_LIVE, BITMAP_MARK, BITMAP_OLD_MARK, BITMAP_AGED, BITMAPS };
 
 /* While a full collection marks: the originals that an abandoned evacuation had forwarded. */
-#define BITMAP_ORIGINALS BITMAP_AHEAD
+#define BITMAP_ORIGINALS BITMAP_OLD_MARK
 
 struct bitmap_words {
     uint64_t of[BITMAPS];
@@ -84,7 +84,7 @@ struct large_page {
     uint32_t back;  /* 1 + the distance to the object's first page; 0 for a free page */
     uint32_t pages; /* first page only, as is the rest */
     uint8_t epoch;
-    bool marked, marked_ahead;
+    bool marked, old_marked;
     bool has_refs;
     bool has_frames; /* of coroutines */
 };

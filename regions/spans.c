@@ -175,11 +175,11 @@ struct range spans_take(struct free_set *set, enum taker taker, size_t least, si
                         struct spans *more) {
     for (;;) {
         lock_acquire(&set->lock);
-        size_t rest = size_min(wanted, span_limit(set));
-        struct range span = span_find(set, taker, size_max(least, MIN_GAP), rest);
+        size_t remaining = size_min(wanted, span_limit(set));
+        struct range span = span_find(set, taker, size_max(least, MIN_GAP), remaining);
         for (struct range last = span; more && last.end && more->count < COUNT_OF(more->list) &&
-                                       (rest = size_less(rest, range_size(last))) != 0;) {
-            last = more->list[more->count] = span_find(set, taker, MIN_GAP, rest);
+                                       (remaining = size_less(remaining, range_size(last))) != 0;) {
+            last = more->list[more->count] = span_find(set, taker, MIN_GAP, remaining);
             more->count += last.end != 0;
         }
         bool over_commit =
@@ -192,23 +192,23 @@ struct range spans_take(struct free_set *set, enum taker taker, size_t least, si
     }
 }
 
-void spans_give_back(struct free_set *set, enum taker taker, struct range rest) {
+void spans_give_back(struct free_set *set, enum taker taker, struct range remaining) {
     const struct space *space = set->space;
-    rest.start = align_up(rest.start, TILE_SIZE);
-    if (rest.start >= rest.end) {
+    remaining.start = align_up(remaining.start, TILE_SIZE);
+    if (remaining.start >= remaining.end) {
         return;
     }
-    struct region *region = region_at(space, rest.start);
+    struct region *region = region_at(space, remaining.start);
     uintptr_t origin = region_range(space, region).start;
     lock_acquire(&set->lock);
     if ((region == set->open[taker][OPEN_SMALL] || region == set->open[taker][OPEN_MEDIUM]) &&
-        origin + region->cursor == rest.end) {
+        origin + region->cursor == remaining.end) {
         if (!set->marking) { /* no new buffer may begin where references are to be updated */
-            rest.start =
-                size_clamp(origin + LOAD(&region->walk_limit, RELAXED), rest.start, rest.end);
+            remaining.start = size_clamp(origin + LOAD(&region->walk_limit, RELAXED),
+                                         remaining.start, remaining.end);
         }
-        size_t bytes = gap_bytes(space, rest.start, rest.end);
-        region->cursor = (uint32_t)(rest.start - origin);
+        size_t bytes = gap_bytes(space, remaining.start, remaining.end);
+        region->cursor = (uint32_t)(remaining.start - origin);
         region->free_bytes += (uint32_t)bytes;
         STORE(&set->used, set->used - bytes, RELAXED);
         set->returned += taker == FOR_PROGRAM ? bytes : 0;

@@ -8,7 +8,7 @@
 
 #include "regions/free_set.h"
 
-/* Spans that a thread has taken ahead of need. */
+/* Spare spans, which a thread has taken before it needs them. */
 struct spans {
     struct range list[7];
     size_t count;
@@ -21,6 +21,6 @@ struct range spans_take(struct free_set *set, enum taker taker, size_t least, si
                         struct spans *more);
 
 /* Offers back the unused end of a span. It is taken if nobody has allocated beyond it. */
-void spans_give_back(struct free_set *set, enum taker taker, struct range rest);
+void spans_give_back(struct free_set *set, enum taker taker, struct range remaining);
 
 #endif

@@ -103,9 +103,9 @@ static void region_recycle(struct free_set *set, struct region *region, size_t w
                            struct gaps (*find)(const struct space *, struct range)) {
     const struct space *space = set->space;
     struct gaps gaps = {0, 0};
-    bool held_back = space->poisons && poison_region(set, region);
+    bool quarantined = space->poisons && poison_region(set, region);
     sweep_forget_buffers(space, region);
-    if (held_back) {
+    if (quarantined) {
         return;
     }
     if (!region->old_bytes) { /* no job visits an empty region, so none would clean its cards */
@@ -167,9 +167,9 @@ size_t sweep_large(struct free_set *set, struct condemned condemned) {
         if (!large_stripe_has(space, i, condemned.old ? LARGE_ANY : LARGE_YOUNG)) {
             continue;
         }
-        struct range rest = large_stripe_range(space, i);
+        struct range remaining = large_stripe_range(space, i);
         struct range part;
-        for (ref_t object; (object = large_next(space, &rest, &part)) != 0;) {
+        for (ref_t object; (object = large_next(space, &remaining, &part)) != 0;) {
             if (range_holds(part, object)) { /* or else it began in an earlier stripe */
                 large_sweep(set, object, condemned);
             }

@@ -147,8 +147,10 @@ ALWAYS_INLINE bool roots_scan_next(struct roots *roots, slot_visitor *visit, voi
     }
     for (size_t i = 0; i < piece.count; i++) {
         slot_kind_t kind = piece.ranges[i]->kind;
-        for (struct range rest = piece.slots[i]; rest.start < rest.end; rest.start += CACHE_LINE) {
-            struct range line = {rest.start, size_min(rest.start + CACHE_LINE, rest.end)};
+        for (struct range remaining = piece.slots[i]; remaining.start < remaining.end;
+             remaining.start += CACHE_LINE) {
+            struct range line = {remaining.start,
+                                 size_min(remaining.start + CACHE_LINE, remaining.end)};
             __builtin_prefetch((const void *)(line.start + 2 * KB));
             if (range_size(line) < CACHE_LINE || !root_line_is_null((const slot_t *)line.start)) {
                 root_line_visit(line, kind, visit, argument);

@@ -173,7 +173,7 @@ void riffle_detach(void) {
     errno = saved_errno;
 }
 
-bool attach_holds(const struct world *world) {
+bool attach_includes(const struct world *world) {
     return record_on(world) != NULL;
 }
 

@@ -13,7 +13,7 @@
 int attach_to(struct world *world, bool precise);
 
 /* Whether the calling thread is attached, now or in a call that a nested attach has put aside. */
-bool attach_holds(const struct world *world);
+bool attach_includes(const struct world *world);
 
 /* For callers that cannot fail: waits for memory if there is none. */
 void attach_insist(struct world *world);

@@ -11,7 +11,7 @@
 
 /* The wait after a look, for each late thread: about eight times what looking at one takes. It is
  * not measured, since one look that was held up would then put the next off for far longer. */
-#define REST_PER_SIGHTING (200 * MICROSECOND)
+#define DELAY_PER_SIGHTING (200 * MICROSECOND)
 
 static void answers_await(struct world *world) {
     uint64_t interval = stragglers_interval(world);
@@ -34,7 +34,7 @@ static void answers_await(struct world *world) {
                 stragglers_look(world);
             }
             pending_before = pending;
-            next_look = now + size_max(interval, looks ? pending * REST_PER_SIGHTING : 0);
+            next_look = now + size_max(interval, looks ? pending * DELAY_PER_SIGHTING : 0);
         }
         if (first && LOAD(&world->asked, RELAXED) < world->cpus) {
             event_spin(&world->answered, seen, ANSWER_SPIN);

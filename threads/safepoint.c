@@ -49,7 +49,7 @@ static void thread_rejoin(struct thread *thread) {
     world_unpark(thread);
     uint64_t start = clock_now();
     if (stack_catch_up(thread, thread->stack, thread_marks_all_it_holds(thread))) {
-        durations_add(&thread->world->holds, clock_now() - start);
+        durations_add(&thread->world->answer_times, clock_now() - start);
     }
 }
 
@@ -145,7 +145,7 @@ void thread_answer(struct thread *thread) {
         }
         uint64_t start = clock_now();
         round_answer(thread);
-        durations_add(&world->holds, clock_now() - start);
+        durations_add(&world->answer_times, clock_now() - start);
     }
     errno = saved_errno;
 }

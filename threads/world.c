@@ -154,17 +154,17 @@ struct pause_times world_release(struct world *world) {
     return times;
 }
 
-static bool pause_holds(const struct world *world, const struct thread *thread) {
+static bool pause_stops(const struct world *world, const struct thread *thread) {
     return world->request == REQUEST_PAUSE && (!world->only || world->only == thread);
 }
 
 /* Under the lock, which it drops while it waits. */
 static void release_await(struct world *world, const struct thread *thread) {
-    if (!pause_holds(world, thread)) {
+    if (!pause_stops(world, thread)) {
         return;
     }
     FETCH_ADD(&world->resuming, 1, RELAXED);
-    while (pause_holds(world, thread)) {
+    while (pause_stops(world, thread)) {
         uint32_t seen = event_value(&world->released);
         lock_release(&world->lock);
         (void)event_wait(&world->released, seen, NEVER);

@@ -62,8 +62,8 @@ struct world {
     struct stacks stacks;
 
     /* Atomic. */
-    uint64_t evacuated_bytes; /* copied while the program ran */
-    struct durations holds;   /* the time that each answer to a handshake took */
+    uint64_t evacuated_bytes;      /* copied while the program ran */
+    struct durations answer_times; /* the time that each answer to a handshake took */
     uint64_t stragglers;
     unsigned computing; /* threads that have that flag set */
     unsigned asked;     /* how many threads the latest round found running */

@@ -46,11 +46,11 @@ static bool lab_begin(struct labs *labs, struct lab *lab, const struct space *sp
 }
 
 static bool lab_refill(struct labs *labs, struct lab *lab, struct free_set *set, size_t size) {
-    struct spans *ahead = &labs->ahead;
+    struct spans *spare = &labs->spare;
     lab_retire(lab, set, labs->taker);
-    while (ahead->count) {
-        struct range span = ahead->list[0];
-        memmove(ahead->list, ahead->list + 1, --ahead->count * sizeof span);
+    while (spare->count) {
+        struct range span = spare->list[0];
+        memmove(spare->list, spare->list + 1, --spare->count * sizeof span);
         if (lab_begin(labs, lab, set->space, span, size)) {
             return true;
         }
@@ -62,7 +62,7 @@ static bool lab_refill(struct labs *labs, struct lab *lab, struct free_set *set,
     }
     return lab_begin(
         labs, lab, set->space,
-        spans_take(set, labs->taker, size, wanted, labs->taker == FOR_PROGRAM ? ahead : NULL),
+        spans_take(set, labs->taker, size, wanted, labs->taker == FOR_PROGRAM ? spare : NULL),
         size);
 }
 
@@ -86,8 +86,8 @@ void labs_retire(struct labs *labs, struct free_set *set) {
         labs->wanted /= 4;
     }
     labs->filled /= 2;
-    while (labs->ahead.count) {
-        spans_give_back(set, labs->taker, labs->ahead.list[--labs->ahead.count]);
+    while (labs->spare.count) {
+        spans_give_back(set, labs->taker, labs->spare.list[--labs->spare.count]);
     }
     lab_retire(&labs->main, set, labs->taker);
     lab_retire(&labs->overflow, set, labs->taker);

@@ -14,7 +14,7 @@ struct lab {
 /* An object that would waste too much of `main` by making it move on goes to `overflow`. */
 struct labs {
     struct lab main, overflow;
-    struct spans ahead; /* TLABs only */
+    struct spans spare; /* TLABs only */
     enum taker taker;
     size_t wanted; /* the size of the next span */
     size_t filled; /* the bytes of the spans taken; each retirement halves it */

@@ -1,4 +1,4 @@
-/* Allocation for the program. Memory is zeroed a little ahead of the top, so that it is still in
+/* Allocation for the program. Memory is zeroed a little beyond the top, so that it is still in
  * the cache when it is used, and so that a zero word always follows the last object. */
 #ifndef TLAB_TLAB_H
 #define TLAB_TLAB_H
@@ -9,24 +9,24 @@
 #include "regions/anchors.h"
 #include "tlab/lab.h"
 
-/* How far ahead to zero. More means fewer slow paths, but bursts of cache misses that nothing
+/* How far beyond to zero. More means fewer slow paths, but bursts of cache misses that nothing
  * overlaps. It must stay under the large threshold, which inline code does not check. */
-#define ZERO_AHEAD ((size_t)512)
+#define ZEROING_MARGIN ((size_t)512)
 
 /* How far beyond that to prefetch. It covers a miss to memory at the fastest allocation. */
-#define PREFETCH_AHEAD (2 * KB)
+#define PREFETCH_DISTANCE (2 * KB)
 
 /* Up to where to zero, for `needed` bytes at the top, which must fit in the gap. */
 static inline uintptr_t tlab_zeroing_end(const struct lab *lab, size_t needed) {
-    return size_min(align_up(lab->top + needed + ZERO_AHEAD, CACHE_LINE), lab->end);
+    return size_min(align_up(lab->top + needed + ZEROING_MARGIN, CACHE_LINE), lab->end);
 }
 
 /* Also asks for the lines that the next calls will zero, which arrive while the program works. */
 static inline void tlab_zero(struct lab *lab, const struct space *space, uintptr_t end) {
     SANITIZER_LOOK_AWAY(); /* another thread may get the part that this one leaves unused */
     memset((void *)lab->zeroed, 0, end - lab->zeroed);
-    for (uintptr_t line = size_max(lab->zeroed + PREFETCH_AHEAD, end); line < end + PREFETCH_AHEAD;
-         line += CACHE_LINE) {
+    for (uintptr_t line = size_max(lab->zeroed + PREFETCH_DISTANCE, end);
+         line < end + PREFETCH_DISTANCE; line += CACHE_LINE) {
         __builtin_prefetch((const void *)line, 1);
     }
     lab->zeroed = end;

@@ -29,14 +29,14 @@ riffle_vector *riffle_vector_of_(riffle_type *element);
 
 /* A handle, and a distance into its object. Any thread may copy and free one, even after its heap
  * has been destroyed. Making and copying give false if the process is out of memory. */
-typedef struct riffle_hold_ {
+typedef struct riffle_rooted_ {
     riffle_handle *handle;
     size_t offset;
     uint64_t heap;
-} riffle_hold_;
-bool riffle_hold_new_(riffle_hold_ *hold, const void *pointer);
-bool riffle_hold_again_(riffle_hold_ *copy);
-void riffle_hold_free_(riffle_hold_ *hold);
+} riffle_rooted_;
+bool riffle_rooted_new_(riffle_rooted_ *rooted, const void *pointer);
+bool riffle_rooted_again_(riffle_rooted_ *copy);
+void riffle_rooted_free_(riffle_rooted_ *rooted);
 
 /* Blocks, in the caller, the signals that a thread which runs destructors has no use for. */
 void riffle_block_signals_(const riffle_heap *heap);

@@ -216,8 +216,8 @@ inline constexpr bool is_fixed = says_never<T> ||
 
 template <class T> std::string_view type_name() noexcept {
     const std::string_view whole = __PRETTY_FUNCTION__;
-    const std::string_view rest = whole.substr(whole.find("T = ") + 4);
-    return rest.substr(0, std::min(rest.find(';'), rest.rfind(']')));
+    const std::string_view remaining = whole.substr(whole.find("T = ") + 4);
+    return remaining.substr(0, std::min(remaining.find(';'), remaining.rfind(']')));
 }
 
 constexpr riffle_type blank_type() noexcept {

@@ -175,33 +175,34 @@ template <class T> class root : public detail::pointer<root<T>, T> {
   public:
     constexpr root() noexcept = default;
     template <class = void> constexpr root(std::nullptr_t) noexcept {}
-    root(T *value) { detail::allocated(!value || riffle_hold_new_(&hold_, value)); }
-    root(const root &other) : hold_(other.hold_) {
-        detail::allocated(!hold_.handle || riffle_hold_again_(&hold_));
+    root(T *value) { detail::allocated(!value || riffle_rooted_new_(&rooted_, value)); }
+    root(const root &other) : rooted_(other.rooted_) {
+        detail::allocated(!rooted_.handle || riffle_rooted_again_(&rooted_));
     }
-    root(root &&other) noexcept : hold_(std::exchange(other.hold_, {})) {}
+    root(root &&other) noexcept : rooted_(std::exchange(other.rooted_, {})) {}
     template <class Self, class U, class = detail::if_converts<U, T>>
     root(const detail::pointer<Self, U> &other) : root(static_cast<U *>(other)) {}
     ~root() {
-        if (hold_.handle) {
-            riffle_hold_free_(&hold_);
+        if (rooted_.handle) {
+            riffle_rooted_free_(&rooted_);
         }
     }
 
     root &operator=(root other) noexcept {
-        std::swap(hold_, other.hold_);
+        std::swap(rooted_, other.rooted_);
         return *this;
     }
     void reset() noexcept { *this = root(); }
 
     T *get(detail::place = {}) const noexcept {
-        return hold_.handle ? detail::offset_by<T>(riffle_handle_get(hold_.handle), hold_.offset)
-                            : nullptr;
+        return rooted_.handle
+                   ? detail::offset_by<T>(riffle_handle_get(rooted_.handle), rooted_.offset)
+                   : nullptr;
     }
-    explicit operator bool() const noexcept { return hold_.handle != nullptr; }
+    explicit operator bool() const noexcept { return rooted_.handle != nullptr; }
 
   private:
-    riffle_hold_ hold_{};
+    riffle_rooted_ rooted_{};
 };
 
 template <class T> member(T *) -> member<T>;

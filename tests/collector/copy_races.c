@@ -41,11 +41,11 @@ static void a_load_copies_the_object_and_heals_the_slot(void **state) {
 
 static void healing_does_not_undo_a_racing_store(void **state) {
     struct stage *stage = pair_run_to(state, BEFORE(PHASE_EVACUATE));
-    hold_arm(&stage->barrier_hold, AT(BREAK_BEFORE_HEAL));
+    halt_arm(&stage->barrier_halt, AT(BREAK_BEFORE_HEAL));
     pthread_t loader = thread_start(root_load, stage);
-    hold_await(&stage->barrier_hold);
+    halt_await(&stage->barrier_halt);
     riffle_store(&stage->roots[0], node_new(3, NULL));
-    hold_release(&stage->barrier_hold);
+    halt_release(&stage->barrier_halt);
     assert_int_equal(((struct node *)thread_join(loader))->value, 1);
     stage_finish(stage);
     assert_int_equal(stage_node(stage, 0)->value, 3);
@@ -72,11 +72,11 @@ static void a_cas_succeeds_on_the_old_address_of_the_expected_object(void **stat
 
 static void a_barrier_that_loses_the_race_leaves_no_copy(void **state) {
     struct stage *stage = pair_run_to(state, BEFORE(PHASE_EVACUATE));
-    hold_arm(&stage->barrier_hold, AT(BREAK_BARRIER_COPIED));
+    halt_arm(&stage->barrier_halt, AT(BREAK_BARRIER_COPIED));
     pthread_t loser = thread_start(root_load, stage);
-    hold_await(&stage->barrier_hold);
+    halt_await(&stage->barrier_halt);
     struct node *winner = stage_node(stage, 0);
-    hold_release(&stage->barrier_hold);
+    halt_release(&stage->barrier_halt);
     assert_ptr_equal(thread_join(loser), winner);
     stage_finish(stage);
     assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 2 * 32);
@@ -87,7 +87,7 @@ static void what_is_written_while_a_worker_copies_is_kept(void **state) {
     struct stage *stage = stage_new(*state, "");
     riffle_store(&stage->roots[0], node_new(1, NULL));
     stage_run_to(stage, AT(BREAK_WORKER_COPIED));
-    assert_int_equal(stage->collector_hold.object, slot_peek(&stage->roots[0]));
+    assert_int_equal(stage->collector_halt.object, slot_peek(&stage->roots[0]));
     struct node *node = stage_node(stage, 0);
     uint32_t hash = riffle_hash(node);
     riffle_set_user_bits(node, RIFFLE_USER_BITS, 9);
@@ -211,18 +211,18 @@ static void updating_waits_for_a_barrier_that_has_copied(void **state) {
     struct stage *stage = stage_new(*state, "verify=off");
     riffle_store(&stage->roots[0], node_new(1, node_new(2, NULL)));
     stage_run_to(stage, BEFORE(PHASE_EVACUATE));
-    hold_arm(&stage->barrier_hold, AT(BREAK_BEFORE_HEAL));
+    halt_arm(&stage->barrier_halt, AT(BREAK_BEFORE_HEAL));
     pthread_t loader = thread_start(root_load, stage);
-    hold_await(&stage->barrier_hold);
+    halt_await(&stage->barrier_halt);
     riffle_detach();
-    hold_arm(&stage->collector_hold, BEFORE(PHASE_UPDATE_REFS));
-    hold_release(&stage->collector_hold);
+    halt_arm(&stage->collector_halt, BEFORE(PHASE_UPDATE_REFS));
+    halt_release(&stage->collector_halt);
     struct thread *held = LIST_FIRST(&stage->collector->world.threads);
     AWAIT(LOAD(&held->state, RELAXED) == THREAD_ASKED);
     assert_int_equal(LOAD(&stage->ended[PHASE_EVACUATE], RELAXED), 0);
-    hold_release(&stage->barrier_hold);
+    halt_release(&stage->barrier_halt);
     thread_join(loader);
-    hold_await(&stage->collector_hold);
+    halt_await(&stage->collector_halt);
     assert_int_equal(riffle_attach(stage->heap), 0);
     stage_finish(stage);
     stage_scribble(stage);

@@ -170,10 +170,10 @@ static void a_frame_that_suspends_as_an_epoch_begins_keeps_a_new_object(void **s
     stage_run_attached_to(stage, AT(BREAK_EPOCH_BEGUN));
     buffer_drop(stage); /* it is condemned */
     local_set(node_new(0, NULL));
-    hold_arm(&stage->collector_hold, BEFORE(PHASE_MARK));
+    halt_arm(&stage->collector_halt, BEFORE(PHASE_MARK));
     stage_await_request(stage);
     riffle_detach();
-    hold_await(&stage->collector_hold);
+    halt_await(&stage->collector_halt);
     assert_int_equal(riffle_attach(stage->heap), 0);
     for (int i = 0; i < 4; i++) {
         stage_finish(stage);

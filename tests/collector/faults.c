@@ -191,11 +191,11 @@ static void a_full_collection_shows_which_regions_are_pinned(void **state) {
     const struct region *region = region_of(&stage->collector->space, (ref_t)pinned);
     riffle_pin(pinned);
     riffle_detach();
-    hold_arm(&stage->collector_hold, AFTER(PHASE_FULL_PROLOGUE));
+    halt_arm(&stage->collector_halt, AFTER(PHASE_FULL_PROLOGUE));
     pthread_t demander = thread_start(full_demand, stage->heap);
-    hold_await(&stage->collector_hold);
+    halt_await(&stage->collector_halt);
     enum region_state during = region_state(region);
-    hold_release(&stage->collector_hold);
+    halt_release(&stage->collector_halt);
     thread_join(demander);
     assert_int_equal(riffle_attach(stage->heap), 0);
     assert_int_equal(during, REGION_PINNED);

@@ -42,13 +42,13 @@ static void *laggard_run(void *stage) {
     return NULL;
 }
 
-/* The caller answers the first two rounds by itself. Whoever answers the second one last is held,
+/* The caller answers the first two rounds by itself. Whoever answers the second one last is halted,
  * so another thread attaches during the first, and answers the second by leaving. */
 static pthread_t poll_until_barriers_are_on(struct stage *stage) {
     sem_init(&laggard.attached, 0, 0);
     sem_init(&laggard.may_leave, 0, 0);
     stage_poll_to(stage, BEFORE(PHASE_INIT_MARK));
-    hold_arm(&stage->collector_hold, AT(BREAK_BARRIERS_ON));
+    halt_arm(&stage->collector_halt, AT(BREAK_BARRIERS_ON));
     stage_await_request(stage);
     uint64_t first = rounds_begun(stage);
     pthread_t thread = thread_start(laggard_run, stage);
@@ -57,7 +57,7 @@ static pthread_t poll_until_barriers_are_on(struct stage *stage) {
     AWAIT(rounds_begun(stage) > first);
     riffle_poll();
     sem_post(&laggard.may_leave);
-    REQUIRE(sem_wait(&stage->collector_hold.reached) == 0);
+    REQUIRE(sem_wait(&stage->collector_halt.reached) == 0);
     return thread;
 }
 
@@ -74,7 +74,7 @@ enum way {
     BY_CAS,
     BY_EXCHANGE,
     BY_WEAK_STORE,
-    JIT_HELD,
+    JIT_HALTED,
     JIT_POLLED,
     JIT_LOADED,
     JIT_NEW,
@@ -97,7 +97,7 @@ static void *entering_run(void *argument) {
     struct stage *stage = ((struct entering *)argument)->stage;
     enum way way = ((struct entering *)argument)->way;
     REQUIRE(riffle_attach(stage->heap) == 0);
-    if (way >= JIT_HELD && way != JIT_LATE) {
+    if (way >= JIT_HALTED && way != JIT_LATE) {
         (void)riffle_current_context();
     }
     struct node *list = way == JIT_LOADED || way == JIT_NEW ? NULL : list_new(1);
@@ -169,7 +169,7 @@ static void *own_buffer_fill(void *argument) {
     stage_run_attached_to(stage, AT(BREAK_BARRIERS_ON));
     stage_run_attached_to(stage, AT(BREAK_EPOCH_BEGUN));
     riffle_store(&stage->roots[0], node_new(100, list));
-    hold_release(&stage->collector_hold);
+    halt_release(&stage->collector_halt);
     leave_and_finish(stage);
     return NULL;
 }
@@ -360,7 +360,7 @@ static void *ephemerons_make(void *argument) {
         void *key = i < 2 ? riffle_load(&stage->roots[i]) : large_new('d');
         riffle_store(&stage->roots[2 + i], riffle_ephemeron_new(key, large_new('v')));
     }
-    hold_release(&stage->collector_hold);
+    halt_release(&stage->collector_halt);
     leave_and_finish(stage);
     return NULL;
 }
@@ -397,16 +397,16 @@ static void marking_does_not_close_while_a_barrier_hands_over_an_object(void **s
     riffle_store(&stage->roots[0], holder);
     riffle_store(&holder->weak, list_new(1000));
     stage_run_to(stage, AT(BREAK_MARK_CLOSING));
-    hold_arm(&stage->barrier_hold, AT(BREAK_HANDING_OVER));
+    halt_arm(&stage->barrier_halt, AT(BREAK_HANDING_OVER));
     pthread_t loader = thread_start(weak_take, stage);
-    hold_await(&stage->barrier_hold);
-    hold_arm(&stage->collector_hold, AT(BREAK_MARK_CLOSING));
-    hold_release(&stage->collector_hold);
-    AWAIT(!LOAD(&stage->collector_hold.armed, RELAXED) ||
+    halt_await(&stage->barrier_halt);
+    halt_arm(&stage->collector_halt, AT(BREAK_MARK_CLOSING));
+    halt_release(&stage->collector_halt);
+    AWAIT(!LOAD(&stage->collector_halt.armed, RELAXED) ||
           satb_is_closed(&stage->collector->marker));
     assert_false(satb_is_closed(&stage->collector->marker));
-    hold_await(&stage->collector_hold);
-    hold_release(&stage->barrier_hold);
+    halt_await(&stage->collector_halt);
+    halt_release(&stage->barrier_halt);
     thread_join(loader);
     stage_finish(stage);
     stage_scribble(stage);
@@ -435,11 +435,11 @@ static void a_weak_copy_may_be_inside_the_gate_as_marking_begins_to_close(void *
     riffle_store(&stage->roots[0], holder);
     riffle_store(&holder->weak, list_new(10));
     stage_run_to(stage, BEFORE(PHASE_FINAL_MARK));
-    hold_arm(&stage->barrier_hold, AT(BREAK_HANDING_OVER));
+    halt_arm(&stage->barrier_halt, AT(BREAK_HANDING_OVER));
     pthread_t copier = thread_start(weak_copy, stage);
-    hold_await(&stage->barrier_hold);
+    halt_await(&stage->barrier_halt);
     stage_await_request(stage);
-    hold_release(&stage->barrier_hold);
+    halt_release(&stage->barrier_halt);
     riffle_detach();
     thread_join(copier);
     AWAIT(satb_is_closed(&stage->collector->marker));

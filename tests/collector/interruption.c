@@ -99,12 +99,12 @@ static void an_interrupted_thread_gives_up_only_the_rest_of_its_buffer(void **st
     while (RIFFLE_CONTEXT->top <= align_up(thread_current()->tlab.main.top + WORD, TILE_SIZE)) {
         list = node_new(length++, list);
     }
-    hold_arm(&stage->collector_hold, AFTER(PHASE_FINAL_MARK));
+    halt_arm(&stage->collector_halt, AFTER(PHASE_FINAL_MARK));
     stage_await_request(stage);
     assert_true(signal_self());
     riffle_store(&list->other, NULL); /* which may not take the object for a fresh one any more */
     assert_false(thread_current()->armed);
-    hold_await(&stage->collector_hold);
+    halt_await(&stage->collector_halt);
     garbage_make(64 * KB);
     assert_true(list_is_whole(list, length));
     stage_finish(stage);

@@ -18,9 +18,9 @@ static struct stage *stage_with_old(void (*build)(struct stage *)) {
     return stage;
 }
 
-static void cycle(struct stage *stage, bool young, bool ahead) {
+static void cycle(struct stage *stage, bool young, bool uses_old_marking) {
     stage->order.young = young;
-    stage->order.ahead = ahead;
+    stage->order.uses_old_marking = uses_old_marking;
     stage_finish(stage);
 }
 
@@ -30,14 +30,14 @@ static bool steps_are_spent(void *steps) {
 
 static void old_mark(struct stage *stage, long steps) {
     riffle_blocking_begin();
-    control_hold(&stage->heap->control);
+    control_borrow(&stage->heap->control);
     old_marking_advance(stage->collector, steps_are_spent, &steps);
-    control_let_go(&stage->heap->control);
+    control_give_back(&stage->heap->control);
     riffle_blocking_end();
 }
 
-static bool is_marked_ahead(struct stage *stage, const void *object) {
-    return bitmap_test(&stage->collector->space, BITMAP_AHEAD, (ref_t)object);
+static bool is_old_marked(struct stage *stage, const void *object) {
+    return bitmap_test(&stage->collector->space, BITMAP_OLD_MARK, (ref_t)object);
 }
 
 static struct node *list_last(struct node *list) {
@@ -66,7 +66,7 @@ static void young_cycles_free_memory_while_old_objects_are_marked(void **state) 
         cycle(stage, true, false);
         assert_in_range(riffle_stat(stage->heap, RIFFLE_STAT_USED_BYTES), old, old + MB);
     }
-    assert_true(young > 5 && is_marked_ahead(stage, list_last(stage_node(stage, 0))));
+    assert_true(young > 5 && is_old_marked(stage, list_last(stage_node(stage, 0))));
     cycle(stage, false, true);
     assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), old - LENGTH * 32);
     assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_YOUNG_CYCLES), young);
@@ -86,7 +86,7 @@ static void what_is_hidden_behind_a_traced_object_is_found(void **state) {
         struct node *rest = round & 1 ? riffle_exchange(&list->next, NULL) : list_new(LENGTH - 1);
         riffle_store(&stage->roots[3], rest);
         old_mark(stage, LONG_MAX);
-        assert_false(is_marked_ahead(stage, rest));
+        assert_false(is_old_marked(stage, rest));
         any_slot *slot = round & 2 ? (any_slot *)&stage_node(stage, 0)->other
                                    : (any_slot *)riffle_load(&stage->roots[2]) + LENGTH - 1;
         riffle_store(slot, riffle_exchange(&stage->roots[3], NULL));
@@ -123,7 +123,7 @@ static void weak_slots_of_traced_objects_are_judged_by_the_last_cycle(void **sta
     cycle(stage, true, true);
     old_mark(stage, LONG_MAX);
     struct holder *holder = riffle_load(&stage->roots[0]);
-    assert_true(is_marked_ahead(stage, riffle_load(&holder->pairs[0])));
+    assert_true(is_old_marked(stage, riffle_load(&holder->pairs[0])));
     riffle_store(&stage->roots[1], riffle_ephemeron_key(riffle_load(&holder->pairs[0])));
     cycle(stage, true, false);
     cycle(stage, false, true);
@@ -145,14 +145,14 @@ static void a_local_and_an_old_handle_seed_it(void **state) {
         riffle_handle *handle = riffle_handle_new(riffle_exchange(&stage->roots[1], NULL));
         cycle(stage, true, false);
         struct node *list = riffle_exchange(&stage->roots[0], NULL);
-        stage->order.ahead = true;
+        stage->order.uses_old_marking = true;
         if (polls) {
             stage_poll_to(stage, BEFORE(PHASE_MARK));
         }
         stage_finish_attached(stage);
         old_mark(stage, LONG_MAX);
-        assert_true(is_marked_ahead(stage, list_last(list)));
-        assert_true(is_marked_ahead(stage, list_last(riffle_handle_get(handle))));
+        assert_true(is_old_marked(stage, list_last(list)));
+        assert_true(is_old_marked(stage, list_last(riffle_handle_get(handle))));
         riffle_keep_alive(list);
         stage_free(stage);
     }
@@ -178,8 +178,7 @@ static void the_last_cycle_finishes_it_from_any_point_and_leaves_no_mark_behind(
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         cycle(stage, true, true);
         old_mark(stage, steps[i]);
-        assert_int_equal(is_marked_ahead(stage, list_last(chain_list(stage))),
-                         steps[i] == LONG_MAX);
+        assert_int_equal(is_old_marked(stage, list_last(chain_list(stage))), steps[i] == LONG_MAX);
         cycle(stage, false, true);
         assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), old);
         stage_scribble(stage);

@@ -105,18 +105,18 @@ static void the_weak_phase_waits_for_a_load_that_has_read_a_dead_object(void **s
     assert_int_equal(
         riffle_add_finalizer(riffle_load(&holder_of(stage)->weak[1]), count_call, &calls), 0);
     stage_run_to(stage, BEFORE(PHASE_WEAK));
-    hold_arm(&stage->barrier_hold, AT(BREAK_WEAK_LOADED));
+    halt_arm(&stage->barrier_halt, AT(BREAK_WEAK_LOADED));
     pthread_t loader = thread_start(weak_load, stage);
-    hold_await(&stage->barrier_hold);
+    halt_await(&stage->barrier_halt);
     struct thread *held = LIST_FIRST(&stage->collector->world.threads);
     riffle_detach();
-    hold_arm(&stage->collector_hold, AFTER(PHASE_WEAK));
-    hold_release(&stage->collector_hold);
+    halt_arm(&stage->collector_halt, AFTER(PHASE_WEAK));
+    halt_release(&stage->collector_halt);
     AWAIT(LOAD(&held->state, RELAXED) == THREAD_ASKED);
     assert_int_equal(LOAD(&stage->ended[PHASE_WEAK], RELAXED), 0);
-    hold_release(&stage->barrier_hold);
+    halt_release(&stage->barrier_halt);
     assert_null(thread_join(loader));
-    hold_await(&stage->collector_hold);
+    halt_await(&stage->collector_halt);
     assert_int_equal(riffle_attach(stage->heap), 0);
     stage_finish(stage);
     assert_int_equal(riffle_run_finalizers(0), 1);

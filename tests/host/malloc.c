@@ -55,7 +55,7 @@ static void do_nothing(void) {
 }
 
 /* Otherwise fork would lock malloc, and then wait for a collection that needs it. */
-static void fork_brings_the_library_to_rest_before_it_locks_malloc(void **state) {
+static void fork_quiets_the_library_before_it_locks_malloc(void **state) {
     (void)state;
     riffle_heap *heap = heap_new("max_heap=8m");
     assert_int_equal(in_child(do_nothing).status, 0);
@@ -143,7 +143,7 @@ int main(void) {
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_library_takes_its_records_from_the_process_s_malloc),
-        cmocka_unit_test(fork_brings_the_library_to_rest_before_it_locks_malloc),
+        cmocka_unit_test(fork_quiets_the_library_before_it_locks_malloc),
         cmocka_unit_test(a_child_goes_on_though_other_threads_were_inside_malloc),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

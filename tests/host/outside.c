@@ -96,10 +96,10 @@ static void a_cycle_that_the_program_outruns_does_not_hide_finalizers(void **sta
 /* The group's folder has no files, so the heap takes this process to be all that it holds. */
 static void container_pretend(riffle_heap *heap, size_t limit) {
     riffle_blocking_begin();
-    control_hold(&heap->control);
+    control_borrow(&heap->control);
     struct options options = {.machine = {.memory = limit, .group = "/nonexistent"}};
     container_init(&heap->control.pacer.container, &options);
-    control_let_go(&heap->control);
+    control_give_back(&heap->control);
     riffle_blocking_end();
 }
 

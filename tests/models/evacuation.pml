@@ -2,7 +2,7 @@
  * cleanup. The load barrier comes on one thread at a time. Then a worker and two threads race to
  * copy the object or hold it in place, while the threads load, store, swap, hash and write.
  *
- * Mirrors object_evacuate and evacuator_resolve (concurrent/evacuator.c), pins_hold, gclab_keep,
+ * Mirrors object_evacuate and evacuator_resolve (concurrent/evacuator.c), pins_make_stay, gclab_keep,
  * slot_resolve and riffle_cas_ (concurrent/barriers.c), riffle_hash, slot_heal and region_update
  * (concurrent/updater.c), and concurrent_pin to concurrent_cleanup (concurrent/cycle.c).
  *
@@ -41,7 +41,7 @@ byte writes;
 
 #define home (tag == FORWARDED -> forwardee : ORIGINAL)
 
-inline pins_hold(result) {
+inline pins_make_stay(result) {
     if
     :: d_step { tag == PLAIN -> assert(!freed) }
        kept = true;
@@ -53,7 +53,7 @@ inline pins_hold(result) {
 
 inline object_evacuate(result) {
     if
-    :: true -> pins_hold(result) /* settled, too large, or no room (trap 5) */
+    :: true -> pins_make_stay(result) /* settled, too large, or no room (trap 5) */
     :: d_step { tag == PLAIN -> header_hashed = hashed[ORIGINAL] }
        hashed[my_copy] = hashed[ORIGINAL];
        field[my_copy] = field[ORIGINAL];
@@ -67,7 +67,7 @@ inline object_evacuate(result) {
 #ifdef BROKEN_LOSER_KEEPS
           listed[my_copy] = true;
 #endif
-          pins_hold(result)
+          pins_make_stay(result)
        fi
     fi
 }
@@ -83,7 +83,7 @@ inline evacuator_resolve(result) {
 #ifdef BROKEN_EARLY_PASS
     :: tag == PLAIN && !may_copy
 #endif
-    :: else -> pins_hold(result)
+    :: else -> pins_make_stay(result)
     fi
 }
 
@@ -126,7 +126,7 @@ inline riffle_cas(expected) {
 inline round_answer() {
     if
 #ifndef BROKEN_NO_PIN
-    :: !has_barrier[_pid] && held == ORIGINAL -> pins_hold(held)
+    :: !has_barrier[_pid] && held == ORIGINAL -> pins_make_stay(held)
 #endif
     :: else
     fi;

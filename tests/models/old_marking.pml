@@ -25,7 +25,7 @@ byte held;              /* the program's local */
 
 /* Sets of objects. Each object has a card to itself. */
 byte exists = BIT(1) | BIT(2), old = BIT(1) | BIT(2);
-byte dirty, owed, ahead, queued;
+byte dirty, owed, old_marks, queued;
 hidden byte marked, work, reachable, turn, each;
 
 bool begun, ended;
@@ -62,8 +62,8 @@ inline young_cycle() {
     spread(marked, ~old);
     if
     :: !begun -> /* it seeds old marking */
-       ahead = old & (ROOTS | TARGETS(dirty & old) | TARGETS(marked & ~old));
-       queued = ahead;
+       old_marks = old & (ROOTS | TARGETS(dirty & old) | TARGETS(marked & ~old));
+       queued = old_marks;
        begun = true
     :: else
     fi;
@@ -78,13 +78,13 @@ inline whole_heap_cycle() {
 #ifndef BROKEN_OWED_ONLY
     owed = owed | dirty;
 #endif
-    marked = ahead;
-    work = TARGETS(owed & ahead);
+    marked = old_marks;
+    work = TARGETS(owed & old_marks);
 #ifndef BROKEN_NO_ROOTS
     work = work | ROOTS;
 #endif
     spread(marked, ~0);
-    sweep(owed | ~ahead);
+    sweep(owed | ~old_marks);
     ended = true
 }
 
@@ -121,12 +121,12 @@ active proctype control() {
            queued = queued & ~BIT(each);
            ref = next[each];
 #ifndef BROKEN_NO_WEAK_CARD
-           owed = owed | (each == 1 && HAS(old & ~ahead, weak) -> BIT(1) : 0)
+           owed = owed | (each == 1 && HAS(old & ~old_marks, weak) -> BIT(1) : 0)
 #endif
        }
        d_step {
-           queued = queued | (BIT(ref) & old & ~ahead);
-           ahead = ahead | (BIT(ref) & old);
+           queued = queued | (BIT(ref) & old & ~old_marks);
+           old_marks = old_marks | (BIT(ref) & old);
            ref = 0
        }
 #ifdef BROKEN_UNFINISHED

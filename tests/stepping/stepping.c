@@ -160,7 +160,7 @@ static struct node *holder_list(struct holder *holder, enum effect store) {
     }
 }
 
-static void stage_hold_in(struct stage *stage, enum phase phase) {
+static void stage_halt_in(struct stage *stage, enum phase phase) {
     if (phase != PHASE_CYCLE) {
         stage_run_to(stage, BEFORE(phase));
     }
@@ -178,7 +178,7 @@ static long stage_meddle(struct stage *stage) {
     holder_fill(holder, REPLACED);
     stage_finish(stage);
     stage_scribble(stage);
-    stage_hold_in(stage, trial.scenario->ends_in);
+    stage_halt_in(stage, trial.scenario->ends_in);
     /* During marking, only the subject's barrier can keep what it is about to overwrite. */
     riffle_store(&stage->roots[ROOT_WITNESS],
                  node_new(0, holder_list(holder_of(stage), trial.sequence->effect)));
@@ -218,7 +218,7 @@ static void model_check(struct stage *stage, long rest, long stored) {
 static bool trial_run(struct stage *stage, long step) {
     riffle_store(&stage->roots[ROOT_WITNESS], NULL);
     holder_fill(holder_of(stage), FIRST);
-    stage_hold_in(stage, trial.scenario->begins_in);
+    stage_halt_in(stage, trial.scenario->begins_in);
     trial.steps_left = step;
     STORE(&trial.stopped, false, RELAXED);
     STORE(&trial.interrupted, false, RELAXED);

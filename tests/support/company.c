@@ -6,7 +6,7 @@
 
 #include "tests/support/framed.h"
 
-#define REST (200 * MICROSECOND)
+#define BREATHER (200 * MICROSECOND)
 #define FIBER_STACK (64 * KB)
 #define FIBERS 8
 
@@ -26,7 +26,7 @@ static void *precise_run(void *argument) {
         struct node *cached =
             riffle_exchange(&((struct cache *)framed.nodes[1])->list, framed.nodes[0]);
         REQUIRE(!cached || list_is_whole(cached, 50));
-        nap(REST);
+        nap(BREATHER);
         REQUIRE(list_is_whole(framed.nodes[0], 50));
     }
     riffle_frame_pop(&framed.frame);
@@ -65,7 +65,7 @@ static void *fibers_run(void *argument) {
         running = &contexts[turn % FIBERS];
         riffle_fiber_switch(fibers[turn % FIBERS]);
         swapcontext(&scheduler, running);
-        nap(REST);
+        nap(BREATHER);
     }
     for (size_t i = 0; i < FIBERS; i++) {
         riffle_fiber_free(fibers[i]);
@@ -95,7 +95,7 @@ static void *inspector_run(void *argument) {
                          ? riffle_inspect_frames(ids[round % count], slot_look, company->heap)
                          : riffle_inspect_heap(object_look, NULL);
         REQUIRE(status == 0 || status == ESRCH);
-        nap(25 * REST);
+        nap(25 * BREATHER);
     }
     return NULL;
 }

@@ -48,10 +48,10 @@ size_t mappings_sum(const char *flag, bool has, size_t (*measure)(struct range))
     size_t sum = 0;
     struct range mapping = {0, 0};
     for (char line[512]; fgets(line, sizeof line, file);) {
-        char *rest = NULL;
-        uintptr_t start = strtoul(line, &rest, 16);
-        if (*rest == '-') {
-            mapping = (struct range){start, strtoul(rest + 1, NULL, 16)};
+        char *remaining = NULL;
+        uintptr_t start = strtoul(line, &remaining, 16);
+        if (*remaining == '-') {
+            mapping = (struct range){start, strtoul(remaining + 1, NULL, 16)};
         } else if (strstr(line, "VmFlags:") && (strstr(line, flag) != NULL) == has) {
             sum += measure(mapping);
         }

@@ -35,31 +35,31 @@ static void semaphore_await(sem_t *semaphore) {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += HANG / SECOND;
-    CHECK(sem_timedwait(semaphore, &deadline) == 0, "a hold was never reached or never released");
+    CHECK(sem_timedwait(semaphore, &deadline) == 0, "a halt was never reached or never released");
 }
 
-void hold_arm(struct hold *hold, struct place place) {
-    STORE(&hold->armed, place_code(place), RELEASE);
+void halt_arm(struct halt *halt, struct place place) {
+    STORE(&halt->armed, place_code(place), RELEASE);
 }
 
-void hold_await(struct hold *hold) {
+void halt_await(struct halt *halt) {
     riffle_blocking_begin();
-    semaphore_await(&hold->reached);
+    semaphore_await(&halt->reached);
     riffle_blocking_end();
 }
 
-void hold_release(struct hold *hold) {
-    sem_post(&hold->released);
+void halt_release(struct halt *halt) {
+    sem_post(&halt->released);
 }
 
 static void stage_pass(struct stage *stage, struct place place, ref_t object) {
-    struct hold *const holds[] = {&stage->collector_hold, &stage->barrier_hold};
-    for (size_t i = 0; i < COUNT_OF(holds); i++) {
+    struct halt *const halts[] = {&stage->collector_halt, &stage->barrier_halt};
+    for (size_t i = 0; i < COUNT_OF(halts); i++) {
         unsigned code = place_code(place);
-        if (CAS(&holds[i]->armed, &code, 0, ACQUIRE, RELAXED)) {
-            holds[i]->object = object;
-            sem_post(&holds[i]->reached);
-            semaphore_await(&holds[i]->released);
+        if (CAS(&halts[i]->armed, &code, 0, ACQUIRE, RELAXED)) {
+            halts[i]->object = object;
+            sem_post(&halts[i]->reached);
+            semaphore_await(&halts[i]->released);
             return;
         }
     }
@@ -98,8 +98,8 @@ struct stage *stage_new(const struct variant *variant, const char *options) {
     control->pacer.passive = true;
     STORE(&control->pacer.due_at, NEVER, RELAXED);
     lock_release(&control->collecting);
-    sem_t *const semaphores[] = {&stage->collector_hold.reached, &stage->collector_hold.released,
-                                 &stage->barrier_hold.reached, &stage->barrier_hold.released};
+    sem_t *const semaphores[] = {&stage->collector_halt.reached, &stage->collector_halt.released,
+                                 &stage->barrier_halt.reached, &stage->barrier_halt.released};
     for (size_t i = 0; i < COUNT_OF(semaphores); i++) {
         sem_init(semaphores[i], 0, 0);
     }
@@ -125,7 +125,7 @@ static void *driver_run(void *argument) {
 
 static void stage_go_on(struct stage *stage) {
     if (stage->driving) {
-        hold_release(&stage->collector_hold);
+        halt_release(&stage->collector_halt);
     } else {
         stage->driving = true;
         stage->driver = thread_start(driver_run, stage);
@@ -133,12 +133,12 @@ static void stage_go_on(struct stage *stage) {
 }
 
 /* Blocks first. Otherwise the caller could give a round's last answer, go on to the next round in
- * the collector's place, and hold itself there. */
+ * the collector's place, and halt itself there. */
 void stage_run_attached_to(struct stage *stage, struct place place) {
-    hold_arm(&stage->collector_hold, place);
+    halt_arm(&stage->collector_halt, place);
     riffle_blocking_begin();
     stage_go_on(stage);
-    semaphore_await(&stage->collector_hold.reached);
+    semaphore_await(&stage->collector_halt.reached);
     riffle_blocking_end();
 }
 
@@ -161,18 +161,18 @@ void stage_finish(struct stage *stage) {
 }
 
 void stage_poll_to(struct stage *stage, struct place place) {
-    hold_arm(&stage->collector_hold, place);
+    halt_arm(&stage->collector_halt, place);
     stage_go_on(stage);
     for (uint64_t deadline = clock_now() + HANG;
-         sem_trywait(&stage->collector_hold.reached) != 0;) {
-        CHECK(clock_now() < deadline, "a hold was never reached");
+         sem_trywait(&stage->collector_halt.reached) != 0;) {
+        CHECK(clock_now() < deadline, "a halt was never reached");
         riffle_poll();
         sched_yield();
     }
 }
 
 void stage_await_request(struct stage *stage) {
-    hold_release(&stage->collector_hold);
+    halt_release(&stage->collector_halt);
     while (LOAD(&thread_current()->state, ACQUIRE) != THREAD_ASKED) {
         sched_yield();
     }

@@ -1,7 +1,7 @@
 /* A heap whose collections start only when the test says, and stop where it says.
  *
  * The test's thread is detached whenever the collector runs freely, so that stale words on its
- * stack pin nothing, and attached whenever the collector is held. */
+ * stack pin nothing, and attached whenever the collector is halted. */
 #ifndef TESTS_STAGE_H
 #define TESTS_STAGE_H
 
@@ -25,8 +25,8 @@ struct place {
 #define AFTER(phase) ((struct place){AT_END, phase})
 #define AT(breakpoint) ((struct place){AT_BREAK, breakpoint})
 
-/* Holds the first thread that comes to a place. */
-struct hold {
+/* Halts the first thread that comes to a place. */
+struct halt {
     unsigned armed; /* atomic */
     sem_t reached, released;
     ref_t object;
@@ -39,7 +39,7 @@ struct stage {
     struct collector *collector;
     struct order order;
     any_slot roots[STAGE_ROOTS];
-    struct hold collector_hold, barrier_hold;
+    struct halt collector_halt, barrier_halt;
     pthread_t driver;
     bool driving;
     unsigned ended[PHASE_COUNT]; /* atomic: how often each phase has */
@@ -50,7 +50,7 @@ struct stage {
 struct stage *stage_new(const struct variant *variant, const char *options);
 void stage_free(struct stage *stage);
 
-/* Starts a cycle, or lets the held one go on, until it comes to `place` or to its end. */
+/* Starts a cycle, or lets the halted one go on, until it comes to `place` or to its end. */
 void stage_run_to(struct stage *stage, struct place place);
 void stage_finish(struct stage *stage);
 
@@ -59,10 +59,11 @@ void stage_run_attached_to(struct stage *stage, struct place place);
 void stage_finish_attached(struct stage *stage);
 
 /* The same with a caller that never blocks, and so answers each handshake by itself. `place` must
- * not lie between the rounds of a handshake, where the thread that answers last is the one held. */
+ * not lie between the rounds of a handshake, where the thread that answers last is the one halted.
+ */
 void stage_poll_to(struct stage *stage, struct place place);
 
-/* Lets the held collector go on, and returns with its next request unanswered by the caller. */
+/* Lets the halted collector go on, and returns with its next request unanswered by the caller. */
 void stage_await_request(struct stage *stage);
 
 /* Makes all that is reachable old, and forgets that a collection ran. */
@@ -71,9 +72,9 @@ void stage_age(struct stage *stage);
 /* Overwrites the heap's free memory, so that a dangling reference finds garbage. */
 void stage_scribble(struct stage *stage);
 
-void hold_arm(struct hold *hold, struct place place);
-void hold_await(struct hold *hold);
-void hold_release(struct hold *hold);
+void halt_arm(struct halt *halt, struct place place);
+void halt_await(struct halt *halt);
+void halt_release(struct halt *halt);
 
 static inline ref_t slot_peek(const void *slot) {
     return LOAD((const slot_t *)slot, ACQUIRE);

@@ -75,8 +75,8 @@ static void heap_sweep(struct simulation *sim, struct program program) {
         sim->clearings += sim->plan.clears_soft;
         sim->soft = sim->plan.clears_soft ? 0 : sim->soft;
         sim->old = size_less(sim->live, share_of(sim->young, program.growth)) + sim->soft;
-        sim->old += sim->plan.ahead ? sim->floating : 0;
-        sim->inheritances += sim->plan.ahead;
+        sim->old += sim->plan.uses_old_marking ? sim->floating : 0;
+        sim->inheritances += sim->plan.uses_old_marking;
         sim->floating = 0;
         sim->old_marking = OLD_MARKING_OFF;
         sim->splinters = 0;
@@ -88,7 +88,7 @@ static double cycle_work(const struct simulation *sim, struct program program) {
     size_t traced = sim->plan.young
                         ? share_of(sim->young, program.survival)
                         : sim->live + sim->records + (sim->plan.clears_soft ? 0 : sim->soft);
-    if (!sim->plan.young && sim->plan.ahead) {
+    if (!sim->plan.young && sim->plan.uses_old_marking) {
         traced = size_less(traced, sim->live) + (size_t)(sim->old_work * TRACE_RATE) +
                  share_of(sim->young, program.survival);
     }
@@ -100,22 +100,22 @@ static void cycle_end(struct simulation *sim, struct program program) {
     heap_sweep(sim, program);
     sim->whole_ended = young ? sim->whole_ended : sim->now;
     *(young ? &sim->young_cycles : &sim->whole_cycles) += 1;
-    if (young && sim->plan.ahead && !sim->old_marking) {
+    if (young && sim->plan.uses_old_marking && !sim->old_marking) {
         sim->old_marking = OLD_MARKING_UNDER_WAY;
         sim->old_work = (double)sim->live / TRACE_RATE;
         sim->old_marking_ns = 0;
     }
-    struct trigger_sample sample = {.young = young,
-                                    .ahead = sim->plan.ahead,
-                                    .old_marking_ns =
-                                        sim->plan.ahead ? (uint64_t)sim->old_marking_ns : 0,
-                                    .duration_ns = (uint64_t)(sim->now - sim->began),
-                                    .interval_ns = (uint64_t)(sim->now - sim->ended),
-                                    .allocated = sim->since_end,
-                                    .live = sim->old,
-                                    .max_heap = sim->settings.max_heap,
-                                    .after = state_of(sim),
-                                    .kept_soft = sim->soft > 0};
+    struct trigger_sample sample = {
+        .young = young,
+        .uses_old_marking = sim->plan.uses_old_marking,
+        .old_marking_ns = sim->plan.uses_old_marking ? (uint64_t)sim->old_marking_ns : 0,
+        .duration_ns = (uint64_t)(sim->now - sim->began),
+        .interval_ns = (uint64_t)(sim->now - sim->ended),
+        .allocated = sim->since_end,
+        .live = sim->old,
+        .max_heap = sim->settings.max_heap,
+        .after = state_of(sim),
+        .kept_soft = sim->soft > 0};
     sim->history = trigger_learn(sim->history, sample);
     sim->plan = trigger_plan(sim->settings, sim->history, state_of(sim));
     sim->cycling = false;

@@ -1,4 +1,4 @@
-/* Holding objects from outside the heap: handles and pins. Letting go of any of them is a
+/* Keeping objects from outside the heap: handles and pins. Letting go of any of them is a
  * store, and has its barrier: the caller may have the object in a local that no scan has seen. */
 #include "api/heap.h"
 
@@ -130,7 +130,7 @@ void riffle_unpin(const void *object) {
         /* The world's flag: another thread, whose stack is pinned already, may hold the object. */
         if (LOAD(&collector->world.barriers.forwarding, ACQUIRE) &&
             space_is_collected(space, pin->object)) {
-            pins_hold(space, pin->object);
+            pins_make_stay(space, pin->object);
         }
         if (world_is_entering_marking(&collector->world)) {
             satb_keep(&collector->marker, thread, pin->object);
