@@ -355,7 +355,7 @@ CATALOG = {
     ],
     "cpp-threads": [
         Mutant("leak a root that is freed with no attachment", "api/rooted.c",
-               "heap->serial == errand->hold->heap", "!heap"),
+               "heap->serial == errand->rooted->heap", "!heap"),
         Mutant("let the thread of destructors take the host's signals", "include/riffle/heap.hpp",
                "riffle_block_signals_(of);", "(void)of;"),
     ],
