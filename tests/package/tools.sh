@@ -23,8 +23,8 @@ expect_clean() {
 # released_expect_clean COMPILER FLAGS...
 released_expect_clean() {
     for name in frames objects threads weak; do
-        "$@" -g -O1 -D_GNU_SOURCE "$source/tests/released/a7cd2e4/$name.c" "${flags[@]}" -lcmocka \
-            -o released
+        "$@" -g -O1 -D_GNU_SOURCE "$build/tests/released/upgraded/a7cd2e4/$name.c" "${flags[@]}" \
+            -lcmocka -o released
         "${tool[@]}" ./released >output 2>&1 || fail "$name: $(cat output)"
     done
 }

@@ -1,8 +1,15 @@
 # Programs that were written against a release, and are never edited. They see only what a user
 # sees: the public headers and the shared library.
 
-function(released_program name)
-    add_executable(released-${name} ${ARGN})
+# What is compiled is a copy, to which the changelog's upgrade steps have been applied.
+set(upgraded ${CMAKE_CURRENT_BINARY_DIR}/upgraded)
+file(GLOB inputs CONFIGURE_DEPENDS *.patch */*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${inputs} upgrade.sh)
+execute_process(COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/upgrade.sh ${upgraded}
+    COMMAND_ERROR_IS_FATAL ANY)
+
+function(released_program name source)
+    add_executable(released-${name} ${upgraded}/${source})
     target_compile_definitions(released-${name} PRIVATE _GNU_SOURCE)
     target_compile_options(released-${name} PRIVATE -Wall -Wextra -Wshadow)
     target_include_directories(released-${name} SYSTEM PRIVATE ${RIFFLE_CMOCKA_INCLUDE_DIR})
@@ -29,23 +36,14 @@ target_compile_definitions(released-mistakes PRIVATE RIFFLE_CHECK)
 foreach(name demo kv scheme)
     if(TARGET riffle-${name})
         riffle_test(released-example-${name}
-            ${CMAKE_CURRENT_SOURCE_DIR}/a7cd2e4/examples.sh ${name} $<TARGET_FILE:riffle-${name}>)
+            ${upgraded}/a7cd2e4/examples.sh ${name} $<TARGET_FILE:riffle-${name}>)
     endif()
 endforeach()
 
-if(NOT CMAKE_CROSSCOMPILING)
-    include(CheckLanguage)
-    check_language(CXX)
-    if(CMAKE_CXX_COMPILER)
-        enable_language(CXX)
-    endif()
-endif()
-if(CMAKE_CROSSCOMPILING OR NOT CMAKE_CXX_COMPILER)
-    message(STATUS "Skipping released-cplusplus: it needs a native C++ compiler")
-elseif(RIFFLE_SANITIZE AND NOT CMAKE_CXX_COMPILER_ID STREQUAL CMAKE_C_COMPILER_ID)
-    message(STATUS "Skipping released-cplusplus: the C and C++ compilers' sanitizers differ")
-else()
-    set(CMAKE_CXX_STANDARD 17)
-    set(CMAKE_CXX_EXTENSIONS OFF)
-    released_program(cplusplus a7cd2e4/cplusplus.cpp)
-endif()
+released_program(additions 02e5b17/additions.c)
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+released_program(cplusplus a7cd2e4/cplusplus.cpp)
+released_program(classes 02e5b17/classes.cpp)
+set_target_properties(released-cplusplus PROPERTIES CXX_STANDARD 17)
+set_target_properties(released-classes PROPERTIES CXX_STANDARD 20)
