@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.21)
 file(STRINGS include/riffle/version.h riffle_version_line REGEX "^#define RIFFLE_VERSION ")
 string(REGEX MATCH "[0-9.]+" riffle_release "${riffle_version_line}")
+file(STRINGS include/riffle/version.h riffle_interface_line REGEX "^#define RIFFLE_INTERFACE_ ")
+string(REGEX MATCH "[0-9]+" riffle_interface "${riffle_interface_line}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/riffle/version.h)
 project(riffle VERSION ${riffle_release} LANGUAGES C
         DESCRIPTION "A garbage-collected heap for C that compacts while the program runs")
 

@@ -1,5 +1,7 @@
-# `cpack -G DEB` in the build folder makes the packages libriffle0 and libriffle-dev.
+# `cpack -G DEB` in the build folder makes the packages libriffle-dev and libriffleN, where N is the
+# number of the binary interface.
 
+set(runtime_package libriffle${riffle_interface})
 set(CPACK_PACKAGE_CONTACT "The Riffle authors <packages@riffle.invalid>" CACHE STRING
     "Who maintains the Debian packages, as Name <address>")
 set(debian ${CMAKE_CURRENT_LIST_DIR}/debian)
@@ -7,6 +9,10 @@ set(debian ${CMAKE_CURRENT_LIST_DIR}/debian)
 # Debian asks for these two files in each package. A plain install leaves them out.
 string(TIMESTAMP changelog_date "%a, %d %b %Y %H:%M:%S +0000" UTC)
 configure_file(${debian}/changelog.in ${PROJECT_BINARY_DIR}/debian/changelog @ONLY)
+file(READ ${PROJECT_SOURCE_DIR}/LICENSE licence)
+file(READ ${debian}/notices notices)
+file(WRITE ${PROJECT_BINARY_DIR}/debian/copyright "${licence}${notices}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS LICENSE ${debian}/notices)
 function(riffle_debian_documents component package)
     set(folder ${PROJECT_BINARY_DIR}/debian)
     install(CODE "execute_process(COMMAND gzip -9nc \"${folder}/changelog\"
@@ -15,9 +21,9 @@ function(riffle_debian_documents component package)
     set(where DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/${package} COMPONENT ${component}
         EXCLUDE_FROM_ALL)
     install(FILES ${folder}/changelog.gz ${where})
-    install(FILES ${PROJECT_SOURCE_DIR}/LICENSE RENAME copyright ${where})
+    install(FILES ${folder}/copyright ${where})
 endfunction()
-riffle_debian_documents(runtime libriffle0)
+riffle_debian_documents(runtime ${runtime_package})
 riffle_debian_documents(development libriffle-dev)
 
 set(CPACK_GENERATOR DEB)
@@ -38,7 +44,7 @@ of local variables.
 
 This package holds")
 
-set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME libriffle0)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME ${runtime_package})
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "${about} the shared library.")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
@@ -53,6 +59,6 @@ set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME libriffle-dev)
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION
     "${about} the headers, the static library and the manual pages.")
-set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS "libriffle0 (= ${PROJECT_VERSION}), libck-dev")
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS "${runtime_package} (= ${PROJECT_VERSION}), libck-dev")
 
 include(CPack)

@@ -54,12 +54,14 @@ target_link_libraries(riffle_core PRIVATE riffle_internals)
 set(library_objects $<TARGET_OBJECTS:riffle_core>)
 
 add_library(riffle SHARED ${library_objects})
-set_target_properties(riffle PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(riffle PROPERTIES
+    SOVERSION ${riffle_interface} VERSION ${riffle_interface}.${PROJECT_VERSION_PATCH})
 target_link_libraries(riffle PRIVATE ${RIFFLE_CK_LIBRARY} PUBLIC Threads::Threads)
 # dlclose must not unmap the code that exiting threads call, or the types that users still hold.
 target_link_options(riffle PRIVATE LINKER:-z,nodelete)
-target_link_options(riffle PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/riffle.map)
-set_target_properties(riffle PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/riffle.map)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/riffle.map.in riffle.map @ONLY)
+target_link_options(riffle PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/riffle.map)
+set_target_properties(riffle PROPERTIES LINK_DEPENDS ${PROJECT_BINARY_DIR}/riffle.map)
 
 # One object with every private name made local, so that none can clash with the host's.
 set(merged ${PROJECT_BINARY_DIR}/riffle_merged.o)

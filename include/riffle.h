@@ -451,7 +451,8 @@ uint64_t riffle_stat(riffle_heap *heap, riffle_stat_id id);
  * interrupted afterwards, and must keep rules 3 and 4. Defining RIFFLE_CONTEXT as
  * riffle_current_context() does not count as a call. */
 #undef riffle_current_context
-riffle_context *riffle_current_context(void) __asm__("riffle_current_context_2");
+riffle_context *
+riffle_current_context(void) __asm__("riffle_current_context_" RIFFLE_QUOTE_(RIFFLE_INTERFACE_));
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

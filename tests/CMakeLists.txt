@@ -81,6 +81,9 @@ add_custom_target(flag-page COMMAND flag_page > ${PROJECT_SOURCE_DIR}/docs/flags
 riffle_test(docs-flags sh -c "\"$0\" | diff - \"$1\""
     $<TARGET_FILE:flag_page> ${PROJECT_SOURCE_DIR}/docs/flags.md)
 
+add_custom_target(record-interface
+    COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/package/interface.py record $<TARGET_FILE:riffle>)
+
 function(riffle_package_tests script)
     foreach(check ${ARGN})
         riffle_test(package-${check} env CC=${CMAKE_C_COMPILER}
@@ -92,6 +95,7 @@ if(NOT RIFFLE_SANITIZE)
     riffle_package_tests(test.sh installed fetched header cpp docs)
     riffle_package_tests(hosts.sh jemalloc exceptions locale filter)
     riffle_package_tests(debian.sh debian)
+    riffle_package_tests(interface.sh interface)
     riffle_package_tests(debugger.sh debugger)
     riffle_package_tests(tools.sh asan tsan valgrind)
 endif()

@@ -1,6 +1,6 @@
 #include "threads/thread.h"
 
-__thread riffle_context riffle_context_layout_2;
+__thread riffle_context RIFFLE_OWN_CONTEXT_;
 
 riffle_context *riffle_inline_context_(void) {
     return RIFFLE_CONTEXT;

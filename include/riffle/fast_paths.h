@@ -1,8 +1,7 @@
 /* Private to riffle.h: the code that is compiled into users' programs.
  *
  * Everything here is binary interface. A change to the context, the descriptor, the header word or
- * the card size renames riffle_context_layout_2 and riffle_current_context_2, so that a stale
- * program fails to link or to start.
+ * the card size needs a new RIFFLE_INTERFACE_, so that a stale program fails to link or to start.
  *
  * No slow path is declared pure, leaf or malloc: the compiler must assume that each one changes
  * the context and every slot.
@@ -17,6 +16,7 @@
 #include <stdint.h>
 
 #include "describe.h"
+#include "version.h"
 
 #if !defined(__linux__) || !defined(__LP64__)
 #error "Riffle needs 64-bit Linux"
@@ -72,8 +72,13 @@ typedef struct riffle_context {
 #define RIFFLE_TLS_MODEL_
 #endif
 
+/* The name has the interface's number, so that not even a static link takes a stale object file. */
+#define RIFFLE_OWN_CONTEXT_ RIFFLE_CONTEXT_FOR_(RIFFLE_INTERFACE_)
+#define RIFFLE_CONTEXT_FOR_(number) RIFFLE_CONTEXT_NAME_(number)
+#define RIFFLE_CONTEXT_NAME_(number) riffle_context_layout_##number
+
 #pragma GCC visibility push(default)
-extern __thread riffle_context riffle_context_layout_2 RIFFLE_TLS_MODEL_;
+extern __thread riffle_context RIFFLE_OWN_CONTEXT_ RIFFLE_TLS_MODEL_;
 riffle_context *riffle_inline_context_(void);
 void *riffle_new_slow_(riffle_type *type);
 void *riffle_new_array_slow_(uint64_t header, size_t n);
@@ -92,7 +97,7 @@ void riffle_check_(const void *slot, uint64_t kind, const void *value, const cha
 #pragma GCC visibility pop
 
 #ifndef RIFFLE_CONTEXT
-#define RIFFLE_CONTEXT (&riffle_context_layout_2)
+#define RIFFLE_CONTEXT (&RIFFLE_OWN_CONTEXT_)
 #endif
 
 /* A thread that calls riffle_current_context may run a JIT's code, and is never interrupted. A host

@@ -6,6 +6,7 @@ set -euo pipefail
 check=$1 source=$2 build=$3
 here=$source/tests/package
 cc=${CC:-cc}
+interface=$(sed -n 's/^#define RIFFLE_INTERFACE_ //p' "$source/include/riffle/version.h")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"

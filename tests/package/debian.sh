@@ -5,8 +5,12 @@
 
 cpack --config "$build/CPackConfig.cmake" -B "$work/made" >cpack.log 2>&1 || fail "$(cat cpack.log)"
 lintian --fail-on error,warning --tag-display-limit 0 made/*.deb
-for package in libriffle0 libriffle-dev; do
-    dpkg-deb --extract made/"$package"_*.deb root
+for package in "libriffle$interface" libriffle-dev; do
+    dpkg-deb --extract made/"$package"_0."$interface".*.deb root
+    for holder in 'The Riffle authors' 'Yann Collet' 'Samy Al Bahra'; do
+        grep -q "Copyright .*$holder" "root/usr/share/doc/$package/copyright" ||
+            fail "$package lacks the notice of $holder"
+    done
 done
 
 export PKG_CONFIG_PATH MANPATH=$work/root/usr/share/man

@@ -33,10 +33,11 @@ check_installed() {
     expect_malloc ./on-tcmalloc libtcmalloc
 
     { nm -D --defined-only "$libdir/libriffle.so" && nm -g --defined-only "$libdir/libriffle.a"; } |
-        awk 'NF == 3 { sub(/@.*/, "", $3); print $3 }' | LC_ALL=C sort -u >exported
+        awk 'NF == 3 { sub(/@.*/, "", $3); print $3 }' | sed "s/_$interface\$/_N/" |
+        LC_ALL=C sort -u >exported
     diff "$here/exported.txt" exported || fail "the exported names have changed"
 
-    if nm -D --defined-only "$libdir/libriffle.so" | grep -vE '@@riffle_[0-9.]+$| A riffle_'; then
+    if nm -D --defined-only "$libdir/libriffle.so" | grep -vE "@@riffle_$interface\$| A riffle_"; then
         fail "that name has no symbol version"
     fi
 
@@ -52,7 +53,7 @@ check_installed() {
     "$cc" "$here/plugin_host.c" -o plugin-host
     ./plugin-host "$libdir/libriffle.so"
 
-    sed -i 's/riffle_context_layout_2/riffle_context_layout_0/g' prefix/include/riffle/fast_paths.h
+    sed -i 's/define RIFFLE_INTERFACE_ .*/define RIFFLE_INTERFACE_ 0/' prefix/include/riffle/version.h
     if "$cc" "$here/consumer/main.c" "${flags[@]}" -o stale 2>errors; then
         fail "a program with other inline layouts links"
     fi
