@@ -2,7 +2,7 @@
  * table, and not the debug information, which an installed library seldom has. */
 #include "api/process.h"
 
-#include "regions/poison.h"
+#include "check/poison.h"
 
 /* A constant, an address or a member's offset. */
 struct debugger_entry {
@@ -45,7 +45,7 @@ __attribute__((visibility("default"))) const struct debugger_entry riffle_debugg
     OF_SPACE(region_size),
     OF_SPACE(regions_touched),
     OF_SPACE(large_threshold),
-    OF_SPACE(poisons),
+    OF_SPACE(poisoner),
     OF_SPACE(regions),
     OF_SPACE(epochs),
     OF_SPACE(bitmaps),

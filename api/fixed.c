@@ -27,9 +27,9 @@ static ref_t object_under(const struct space *space, uintptr_t pointer) {
                          align_up(pointer, WORD))) { /* cleared marks publish the live bits */
         (void)LOAD(&bitmap_words_at(space, pointer - 1)->of[BITMAP_MARK], ACQUIRE);
     }
-    return object
-               ? object
-               : locate_inexact(space, pointer, SLOT_INNER, (struct records){BITMAP_LIVE, epochs});
+    return object ? object
+                  : locate_inexact(space, pointer, SLOT_INNER,
+                                   (struct records){.bitmap = BITMAP_LIVE, .epochs = epochs});
 }
 
 /* A bit that is being cleared may lead to memory that is being reused, so an answer counts only if

@@ -10,6 +10,7 @@
 #include "base/option_table.h"
 #include "base/quantity.h"
 #include "base/report.h"
+#include "check/poison.h"
 #include "threads/attach.h"
 
 const char *riffle_version(void) {
@@ -19,6 +20,8 @@ const char *riffle_version(void) {
 static void heap_free(riffle_heap *heap) {
     observers_destroy(&heap->observers);
     control_destroy(&heap->control);
+    verifier_destroy(&heap->verifier);
+    poison_lift_all(&heap->collector.space);
     collector_destroy(&heap->collector);
     native_free(heap);
 }
@@ -26,6 +29,7 @@ static void heap_free(riffle_heap *heap) {
 static riffle_heap *heap_reserve(const struct options *options) {
     riffle_heap *heap = native_alloc(sizeof *heap);
     if (heap && !(collector_init(&heap->collector, options) &&
+                  verifier_init(&heap->verifier, &heap->collector, options->check) &&
                   control_init(&heap->control, &heap->collector, options) &&
                   observers_init(&heap->observers, &heap->control, options))) {
         heap_free(heap);
@@ -53,8 +57,9 @@ static void heap_open_listeners(riffle_heap *heap, const struct options *options
     struct listeners *listeners = &heap->collector.listeners;
     process_claim_outlets(&heap->observers.outlets);
     observers_open(&heap->observers, options);
+    heap->collector.space.poisoner = options->poison ? &poisoner : NULL;
     if (options->verify) {
-        listeners_add(listeners, verifier_listener(&heap->verifier, &heap->collector));
+        listeners_add(listeners, verifier_listener(&heap->verifier));
     }
     if (options->check) {
         listeners_add(listeners, dwell_listener(&heap->control.dwell, &heap->collector));

@@ -60,7 +60,7 @@ static void fork_finish(bool child) {
             collector_adopt_finalizers(&heap->collector);
             world_forget_other_threads(&heap->collector.world);
             roots_forget_other_threads(&heap->collector.roots[ROOTS_STRONG]);
-            ledger_forked(&heap->collector.ledger);
+            ledger_forked(&heap->verifier.ledger);
             large_drop_claims(&heap->collector.free_set);
             commit_drop_pieces(&heap->collector.free_set);
             control_forget_threads(&heap->control);

@@ -90,7 +90,7 @@ int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind) {
     int status = roots_add(&heap->collector.roots[ROOTS_STRONG], range,
                            slot_is_tagged(kind) ? kind : SLOT_LOOSE, root_host(start));
     if (status == 0) {
-        ledger_add_roots(&heap->collector.ledger, range);
+        ledger_add_roots(&heap->verifier.ledger, range);
     }
     return status;
 }
@@ -107,7 +107,7 @@ void riffle_root_remove(riffle_heap *heap, void *slots) {
     if (!root.slots.start) {
         report_warning("riffle_root_remove: %p is not a root, and is ignored", slots);
     }
-    ledger_remove_roots(&heap->collector.ledger, root.slots);
+    ledger_remove_roots(&heap->verifier.ledger, root.slots);
     /* Healed as well, so that the caller may read them, or add them again, until it next polls. */
     bool needed = context_marking() || RIFFLE_CONTEXT->forwarding;
     for (uintptr_t slot = root.slots.start; needed && slot < root.slots.end; slot += WORD) {

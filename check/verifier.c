@@ -161,7 +161,7 @@ static const char *object_problem(const struct verifier *verifier, ref_t object)
 static void slot_review(void *argument, void *slot, slot_kind_t kind) {
     struct verifier *verifier = argument;
     struct collector *collector = verifier->collector;
-    if (!slot_is_weak(kind) && !ledger_agrees(&collector->ledger, slot, kind)) {
+    if (!slot_is_weak(kind) && !ledger_agrees(&verifier->ledger, slot, kind)) {
         verifier_fail(verifier, slot, slot_read(collector->space.base, slot, kind),
                       "no barrier stored there");
     }
@@ -226,32 +226,30 @@ static void weak_handle_check(void *verifier, void *slot, slot_kind_t kind) {
 }
 
 /* A stack word may be left over from long ago, so it proves nothing about what it points to. */
+static void captured_reach(void *argument, ref_t object) {
+    struct verifier *verifier = argument;
+    if (!object_is_doomed(verifier, object) && header_tag(header_load(object)) != TAG_FORWARDED) {
+        census_reach(&verifier->census, object);
+    }
+}
+
 static void stacks_reach(struct verifier *verifier) {
     const struct collector *collector = verifier->collector;
     const struct stack *stack = NULL;
     TAILQ_FOREACH (stack, &collector->world.stacks.list, link) {
         frames_visit(stack->frames, slot_check, verifier);
-        for (size_t i = 0; i < stack->capture.count; i++) {
-            ref_t found[2];
-            size_t count =
-                locate_word(&collector->space, stack->capture.words[i], ALL_RECORDS, found);
-            while (count-- > 0) {
-                if (!object_is_doomed(verifier, found[count]) &&
-                    header_tag(header_load(found[count])) != TAG_FORWARDED) {
-                    census_reach(&verifier->census, found[count]);
-                }
-            }
-        }
+        capture_visit(&stack->capture, &collector->space, ALL_RECORDS, captured_reach, verifier);
     }
 }
 
-static void review_begin(struct collector *collector, const struct notice *boundary) {
+static void review_begin(struct verifier *verifier) {
+    const struct notice *boundary = verifier->boundary;
     bool slid = boundary->kind == NOTICE_END && boundary->phase == PHASE_FULL_EPILOGUE;
-    collector->ledger.out_of_date |= slid;
+    verifier->ledger.out_of_date |= slid;
     if (slid || (boundary->kind == NOTICE_END && boundary->phase == PHASE_CLEANUP)) {
-        ledger_trim(&collector->ledger);
+        ledger_trim(&verifier->ledger);
     }
-    ledger_begin_review(&collector->ledger);
+    ledger_begin_review(&verifier->ledger);
 }
 
 static void verifier_run(struct verifier *verifier) {
@@ -259,12 +257,12 @@ static void verifier_run(struct verifier *verifier) {
     const struct roots *roots = collector->roots;
     if (!census_init(&verifier->census, &verifier->collector->space)) {
         report_warning("verifier: a check is skipped, since there is no memory for it");
-        collector->ledger.out_of_date = true;
+        verifier->ledger.out_of_date = true;
         return;
     }
     coroutines_capture(&collector->coroutines, false);
     if (collector->space.checks) {
-        review_begin(collector, verifier->boundary);
+        review_begin(verifier);
     }
     census_begin(&verifier->census);
     verifier->holder = 0;
@@ -281,9 +279,9 @@ static void verifier_run(struct verifier *verifier) {
         if (!verifier->boundary->abandoned) {
             census_visit_unreached(&verifier->census, unreached_review, verifier);
         }
-        ledger_end_review(&collector->ledger);
+        ledger_end_review(&verifier->ledger);
         /* A full collection rewrites slots to copies that the ledger can no longer follow. */
-        collector->ledger.out_of_date = verifier->boundary->abandoned;
+        verifier->ledger.out_of_date = verifier->boundary->abandoned;
     }
     census_destroy(&verifier->census);
     FETCH_ADD(&verifier->runs, 1, RELAXED);
@@ -317,7 +315,19 @@ void verifier_finish(struct verifier *verifier) {
     }
 }
 
-struct listener verifier_listener(struct verifier *verifier, struct collector *collector) {
+bool verifier_init(struct verifier *verifier, struct collector *collector, bool checks) {
     verifier->collector = collector;
+    if (checks) {
+        collector->space.checks = true;
+        collector->auditor = ledger_auditor(&verifier->ledger);
+    }
+    return !checks || ledger_init(&verifier->ledger, &collector->space);
+}
+
+void verifier_destroy(struct verifier *verifier) {
+    ledger_destroy(&verifier->ledger);
+}
+
+struct listener verifier_listener(struct verifier *verifier) {
     return (struct listener){.notice = verifier_notice, .argument = verifier};
 }

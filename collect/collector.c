@@ -2,7 +2,6 @@
 
 #include "os/clock.h"
 #include "regions/cards.h"
-#include "regions/poison.h"
 #include "threads/handshake.h"
 
 static void thread_hand_in(struct thread *thread) {
@@ -56,11 +55,6 @@ bool collector_init(struct collector *collector, const struct options *options) 
     collector->old_marker = collector->marker;
     collector->old_marker.bitmap = BITMAP_OLD_MARK;
     bool reserved = space_init(&collector->space, options->max_heap, options->region_size);
-    collector->space.poisons = options->poison;
-    collector->space.checks = options->check;
-    if (options->check && !ledger_init(&collector->ledger, &collector->space)) {
-        return false;
-    }
     collector->world.barriers.cards = collector->carded ? collector->space.write_cards : NULL;
     return reserved && free_set_init(&collector->free_set, &collector->space, options->max_heap) &&
            collection_set_init(&collector->collection_set, &collector->free_set) &&
@@ -75,8 +69,6 @@ void collector_destroy(struct collector *collector) {
     pin_table_destroy(&collector->pins);
     collection_set_destroy(&collector->collection_set);
     free_set_destroy(&collector->free_set);
-    ledger_destroy(&collector->ledger);
-    poison_lift_all(&collector->space);
     space_destroy(&collector->space);
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_destroy(&collector->roots[set]);

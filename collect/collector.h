@@ -3,7 +3,6 @@
 #define COLLECT_COLLECTOR_H
 
 #include "base/options.h"
-#include "collect/ledger.h"
 #include "collect/satb.h"
 #include "regions/collection_set.h"
 #include "regions/locate.h"
@@ -16,6 +15,17 @@
 /* See old_marking.h. */
 enum old_marking { OLD_MARKING_OFF, OLD_MARKING_UNDER_WAY, OLD_MARKING_DONE };
 
+#define WRITER_UNKNOWN (-1)
+
+/* Under the option `check`, and only then, this hears of every store (check/ledger.h). */
+struct auditor {
+    /* `writer` is the thread's id, or WRITER_UNKNOWN if the word is not known. */
+    void (*stored)(void *argument, const void *slot, uintptr_t word, pid_t writer);
+    /* Slots have been rewritten with no barrier, while their threads were stopped. */
+    void (*bypassed)(void *argument);
+    void *argument;
+};
+
 struct collector {
     struct space space;
     struct free_set free_set;
@@ -25,7 +35,7 @@ struct collector {
     struct roots roots[ROOT_SETS];
     struct finalizers finalizers;
     struct coroutines coroutines;
-    struct ledger ledger;
+    struct auditor auditor;
     struct gang gang;
     struct listeners listeners;
     struct marker marker, old_marker;

@@ -18,9 +18,9 @@ ref_t judge_locate(const struct space *space, struct condemned condemned, uintpt
         !(region_epoch(space, region_of(space, address)) & condemned.epochs)) {
         return 0;
     }
-    ref_t object =
-        locate_inexact(space, word, kind, (struct records){BITMAP_LIVE, condemned.epochs});
+    ref_t object = locate_inexact(space, word, kind, condemned_records(condemned));
     return object || condemned.epochs != EPOCH_ANY
                ? object
-               : locate_inexact(space, word, kind, (struct records){BITMAP_ORIGINALS, EPOCH_OLD});
+               : locate_inexact(space, word, kind,
+                                (struct records){.bitmap = BITMAP_ORIGINALS, .epochs = EPOCH_OLD});
 }

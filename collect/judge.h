@@ -88,10 +88,9 @@ ALWAYS_INLINE enum verdict judge_ref(const struct judge *judge, ref_t ref, bool 
 ref_t judge_locate(const struct space *space, struct condemned condemned, uintptr_t word,
                    slot_kind_t kind);
 
-/* The same for a word of a stack, as locate_word gives them. */
-static inline size_t judge_locate_word(const struct judge *judge, uintptr_t word, ref_t found[2]) {
-    return locate_word(judge->space, word, (struct records){BITMAP_LIVE, judge->condemned.epochs},
-                       found);
+/* Where a condemned object may be found. */
+static inline struct records condemned_records(struct condemned condemned) {
+    return (struct records){.bitmap = BITMAP_LIVE, .epochs = condemned.epochs};
 }
 
 #endif

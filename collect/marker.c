@@ -201,18 +201,17 @@ static NEVER_INLINE void ephemerons_trace(struct tracer tracer, ref_t object, he
     }
 }
 
+static void captured_trace(void *tracer, ref_t object) {
+    slot_trace(tracer, &object, SLOT_WIDE);
+}
+
 static void stack_trace(void *argument, struct stack *stack) {
     const struct tracer *tracer = argument;
     if (!stack_claim(stack)) {
         return;
     }
-    for (size_t i = 0; i < stack->capture.count; i++) {
-        ref_t found[2];
-        for (size_t n = judge_locate_word(&tracer->judge, stack->capture.words[i], found);
-             n-- > 0;) {
-            slot_trace(argument, &found[n], SLOT_WIDE);
-        }
-    }
+    capture_visit(&stack->capture, tracer->judge.space, condemned_records(tracer->judge.condemned),
+                  captured_trace, argument);
     frames_visit(stack->frames, slot_trace, argument);
 }
 

@@ -15,39 +15,39 @@ struct pinning {
 };
 
 /* The program is allocating and the sweep is yet to come, so a cycle looks in its set only. */
-static void byte_pin(const struct pinning *pinning, uintptr_t address) {
+static struct records pinning_records(const struct pinning *pinning) {
+    struct records records = pinning->full ? ALL_RECORDS : MARKED_RECORDS;
+    records.collected_only = !pinning->full;
+    return records;
+}
+
+static void object_pin(void *argument, ref_t object) {
+    const struct pinning *pinning = argument;
     const struct space *space = &pinning->collector->space;
-    size_t offset = address - space->base;
-    if (offset < space->movable_size &&
-        (pinning->full || space->in_collection_set[offset >> space->region_shift])) {
-        struct records records = pinning->full ? ALL_RECORDS : MARKED_RECORDS;
-        ref_t object = locate_object(space, address, records);
-        if (object) {
-            pins_make_stay(space, object);
-        }
+    if (space_is_movable(space, object)) {
+        pins_make_stay(space, object);
     }
 }
 
-static void capture_pin(const struct pinning *pinning, const struct capture *capture) {
+static void capture_pin(struct pinning *pinning, const struct capture *capture) {
     if (capture->computing) {
         STORE(&pinning->collector->in_place, true, RELAXED);
     }
-    for (size_t i = 0; i < capture->count; i++) {
-        byte_pin(pinning, capture->words[i] - 1);
-        byte_pin(pinning, capture->words[i]);
-    }
+    capture_visit(capture, &pinning->collector->space, pinning_records(pinning), object_pin,
+                  pinning);
 }
 
 static void slot_pin(void *argument, void *slot, slot_kind_t kind) {
     const struct pinning *pinning = argument;
-    ref_t address = word_address(slot_read(pinning->collector->space.base, slot, kind), kind);
-    if (space_holds(&pinning->collector->space, address)) {
-        byte_pin(pinning, address - WORD);
+    const struct space *space = &pinning->collector->space;
+    ref_t address = word_address(slot_read(space->base, slot, kind), kind);
+    if (space_holds(space, address)) {
+        object_pin(argument, locate_object(space, address - WORD, pinning_records(pinning)));
     }
 }
 
 static void stack_pin(void *argument, struct stack *stack) {
-    const struct pinning *pinning = argument;
+    struct pinning *pinning = argument;
     if (!stack_claim(stack)) {
         return;
     }

@@ -113,17 +113,17 @@ static void frame_slot_keep(void *argument, void *slot, slot_kind_t kind) {
     }
 }
 
-static void words_keep(struct keeping keeping, const struct capture *capture) {
-    struct judge judge = marker_judge(keeping.marker);
-    for (size_t i = 0; i < capture->count; i++) {
-        ref_t found[2];
-        for (size_t n = judge_locate_word(&judge, capture->words[i], found); n-- > 0;) {
-            satb_keep(keeping.marker, keeping.thread, found[n]);
-            if (keeping.seeded) {
-                object_seed(keeping.seeded, found[n]);
-            }
-        }
+static void captured_keep(void *argument, ref_t object) {
+    const struct keeping *keeping = argument;
+    satb_keep(keeping->marker, keeping->thread, object);
+    if (keeping->seeded) {
+        object_seed(keeping->seeded, object);
     }
+}
+
+static void words_keep(struct keeping keeping, const struct capture *capture) {
+    capture_visit(capture, keeping.marker->space, condemned_records(keeping.marker->condemned),
+                  captured_keep, &keeping);
 }
 
 void satb_keep_words(struct marker *marker, struct thread *thread, const struct capture *capture) {

@@ -60,10 +60,16 @@ static void value_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
     }
 }
 
-static inline void store_note(const void *slot, uintptr_t word) {
-    if (UNLIKELY(RIFFLE_CONTEXT->marking & MARKING_WATCHED)) {
-        ledger_enter(&current_collector()->ledger, slot, word, thread_current()->task.id);
+static inline void store_audit(const void *slot, uintptr_t word, bool known) {
+    if (UNLIKELY(RIFFLE_CONTEXT->marking & MARKING_AUDITED)) {
+        const struct auditor *auditor = &current_collector()->auditor;
+        auditor->stored(auditor->argument, slot, word,
+                        known ? thread_current()->task.id : WRITER_UNKNOWN);
     }
+}
+
+static inline void store_note(const void *slot, uintptr_t word) {
+    store_audit(slot, word, true);
 }
 
 static bool reference_is_dead(ref_t ref) {
@@ -146,9 +152,7 @@ void riffle_store_marking_(void *slot, unsigned kind, const void *value) {
 
 void riffle_store_slow_(void *slot, unsigned kind) {
     riffle_store_marking_(slot, kind, NULL);
-    if (UNLIKELY(RIFFLE_CONTEXT->marking & MARKING_WATCHED)) {
-        ledger_enter(&current_collector()->ledger, slot, 0, LEDGER_UNKNOWN);
-    }
+    store_audit(slot, 0, false);
 }
 
 uint32_t riffle_narrow_slow_(const void *value) {

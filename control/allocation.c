@@ -189,7 +189,7 @@ NEVER_INLINE void allocation_settle_refill(struct control *control, struct threa
     size_t taken = thread->tlab.taken;
     thread->tlab.taken = 0;
     allocation_charge(control, thread, taken);
-    if (control->collector->space.poisons) {
+    if (control->collector->space.poisoner) {
         poison_await_cycle(control, thread, taken);
     }
     if (commit_is_next(&control->collector->free_set)) {

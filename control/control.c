@@ -158,7 +158,7 @@ static struct order control_decide(struct control *control, uint64_t now, uint64
     /* Under poison only allocation starts cycles, or a quarantine could pass while a thread sleeps.
      */
     bool aggressive = pacer->settings.heuristics == HEURISTICS_AGGRESSIVE && !pacer->passive &&
-                      !control->collector->space.poisons;
+                      !control->collector->space.poisoner;
     bool due = pacer_is_due(pacer);
     uint64_t next_quiet = pacer->passive ? NEVER : control->footprint.next_quiet;
     if (waiting >> DEMAND_FULL) {

@@ -2,7 +2,6 @@
 
 #include "os/clock.h"
 #include "os/sanitizers.h"
-#include "regions/poison.h"
 
 /* Longer catches more in a program that allocates slowly, and makes riffle_collect wait for longer.
  */
@@ -17,7 +16,7 @@ static void originals_poison(const struct collection_set *set, const struct spac
             if (header_tag(header_load(object)) == TAG_FORWARDED && sanitizers.bounds) {
                 sanitizer_forbid(fields);
             } else if (header_tag(header_load(object)) == TAG_FORWARDED) {
-                poison_range(fields, false);
+                space->poisoner->fill(fields);
             }
         }
     }

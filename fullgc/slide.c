@@ -7,7 +7,6 @@
 #include "regions/bitmap.h"
 #include "regions/locate.h"
 #include "regions/pins.h"
-#include "regions/poison.h"
 #include "regions/slot_queue.h"
 #include "regions/sweep.h"
 
@@ -92,9 +91,8 @@ void slide_compute_addresses(const struct slices *slices, struct slice *slice) {
     for (uint32_t i = slice->first; i != SLICE_END; i = slices->next[i]) {
         struct region *region = &space->regions[i];
         struct range range = region_range(space, region);
-        if (space->poisons) {
-            poison_lift(range);
-            region->quarantine = 0;
+        if (space->poisoner) {
+            space->poisoner->lift(space, region);
         }
         sweep_forget_buffers(space, region);
         bitmap_clear(space, BITMAP_LIVE, range);

@@ -46,7 +46,10 @@ int inspection_run(struct control *control, pid_t id,
             only = world_stop_one(world, id);
         }
         status = id == EVERY_THREAD || only ? threads_escape(world, only, self) : ESRCH;
-        control->collector->ledger.out_of_date = true; /* local objects may have become others */
+        const struct auditor *auditor = &control->collector->auditor;
+        if (auditor->bypassed) { /* local objects may have become others */
+            auditor->bypassed(auditor->argument);
+        }
         bool no_room = status == ENOMEM;
         if (status == 0) {
             self->inspecting = true;

@@ -11,18 +11,16 @@ static void slot_reach(void *argument, void *slot, slot_kind_t kind) {
     }
 }
 
+static void captured_reach(void *census, ref_t object) {
+    census_reach(census, object);
+}
+
 static void roots_reach(struct census *census, const struct collector *collector) {
     roots_visit_all(&collector->roots[ROOTS_STRONG], slot_reach, census);
     const struct stack *stack = NULL;
     TAILQ_FOREACH (stack, &collector->world.stacks.list, link) {
         frames_visit(stack->frames, slot_reach, census);
-        for (size_t i = 0; i < stack->capture.count; i++) {
-            ref_t found[2];
-            size_t count = locate_word(census->space, stack->capture.words[i], ALL_RECORDS, found);
-            while (count-- > 0) {
-                census_reach(census, found[count]);
-            }
-        }
+        capture_visit(&stack->capture, census->space, ALL_RECORDS, captured_reach, census);
     }
 }
 

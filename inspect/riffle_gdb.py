@@ -317,7 +317,7 @@ def printer_for(value: Any) -> Optional[SlotPrinter]:
 
 
 def stale_advice(heap: Heap) -> str:
-    poison = " The option poison has made its old place unusable." if heap["poisons"] else ""
+    poison = " The option poison has made its old place unusable." if heap["poisoner"] else ""
     return (
         f"The pointer is stale: its object has moved or been freed.{poison} A plain pointer is "
         "safe only in a thread's locals. Elsewhere use a slot, a root or a handle, or pin."
@@ -399,7 +399,7 @@ def fault_causes() -> Iterator[str]:
     """A word of poison is no valid address, and the kernel may not report it as the fault's."""
     address = int(gdb.parse_and_eval("(unsigned long)$_siginfo._sifields._sigfault.si_addr"))
     pattern = int.from_bytes(bytes([known("POISON_PATTERN")] * 4), "little")
-    poisoning = [heap for heap in heaps() if heap["poisons"]]
+    poisoning = [heap for heap in heaps() if heap["poisoner"]]
     if heap := heap_at(address):
         yield f"Riffle: the fault is at {address:#x}, in {heap}. {stale_advice(heap)}"
     elif poisoning and any(word >> 32 == pattern for word in register_words()):

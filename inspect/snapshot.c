@@ -135,22 +135,20 @@ static const struct stack *stack_from(const struct stack *stack) {
     return stack;
 }
 
-static void frame_slot_walk(void *argument, void *slot, slot_kind_t kind) {
+static void captured_walk(void *argument, ref_t object) {
     struct snapshot *snapshot = argument;
-    reference_add(snapshot, EDGE_ELEMENT, snapshot->own_edges,
-                  locate_slot(&snapshot->collector->space, slot, kind));
+    reference_add(snapshot, EDGE_ELEMENT, snapshot->own_edges, object);
+}
+
+static void frame_slot_walk(void *argument, void *slot, slot_kind_t kind) {
+    const struct snapshot *snapshot = argument;
+    captured_walk(argument, locate_slot(&snapshot->collector->space, slot, kind));
 }
 
 static void stack_walk(struct snapshot *snapshot, const struct stack *stack) {
     frames_visit(stack->frames, frame_slot_walk, snapshot);
-    for (size_t i = 0; i < stack->capture.count; i++) {
-        ref_t found[2];
-        size_t count =
-            locate_word(&snapshot->collector->space, stack->capture.words[i], ALL_RECORDS, found);
-        while (count-- > 0) {
-            reference_add(snapshot, EDGE_ELEMENT, snapshot->own_edges, found[count]);
-        }
-    }
+    capture_visit(&stack->capture, &snapshot->collector->space, ALL_RECORDS, captured_walk,
+                  snapshot);
     node_add(snapshot,
              !stack->thread_id ? name_of_text("(Stack of a parked fiber)")
                                : name_of(NAME_THREAD, (uintptr_t)stack->thread_id),

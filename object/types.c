@@ -51,7 +51,8 @@ static bool draft_add_offsets(struct draft *draft, struct runs *runs, const size
     return true;
 }
 
-static header_t descriptor_register(riffle_type *descriptor, riffle_error *error);
+static header_t descriptor_register(riffle_type *descriptor, const riffle_field_ *fields,
+                                    header_t born_with, riffle_error *error);
 
 /* Adds the slots of `count` adjacent structs, whose type it registers. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as structs are nested */
@@ -60,7 +61,7 @@ static bool draft_add_structs(struct draft *draft, struct runs *runs, riffle_fie
     if (part->tail.element_size) {
         return draft_refuse(draft, EINVAL, "names an element type that ends in a flexible array");
     }
-    header_t header = descriptor_register(part, draft->error);
+    header_t header = descriptor_register(part, part->fields, 0, draft->error);
     const struct type_detail *detail = type_of(header)->detail;
     for (size_t i = 0; header && detail->run_count && i < field.count; i++) {
         runs_add_runs(runs, field.offset + i * part->size, detail->runs, detail->run_count,
@@ -222,13 +223,14 @@ static void draft_end(struct draft *draft) {
     errno = saved_errno;
 }
 
-/* Under types_lock. */
+/* Under types_lock. A C++ class's fields are not in its descriptor. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static header_t descriptor_register(riffle_type *descriptor, riffle_error *error) {
+static header_t descriptor_register(riffle_type *descriptor, const riffle_field_ *fields,
+                                    header_t born_with, riffle_error *error) {
     if (!descriptor->header) {
-        struct draft draft = {.descriptor = descriptor, .error = error};
-        (void)(draft_add_fields(&draft, descriptor->fields) && draft_add_tail(&draft) &&
-               draft_check(&draft) && draft_enter(&draft));
+        struct draft draft = {.descriptor = descriptor, .born_with = born_with, .error = error};
+        (void)(draft_add_fields(&draft, fields) && draft_add_tail(&draft) && draft_check(&draft) &&
+               draft_enter(&draft));
         draft_end(&draft);
     }
     return descriptor->header;
@@ -238,15 +240,13 @@ header_t types_register(riffle_type *descriptor, riffle_error *error) {
     header_t header = LOAD(&descriptor->header, ACQUIRE);
     if (UNLIKELY(!header)) {
         lock_acquire(&types_lock);
-        header = descriptor_register(descriptor, error);
+        header = descriptor_register(descriptor, descriptor->fields, 0, error);
         lock_release(&types_lock);
     }
     return header;
 }
 
 bool riffle_describe_(riffle_type *type, const riffle_class_ *from, riffle_error *error) {
-    struct draft draft = {
-        .descriptor = type, .born_with = from->fixed ? HEADER_FIXED : 0, .error = error};
     if (from->fixed || from->has_inner_bases) {
         types_expect_inner();
     }
@@ -255,10 +255,9 @@ bool riffle_describe_(riffle_type *type, const riffle_class_ *from, riffle_error
         type->name = from->name;
         type->size = from->size;
         type->alignment = from->alignment;
-        if (draft_add_fields(&draft, from->fields) && draft_check(&draft) && draft_enter(&draft)) {
+        if (descriptor_register(type, from->fields, from->fixed ? HEADER_FIXED : 0, error)) {
             type->name = type_of(type->header)->detail->name;
         }
-        draft_end(&draft);
     }
     bool entered = type->header != 0;
     lock_release(&types_lock);

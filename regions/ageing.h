@@ -14,6 +14,13 @@
 
 #include "regions/bitmap.h"
 
+/* A stack or a coroutine's frame that has been at rest for this many cycles holds only old objects.
+ * It may have come to rest with an object that was allocated during a cycle, and so is still young
+ * after it. The next cycle may only age that object, and the one after that makes it old. A frame
+ * can get such an object even if it was resumed before the cycle began: it may suspend before its
+ * thread answers the handshake that would note it. */
+#define CYCLES_UNTIL_OLD 3
+
 /* For a marked object whose region has not been promoted yet: whether it will be aged. */
 static inline bool ageing_awaits(const struct space *space, ref_t object) {
     return space->ageing && !bitmap_test(space, BITMAP_LIVE, object);

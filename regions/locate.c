@@ -4,6 +4,9 @@
 #include "regions/bitmap.h"
 #include "regions/large.h"
 
+/* The cache lines in which the header of a small object is expected, up to a word inside it. */
+#define HEADER_LINES 3
+
 /* The checking build looks while memory is being swept and reused, and may read any header. */
 static bool object_is_plausible(ref_t object) {
     return object && types_know(header_load(object));
@@ -25,7 +28,9 @@ static ref_t locate_in_bitmap(const struct space *space, enum bitmap bitmap, str
     return object_if_covers(bitmap_last(space, bitmap, below), address);
 }
 
-static ref_t locate_in_buffers(const struct space *space, struct range region, uintptr_t address) {
+/* The caller has prefetched the `fetched` bytes that end at `address`. */
+static ref_t locate_in_buffers(const struct space *space, struct range region, uintptr_t address,
+                               size_t fetched) {
     uintptr_t top = 0;
     for (uintptr_t cell = align_down(address, ANCHOR_SIZE); !top || top > address;
          cell -= ANCHOR_SIZE) {
@@ -35,7 +40,7 @@ static ref_t locate_in_buffers(const struct space *space, struct range region, u
         top = anchor_in(space, cell);
     }
     /* Each header leads to the next, so their misses would not overlap by themselves. */
-    for (uintptr_t line = size_max(top, address - 2 * TILE_SIZE); line <= address;
+    for (uintptr_t line = size_max(top, address - 2 * TILE_SIZE); line <= address - fetched;
          line += CACHE_LINE) {
         __builtin_prefetch((const void *)line);
     }
@@ -53,6 +58,10 @@ ref_t locate_object(const struct space *space, uintptr_t address, struct records
     if (offset >= space->size) {
         return 0;
     }
+    if (records.collected_only && (offset >= space->movable_size ||
+                                   !space->in_collection_set[offset >> space->region_shift])) {
+        return 0;
+    }
     if (offset >= space->movable_size) {
         return object_if_covers(large_at(space, address), address);
     }
@@ -60,7 +69,7 @@ ref_t locate_object(const struct space *space, uintptr_t address, struct records
     struct range range = region_range(space, region);
     ref_t object = locate_in_bitmap(space, records.bitmap, range, address);
     if (!object && (region_epoch(space, region) & records.epochs)) {
-        object = locate_in_buffers(space, range, address);
+        object = locate_in_buffers(space, range, address, 0);
     }
     return object;
 }
@@ -82,7 +91,7 @@ size_t locate_word(const struct space *space, uintptr_t word, struct records rec
 /* Asks for the lines in which the header of a small object around `address` may lie. The search
  * would otherwise wait for the bitmap, and only then for the header. */
 ALWAYS_INLINE void locate_prefetch(uintptr_t address) {
-    for (size_t line = 0; line < 3; line++) {
+    for (size_t line = 0; line < HEADER_LINES; line++) {
         __builtin_prefetch((const void *)(address - line * CACHE_LINE));
     }
 }
@@ -103,7 +112,8 @@ static ref_t locate_movable(const struct space *space, uintptr_t address, bool i
     ref_t object =
         inner ? object_if_covers(bitmap_last(space, records.bitmap, near), address - 1) : 0;
     if (!object && (region_epoch(space, region) & records.epochs)) {
-        object = locate_in_buffers(space, range, address - 1);
+        object =
+            locate_in_buffers(space, range, address - 1, inner ? HEADER_LINES * CACHE_LINE : 0);
     }
     return object || !inner ? object : locate_in_bitmap(space, records.bitmap, range, address - 1);
 }

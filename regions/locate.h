@@ -11,6 +11,7 @@
 struct records {
     enum bitmap bitmap;
     uint8_t epochs;
+    bool collected_only; /* look in no region outside the collection set */
 };
 
 /* The object that covers the byte at `address`, header included, or 0. */
@@ -39,10 +40,10 @@ ALWAYS_INLINE ref_t locate_target(const struct space *space, uintptr_t word, slo
 
 /* What moves objects looks at these. Marking has ended, and every object that matters has a mark.
  */
-#define MARKED_RECORDS ((struct records){BITMAP_MARK, EPOCH_OLD})
+#define MARKED_RECORDS ((struct records){.bitmap = BITMAP_MARK})
 
 /* While the program is stopped. */
-#define ALL_RECORDS ((struct records){BITMAP_LIVE, EPOCH_ANY})
+#define ALL_RECORDS ((struct records){.bitmap = BITMAP_LIVE, .epochs = EPOCH_ANY})
 
 /* The object that a slot's word stands for, if it is in the collection set, or else 0. */
 ALWAYS_INLINE ref_t locate_collected(const struct space *space, uintptr_t word, slot_kind_t kind) {

@@ -116,6 +116,21 @@ struct half {
 };
 enum half_name { HALF_REGIONS, HALF_LARGE, HALVES };
 
+struct free_set;
+struct space;
+
+/* What the option `poison` does to memory that objects have left (check/poison.h). */
+struct poisoner {
+    void (*fill)(struct range range);
+
+    /* For a withdrawn region, as it is recycled. Poisons all but its live objects, and gives
+     * whether it must stay withdrawn. */
+    bool (*quarantine)(const struct free_set *set, struct region *region);
+
+    /* Makes a region usable again, before objects slide into it. */
+    void (*lift)(const struct space *space, struct region *region);
+};
+
 #define CARD_TABLES 3
 
 struct space {
@@ -125,8 +140,9 @@ struct space {
     size_t large_threshold; /* larger objects get pages of their own */
     size_t large_page_count;
     unsigned region_shift, page_shift;
-    bool poisons, checks; /* the options */
-    bool narrow;          /* every object can be named in 32 bits */
+    const struct poisoner *poisoner; /* NULL without the option `poison` */
+    bool checks;                     /* the option `check` */
+    bool narrow;                     /* every object can be named in 32 bits */
 
     uint8_t *cards[CARD_TABLES]; /* the three tables below, in an order that never changes */
     bool summaries_lapse;        /* atomic: a JIT's code may dirty a card and not its summary */

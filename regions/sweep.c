@@ -9,7 +9,6 @@
 #include "regions/bitmap.h"
 #include "regions/cards.h"
 #include "regions/large.h"
-#include "regions/poison.h"
 
 struct gaps {
     size_t bytes, largest;
@@ -103,7 +102,7 @@ static void region_recycle(struct free_set *set, struct region *region, size_t w
                            struct gaps (*find)(const struct space *, struct range)) {
     const struct space *space = set->space;
     struct gaps gaps = {0, 0};
-    bool quarantined = space->poisons && poison_region(set, region);
+    bool quarantined = space->poisoner && space->poisoner->quarantine(set, region);
     sweep_forget_buffers(space, region);
     if (quarantined) {
         return;
@@ -155,8 +154,8 @@ static void large_sweep(struct free_set *set, ref_t object, struct condemned con
     if (UNLIKELY(sanitizers.bounds)) {
         sanitizer_allow(object_extent(object));
     }
-    if (space->poisons) {
-        poison_range(object_extent(object), false);
+    if (space->poisoner) {
+        space->poisoner->fill(object_extent(object));
     }
     large_free(set, object);
 }

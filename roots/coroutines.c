@@ -2,13 +2,10 @@
 
 #include <string.h>
 
+#include "regions/ageing.h"
+
 /* With its riffle_coroutine_. Every stride is then a multiple of 16. */
 #define MIN_STRIDE ((size_t)64)
-
-/* A frame that is resumed before a cycle may take an object of the new epoch, and suspend before
- * its thread answers the handshake that would note it. That object is young in the next cycle too,
- * and may be aged in the one after. */
-#define CYCLES_UNTIL_OLD 3
 
 void coroutines_init(struct coroutines *coroutines, const struct space *space) {
     *coroutines = (struct coroutines){.space = space, .cycle = 1};

@@ -8,8 +8,8 @@
  *     could move a pointer from the frame to a stack that has been read, before the collector
  *     comes.
  *
- * A frame that has not run in this cycle or the last three holds only old objects, and a young
- * cycle skips it. So each frame records the cycle in which it last ran: as it is resumed, and
+ * A frame that has not run in this cycle or the last CYCLES_UNTIL_OLD holds only old objects, and a
+ * young cycle skips it. So each frame records the cycle in which it last ran: as it is resumed, and
  * whenever a thread goes on with a stack that points into it. The chunks are listed by their latest
  * such cycle. */
 #ifndef ROOTS_COROUTINES_H

@@ -3,7 +3,7 @@
 #ifndef THREADS_CAPTURE_H
 #define THREADS_CAPTURE_H
 
-#include "regions/space.h"
+#include "regions/locate.h"
 
 /* Most stacks hold fewer, and then a capture needs no memory of its own. */
 #define CAPTURE_INLINE_WORDS 48
@@ -38,5 +38,17 @@ void capture_append(struct capture *capture, const struct space *space, struct r
  * signal handler may call it. Words that do not fit are still counted: afterwards `count` is above
  * `capacity`, and the capture is of no use. */
 void capture_range(struct capture *capture, const struct space *space, struct range range);
+
+/* Visits each object that a word points into or just past, once for each such word. */
+ALWAYS_INLINE void capture_visit(const struct capture *capture, const struct space *space,
+                                 struct records records,
+                                 void (*visit)(void *argument, ref_t object), void *argument) {
+    for (size_t i = 0; i < capture->count; i++) {
+        ref_t found[2];
+        for (size_t n = locate_word(space, capture->words[i], records, found); n-- > 0;) {
+            visit(argument, found[n]);
+        }
+    }
+}
 
 #endif

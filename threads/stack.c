@@ -1,10 +1,7 @@
 #include "threads/stack.h"
 
 #include "base/native.h"
-
-/* A stack may come to rest holding an object that was allocated during a cycle, and so is still
- * young after it. The next cycle may only age that object, and the one after that makes it old. */
-#define PASSES_UNTIL_OLD 3
+#include "regions/ageing.h"
 
 void stacks_init(struct stacks *stacks) {
     *stacks = (struct stacks){0};
@@ -118,7 +115,7 @@ bool stack_claim(struct stack *stack) {
     if (pass & PASS_PINS) {
         return true;
     }
-    if (stack->rested < PASSES_UNTIL_OLD) {
+    if (stack->rested < CYCLES_UNTIL_OLD) {
         stack->rested++;
     } else if (pass & PASS_YOUNG) {
         stack_set_dormant(stack, true);

@@ -5,8 +5,8 @@
  * are still behind afterwards are all at rest, with a capture, and the workers read those. A thread
  * that wants to run on such a stack before a worker has got to it reads it first, or "catches up".
  *
- * A stack that has been at rest for three cycles holds only old objects. It becomes dormant, and
- * young cycles skip it. Dormant stacks are at the end of the list. */
+ * A stack that has been at rest for CYCLES_UNTIL_OLD cycles holds only old objects. It becomes
+ * dormant, and young cycles skip it. Dormant stacks are at the end of the list. */
 #ifndef THREADS_STACK_H
 #define THREADS_STACK_H
 

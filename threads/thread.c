@@ -21,7 +21,7 @@ void thread_fill_context(struct thread *thread) {
     const struct space *space = thread->space;
     struct barriers barriers = thread->barriers;
     riffle_context *context = RIFFLE_CONTEXT;
-    context->marking = barriers.marking | (space->checks ? MARKING_WATCHED : 0);
+    context->marking = barriers.marking | (space->checks ? MARKING_AUDITED : 0);
     context->forwarding =
         thread_marks_all_it_holds(thread) ? RIFFLE_EVERY_LOAD_ : barriers.forwarding;
     context->narrow_size = space->narrow ? size_min(space->size, NARROW_LINEAR) : 0;

@@ -40,10 +40,10 @@ enum marking {
 };
 
 /* Set in the context's copy under the option `check`, so that every store takes the slow path. */
-#define MARKING_WATCHED 0x80
+#define MARKING_AUDITED 0x80
 
 static inline enum marking context_marking(void) {
-    return (enum marking)(RIFFLE_CONTEXT->marking & ~MARKING_WATCHED);
+    return (enum marking)(RIFFLE_CONTEXT->marking & ~MARKING_AUDITED);
 }
 
 /* What a thread's barriers do. The world has the newest state, and each thread has a copy. */

@@ -1,4 +1,4 @@
-#include "collect/ledger.h"
+#include "check/ledger.h"
 
 #include "os/pages.h"
 #include "regions/bitmap.h"
@@ -75,16 +75,25 @@ void ledger_forked(struct ledger *ledger) {
 
 /* An entry of an earlier period may name an earlier writer, which only spares the slot one
  * comparison. */
-void ledger_enter(struct ledger *ledger, const void *slot, uintptr_t word, pid_t writer) {
+static void ledger_enter(void *argument, const void *slot, uintptr_t word, pid_t writer) {
+    const struct ledger *ledger = argument;
     struct ledger_entry *entry = entry_find(ledger, (uintptr_t)slot);
     if (entry) {
         STORE(&entry->word, word, RELAXED);
         STORE(&entry->period, ledger->period, RELAXED);
         pid_t before = EXCHANGE(&entry->writer, writer, RELAXED);
         if (before != REVIEWER && before != writer) {
-            STORE(&entry->writer, LEDGER_UNKNOWN, RELAXED);
+            STORE(&entry->writer, WRITER_UNKNOWN, RELAXED);
         }
     }
+}
+
+static void ledger_outdate(void *ledger) {
+    ((struct ledger *)ledger)->out_of_date = true;
+}
+
+struct auditor ledger_auditor(struct ledger *ledger) {
+    return (struct auditor){.stored = ledger_enter, .bypassed = ledger_outdate, .argument = ledger};
 }
 
 /* A store to the copy has made a newer entry than the original's. */
@@ -131,7 +140,7 @@ bool ledger_agrees(struct ledger *ledger, const void *slot, slot_kind_t kind) {
     bool is_data = (uintptr_t)slot - space->base >= space->size &&
                    !space_holds(space, word_address(word, kind)) &&
                    !space_holds(space, word_address(entry.word, kind));
-    return ledger->out_of_date || entry.writer == LEDGER_UNKNOWN || is_data ||
+    return ledger->out_of_date || entry.writer == WRITER_UNKNOWN || is_data ||
            locate_forwarded(space, entry.word, kind) == word;
 }
 

@@ -1,4 +1,4 @@
-#include "regions/poison.h"
+#include "check/poison.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@
 #define QUARANTINE 255
 #define HASTE (64 * MB)
 
-void poison_range(struct range range, bool protect) {
+static void poison_range(struct range range, bool protect) {
     memset((void *)range.start, POISON_PATTERN, range_size(range));
     if (protect && __asan_poison_memory_region) {
         __asan_poison_memory_region((void *)range.start, range_size(range));
@@ -21,7 +21,7 @@ void poison_range(struct range range, bool protect) {
     }
 }
 
-void poison_lift(struct range range) {
+static void poison_lift(struct range range) {
     if (__asan_unpoison_memory_region) {
         __asan_unpoison_memory_region((void *)range.start, range_size(range));
     } else {
@@ -47,7 +47,8 @@ static void red_zones_restore(const struct space *space, struct range range) {
     sanitizer_allow(range);
 }
 
-bool poison_region(const struct free_set *set, struct region *region) {
+/* A region that does not stay withdrawn is left with only the pattern. */
+static bool poison_region(const struct free_set *set, struct region *region) {
     const struct space *space = set->space;
     struct range remaining = region_range(space, region);
     bool vacated = !region->quarantine || region->poisoned_at != region->old_bytes;
@@ -75,3 +76,15 @@ bool poison_region(const struct free_set *set, struct region *region) {
     region->quarantine = quarantined ? region->quarantine : 0;
     return quarantined;
 }
+
+static void poison_fill(struct range range) {
+    poison_range(range, false);
+}
+
+static void poison_lift_region(const struct space *space, struct region *region) {
+    poison_lift(region_range(space, region));
+    region->quarantine = 0;
+}
+
+const struct poisoner poisoner = {
+    .fill = poison_fill, .quarantine = poison_region, .lift = poison_lift_region};

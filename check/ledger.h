@@ -10,10 +10,10 @@
  *
  * The program's roots have entries too, in a table of fixed size in which each slot has one place.
  * A root whose place another has taken is not compared. */
-#ifndef COLLECT_LEDGER_H
-#define COLLECT_LEDGER_H
+#ifndef CHECK_LEDGER_H
+#define CHECK_LEDGER_H
 
-#include "regions/space.h"
+#include "collect/collector.h"
 
 struct ledger_entry {
     uintptr_t word;
@@ -40,10 +40,8 @@ struct ledger {
 bool ledger_init(struct ledger *ledger, const struct space *space);
 void ledger_destroy(struct ledger *ledger);
 
-/* `writer` is the thread's id, or this if the word is not known. A slot that has no entry,
- * such as a local, is ignored. */
-#define LEDGER_UNKNOWN (-1)
-void ledger_enter(struct ledger *ledger, const void *slot, uintptr_t word, pid_t writer);
+/* What the barriers call. It ignores a slot that has no entry, such as a local. */
+struct auditor ledger_auditor(struct ledger *ledger);
 
 /* For a range of roots that has just been added or removed. */
 void ledger_add_roots(struct ledger *ledger, struct range slots);
