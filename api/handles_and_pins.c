@@ -44,9 +44,9 @@ void *riffle_handle_get(const riffle_handle *handle) {
 
 bool riffle_handle_is_cleared(const riffle_handle *handle) {
     THREAD_ENTER(thread, "read a handle");
-    return !handle ||
-           (handle_set(handle) == ROOTS_WEAK ? barrier_weak_is_cleared(handle_slot(handle))
-                                             : !LOAD(handle_slot(handle), RELAXED));
+    return !handle || (handle_set(handle) == ROOTS_WEAK
+                           ? barrier_weak_is_cleared(handle_slot(handle), SLOT_WEAK)
+                           : !LOAD(handle_slot(handle), RELAXED));
 }
 
 static riffle_heap *handle_heap(const riffle_handle *handle) {

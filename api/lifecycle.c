@@ -57,7 +57,7 @@ static void heap_open_listeners(riffle_heap *heap, const struct options *options
     struct listeners *listeners = &heap->collector.listeners;
     process_claim_outlets(&heap->observers.outlets);
     observers_open(&heap->observers, options);
-    heap->collector.space.poisoner = options->poison ? &poisoner : NULL;
+    heap->collector.space.poisoner = options->poison ? &poison_hooks : NULL;
     if (options->verify) {
         listeners_add(listeners, verifier_listener(&heap->verifier));
     }

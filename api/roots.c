@@ -87,8 +87,8 @@ int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind) {
         return ENOMEM;
     }
     struct range range = {start, start + n * WORD};
-    int status = roots_add(&heap->collector.roots[ROOTS_STRONG], range,
-                           slot_is_tagged(kind) ? kind : SLOT_LOOSE, root_host(start));
+    int status = roots_add(&heap->collector.roots[ROOTS_STRONG], range, slot_as_root(kind),
+                           root_host(start));
     if (status == 0) {
         ledger_add_roots(&heap->verifier.ledger, range);
     }

@@ -11,13 +11,13 @@
 
 bool riffle_is_cleared_(const void *slot) {
     THREAD_CALL();
-    return barrier_weak_is_cleared(slot);
+    return barrier_weak_is_cleared(slot, SLOT_WEAK);
 }
 
 void riffle_copy_weak_(void *to, unsigned kind, const void *from) {
     THREAD_CALL();
-    if (kind == SLOT_WEAK) {
-        barrier_copy_weak(to, from);
+    if (slot_is_only_weak(kind)) {
+        barrier_copy_weak(to, from, kind);
     } else {
         riffle_store_(to, SLOT_SOFT, riffle_load_(from, SLOT_WEAK));
     }

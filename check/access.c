@@ -48,18 +48,12 @@ static ref_t local_covering(uintptr_t address) {
     return 0;
 }
 
-/* Whether a slot that is known as `listed` may be used as `used`. */
-static bool kinds_agree(slot_kind_t listed, slot_kind_t used) {
-    return listed == used || (listed == SLOT_LOOSE && (used == SLOT_WIDE || used == SLOT_INNER)) ||
-           (used == SLOT_LOOSE && (listed == SLOT_WIDE || listed == SLOT_INNER));
-}
-
 static bool holder_lists_slot(const struct access *access) {
     const struct ref_run *run =
         access->holder && access->slot >= access->holder
             ? type_run_at(type_of(header_load(access->holder)), access->slot - access->holder)
             : NULL;
-    return run && kinds_agree(run->kind, access->kind);
+    return run && slot_kinds_agree(run->kind, access->kind);
 }
 
 static void holder_check(struct access *access, bool in_heap) {
@@ -67,7 +61,7 @@ static void holder_check(struct access *access, bool in_heap) {
         if (!in_heap || clock_now() > deadline) {
             access_fail(access,
                         access->holder
-                            ? (access->kind == SLOT_LOOSE
+                            ? (slot_is_loose(access->kind)
                                    ? "is a member that its class's RIFFLE_FIELDS omits"
                                    : "is not listed in its RIFFLE_TYPE as a reference of this kind")
                             : "is in no live object: the pointer to it is stale");
@@ -80,20 +74,20 @@ static void holder_check(struct access *access, bool in_heap) {
 static void slot_match(void *argument, void *slot, slot_kind_t kind) {
     struct access *sought = argument;
     sought->slot =
-        (uintptr_t)slot == sought->slot && kinds_agree(kind, sought->kind) ? 0 : sought->slot;
+        (uintptr_t)slot == sought->slot && slot_kinds_agree(kind, sought->kind) ? 0 : sought->slot;
 }
 
 static bool slot_is_the_thread_s(const struct access *access) {
     thread_follow_stack(access->thread, (uintptr_t)__builtin_frame_address(0));
     void *fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
-    if (access->kind != SLOT_NARROW && !access->thread->precise &&
+    if (!slot_is_narrow(access->kind) && !access->thread->precise &&
         (range_holds(access->thread->stack->range, access->slot) ||
          (fake_stack &&
           __asan_addr_is_in_fake_stack(fake_stack, (void *)access->slot, NULL, NULL)))) {
         return true;
     }
     if (frame_chunk_at(access->space, access->slot)) {
-        return access->kind != SLOT_NARROW;
+        return !slot_is_narrow(access->kind);
     }
     struct access sought = *access;
     frames_visit(RIFFLE_CONTEXT->frames, slot_match, &sought);
@@ -119,15 +113,15 @@ static void outsider_check(const struct access *access, uintptr_t value, bool sh
 static const char *target_problem(const struct access *access, uintptr_t value, ref_t object) {
     if (!object) {
         /* A misaligned word may be an immediate that happens to look like an address. */
-        return value % WORD && access->kind != SLOT_INNER
+        return value % WORD && (!slot_is_inner(access->kind) || slot_is_loose(access->kind))
                    ? NULL
                    : "is given a stale pointer, whose object has died or moved; was it kept "
                      "outside a local, or in a union with a number?";
     }
-    if (access->kind == SLOT_INNER || access->kind == SLOT_LOOSE) {
+    if (slot_is_inner(access->kind)) {
         bool stays =
             !space_is_movable(access->space, object) || (header_load(object) & HEADER_FIXED);
-        bool followed = access->kind == SLOT_LOOSE && (value == object || types_have_inner());
+        bool followed = slot_is_loose(access->kind) && (value == object || types_have_inner());
         return stays || followed ? NULL
                                  : "is given a pointer into an object that can move; call "
                                    "riffle_fix on the object first";
@@ -166,7 +160,7 @@ static bool word_is_wild(uintptr_t word) {
 /* A program may store such words through the barriers, and then they prove nothing. */
 static void contents_check(const struct access *access, uintptr_t value) {
     static bool wild_words_are_stored; /* atomic */
-    if (access->kind == SLOT_NARROW || slot_is_tagged(access->kind)) {
+    if (slot_is_narrow(access->kind) || slot_is_tagged(access->kind)) {
         return;
     }
     if (word_is_wild(value)) {
@@ -215,7 +209,7 @@ void access_check(struct access access, const void *value) {
         shared = true;
         struct root_slots root = roots_find(&collector->roots[ROOTS_STRONG],
                                             (struct range){access.slot, access.slot + 1});
-        bool is_root = kinds_agree(root.kind, kind);
+        bool is_root = slot_kinds_agree(root.kind, kind);
         if (root.kind && !is_root) {
             access_fail(
                 &access,
@@ -225,11 +219,9 @@ void access_check(struct access access, const void *value) {
             access_fail(&access, "is in an object of another heap");
         }
         /* A static sentinel may have slots, as long as they never hold an object. */
-        if (!is_root &&
-            space_holds(access.space,
-                        word_address((uintptr_t)value, kind == SLOT_LOOSE ? SLOT_INNER : kind))) {
+        if (!is_root && space_holds(access.space, word_address((uintptr_t)value, kind))) {
             access_fail(&access,
-                        kind == SLOT_LOOSE
+                        slot_is_loose(kind)
                             ? "is a member outside the heap, where the collector cannot see it; "
                               "use a riffle::root there"
                             : "is in no object, root or frame, so the collector cannot see it; "

@@ -86,5 +86,5 @@ static void poison_lift_region(const struct space *space, struct region *region)
     region->quarantine = 0;
 }
 
-const struct poisoner poisoner = {
+const struct poisoner poison_hooks = {
     .fill = poison_fill, .quarantine = poison_region, .lift = poison_lift_region};

@@ -11,7 +11,7 @@
 #define POISON_PATTERN 0xD8
 
 /* The sweep and the full collection call these, through the space. */
-extern const struct poisoner poisoner;
+extern const struct poisoner poison_hooks;
 
 /* Before the heap is unmapped. The sanitizer would keep the poison for whatever is mapped next. */
 void poison_lift_all(const struct space *space);

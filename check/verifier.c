@@ -184,7 +184,7 @@ static void slot_check(void *argument, void *slot, slot_kind_t kind) {
     uintptr_t word = slot_read(space->base, slot, kind);
     ref_t ref = locate_target(space, word, kind, ALL_RECORDS);
     if (!ref && !slot_is_tagged(kind)) { /* a tagged word that leads to no object is a number */
-        ref = kind == SLOT_INNER ? word_address(word, kind) : word;
+        ref = slot_is_inner(kind) && !slot_is_loose(kind) ? word_address(word, kind) : word;
     }
     if (!space_holds(space, ref)) {
         return;

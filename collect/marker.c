@@ -38,21 +38,11 @@ ALWAYS_INLINE struct tracer tracer_for(const struct marker *marker, unsigned wor
                            .tallies = marker->tallies[worker]};
 }
 
-/* The object that a slot's word stands for. It may be 0 if the object is not condemned. */
-ALWAYS_INLINE ref_t word_target(const struct marker *marker, uintptr_t word, slot_kind_t kind) {
-    if (word_is_exact(marker->space, word, kind)) {
-        return word;
-    }
-    return space_holds(marker->space, word_address(word, kind))
-               ? judge_locate(marker->space, marker->condemned, word, kind)
-               : 0;
-}
-
 /* In a full collection, also rewrites the slot if its object has been forwarded. */
 ALWAYS_INLINE ref_t slot_judge(const struct tracer *tracer, void *slot, slot_kind_t kind,
                                bool mark) {
     uintptr_t word = slot_read(tracer->judge.base, slot, kind);
-    ref_t ref = word_target(tracer->marker, word, kind);
+    ref_t ref = marker_target(tracer->marker, word, kind);
     enum verdict verdict = judge_ref(&tracer->judge, ref, mark);
     if (UNLIKELY(verdict == VERDICT_UNLISTED) && tracer->judge.condemned.epochs == EPOCH_ANY) {
         ref_t copy = object_resolve(ref, tracer->judge.base);
@@ -68,10 +58,11 @@ ref_t marker_read_if_unmarked(const struct marker *marker, slot_t *slot) {
     return slot_judge(&tracer, slot, SLOT_WIDE, false);
 }
 
-NEVER_INLINE void marker_discover_weak(struct marker *marker, slot_t *slot) {
+NEVER_INLINE void marker_discover_weak(struct marker *marker, slot_t *slot, slot_kind_t kind) {
     const struct space *space = marker->space;
     size_t offset = (uintptr_t)slot - space->base;
-    if (!marker_read_if_unmarked(marker, slot)) {
+    struct tracer tracer = tracer_for(marker, 0);
+    if (!slot_judge(&tracer, slot, kind, false)) {
         return;
     }
     if (marker->bitmap == BITMAP_OLD_MARK) {
@@ -120,9 +111,9 @@ static void ephemeron_trace(const struct tracer *tracer, riffle_ephemeron *pair)
  * younger than it is, and a young cycle simply keeps that. */
 static void weak_trace(const struct tracer *tracer, slot_t *slot, slot_kind_t kind) {
     struct marker *marker = tracer->marker;
-    if (kind == SLOT_WEAK || (kind == SLOT_SOFT && marker->clears_soft)) {
-        marker_discover_weak(marker, slot);
-    } else if (kind == SLOT_SOFT) {
+    if (slot_is_only_weak(kind) || (slot_is_soft(kind) && marker->clears_soft)) {
+        marker_discover_weak(marker, slot, kind);
+    } else if (slot_is_soft(kind)) {
         if (slot_follow(tracer, slot, kind) && !LOAD(&marker->kept_soft, RELAXED)) {
             STORE(&marker->kept_soft, true, RELAXED);
         }

@@ -75,10 +75,20 @@ void marker_revive(struct marker *marker, slot_t *slot);
 ref_t marker_read_if_unmarked(const struct marker *marker, slot_t *slot);
 
 /* Notes a weak slot whose object has no mark yet, to be looked at again once marking has ended. */
-void marker_discover_weak(struct marker *marker, slot_t *slot);
+void marker_discover_weak(struct marker *marker, slot_t *slot, slot_kind_t kind);
 
 ALWAYS_INLINE struct judge marker_judge(const struct marker *marker) {
     return judge_for(marker->space, marker->bitmap, marker->condemned);
+}
+
+/* The object that a slot's word stands for. It may be 0 if the object is not condemned. */
+ALWAYS_INLINE ref_t marker_target(const struct marker *marker, uintptr_t word, slot_kind_t kind) {
+    if (word_is_exact(marker->space, word, kind)) {
+        return word;
+    }
+    return space_holds(marker->space, word_address(word, kind))
+               ? judge_locate(marker->space, marker->condemned, word, kind)
+               : 0;
 }
 
 /* Whether a reference leads to a condemned object that has no mark yet. */

@@ -62,16 +62,17 @@ bool satb_keep(struct marker *marker, struct thread *thread, ref_t ref) {
 
 /* The trace may be past the slot, or never come to it, so this discovers it. It passes the gate,
  * or the weak slots could be cleared between the test and the store. */
-void satb_store_weakly(struct marker *marker, slot_t *slot, ref_t ref) {
+void satb_store_weakly(struct marker *marker, slot_t *slot, slot_kind_t kind, uintptr_t word) {
+    ref_t ref = marker_target(marker, word, kind);
     if (!marker_wants(marker, ref)) {
-        STORE(slot, ref, RELEASE);
+        STORE(slot, word, RELEASE);
         return;
     }
     bool closed = FETCH_ADD(&marker->gate, GATE_INSIDE, ACQ_REL) & GATE_CLOSED;
     breakpoint(marker->listeners, BREAK_HANDING_OVER, ref);
-    STORE(slot, closed && marker_wants(marker, ref) ? 0 : ref, RELEASE);
+    STORE(slot, closed && marker_wants(marker, ref) ? 0 : word, RELEASE);
     if (!closed) {
-        marker_discover_weak(marker, slot);
+        marker_discover_weak(marker, slot, kind);
     }
     FETCH_ADD(&marker->gate, GATE_PASSED - GATE_INSIDE, RELEASE);
 }

@@ -27,9 +27,9 @@ bool satb_keep(struct marker *marker, struct thread *thread, ref_t ref);
 void satb_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t word,
                          slot_kind_t kind);
 
-/* Writes `ref` to a weak slot of the heap without keeping it alive, or writes 0 if it is dead
- * already. */
-void satb_store_weakly(struct marker *marker, slot_t *slot, ref_t ref);
+/* Writes `word` to a weak slot of the heap without keeping its object alive, or writes 0 if that is
+ * dead already. */
+void satb_store_weakly(struct marker *marker, slot_t *slot, slot_kind_t kind, uintptr_t word);
 
 /* Keeps what a capture's words point to. */
 void satb_keep_words(struct marker *marker, struct thread *thread, const struct capture *capture);

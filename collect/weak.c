@@ -7,6 +7,11 @@ bool weak_is_needed(struct collector *collector) {
            roots_any(&collector->roots[ROOTS_FINALIZABLE], young);
 }
 
+/* A discovered slot is one bit, with no kind. To clear an inexact one, look its kind up in its
+ * holder's type. */
+_Static_assert(!(KINDS_WITH(TRAIT_WEAK) & KINDS_WITH(TRAITS_INEXACT | TRAIT_NARROW)),
+               "slot_clear takes each weak slot for a wide one");
+
 /* By CAS, since the program may have stored a live object there since. */
 static void slot_clear(void *marker, void *slot, slot_kind_t kind) {
     ref_t ref = marker_read_if_unmarked(marker, slot);

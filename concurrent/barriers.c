@@ -72,28 +72,29 @@ static inline void store_note(const void *slot, uintptr_t word) {
     store_audit(slot, word, true);
 }
 
-static bool reference_is_dead(ref_t ref) {
+static bool reference_is_dead(uintptr_t word, slot_kind_t kind) {
     if (!context_marking()) {
         return false;
     }
     const struct marker *marker = &current_collector()->marker;
-    return satb_is_closed(marker) && marker_wants(marker, ref);
+    return satb_is_closed(marker) && marker_wants(marker, marker_target(marker, word, kind));
 }
 
 /* The snapshot does not hold a weak slot's object, so a load during marking must add it. */
-static bool weak_revive(ref_t ref) {
+static bool weak_revive(uintptr_t word, slot_kind_t kind) {
     if (!context_marking()) {
         return true;
     }
-    breakpoint(&current_collector()->listeners, BREAK_WEAK_LOADED, ref);
-    return satb_keep(&current_collector()->marker, thread_current(), ref);
+    struct marker *marker = &current_collector()->marker;
+    breakpoint(marker->listeners, BREAK_WEAK_LOADED, word);
+    return satb_keep(marker, thread_current(), marker_target(marker, word, kind));
 }
 
 ALWAYS_INLINE uintptr_t slot_load(const void *slot, slot_kind_t kind) {
     uintptr_t word = slot_read(RIFFLE_CONTEXT->base, slot, kind);
     sanitizer_acquire(slot);
     if (slot_is_weak(kind)) {
-        return weak_revive(word) ? slot_resolve(slot, SLOT_WEAK, word) : 0;
+        return weak_revive(word, kind) ? slot_resolve(slot, kind, word) : 0;
     }
     if (UNLIKELY(RIFFLE_CONTEXT->forwarding == RIFFLE_EVERY_LOAD_)) {
         word_keep(slot, word, kind); /* see thread_marks_all_it_holds */
@@ -111,19 +112,19 @@ uint64_t riffle_load_word_slow_(const void *slot, uint64_t kind) {
     return slot_load(slot, kind);
 }
 
-bool barrier_weak_is_cleared(const slot_t *slot) {
+bool barrier_weak_is_cleared(const slot_t *slot, slot_kind_t kind) {
     ref_t ref = LOAD(slot, ACQUIRE);
-    return !ref || reference_is_dead(ref);
+    return !ref || reference_is_dead(ref, kind);
 }
 
 /* Outside marking, all that a weak slot still holds is alive, so a load revives nothing. */
-void barrier_copy_weak(slot_t *to, const slot_t *from) {
+void barrier_copy_weak(slot_t *to, const slot_t *from, slot_kind_t kind) {
     struct marker *marker = &current_collector()->marker;
     if (context_marking() && (uintptr_t)to - marker->space->base < marker->space->size) {
         riffle_dirty_card_(to);
-        satb_store_weakly(marker, to, LOAD(from, ACQUIRE));
+        satb_store_weakly(marker, to, kind, LOAD(from, ACQUIRE));
     } else {
-        riffle_store_(to, SLOT_WEAK, riffle_load_(from, SLOT_WEAK));
+        riffle_store_(to, (uint8_t)kind, (void *)barrier_load(from, kind));
     }
 }
 
@@ -168,7 +169,7 @@ uint32_t riffle_narrow_slow_(const void *value) {
 /* What a load would give, short of copying. `expected` is in to-space, so a slot's object that has
  * not been forwarded is another object. */
 static uintptr_t word_as_seen(uintptr_t word, slot_kind_t kind) {
-    if (slot_is_weak(kind) && reference_is_dead(word)) {
+    if (slot_is_weak(kind) && reference_is_dead(word, kind)) {
         return 0;
     }
     return RIFFLE_CONTEXT->forwarding ? locate_forwarded(&current_collector()->space, word, kind)
@@ -176,7 +177,7 @@ static uintptr_t word_as_seen(uintptr_t word, slot_kind_t kind) {
 }
 
 static void value_check(uintptr_t value, slot_kind_t kind) {
-    if (kind == SLOT_NARROW) {
+    if (slot_is_narrow(kind)) {
         (void)riffle_narrow_((const void *)value);
     }
 }
@@ -233,7 +234,7 @@ void *riffle_exchange_(void *slot, unsigned kind, const void *value) {
     for (uintptr_t seen; (seen = slot_try_swap(slot, kind, word, (uintptr_t)value)) != word;) {
         word = seen;
     }
-    return slot_is_weak(kind) && !weak_revive(word) ? NULL : (void *)word_resolve(word, kind);
+    return slot_is_weak(kind) && !weak_revive(word, kind) ? NULL : (void *)word_resolve(word, kind);
 }
 
 static void range_before_store(uintptr_t start, size_t count, slot_kind_t kind) {
@@ -305,11 +306,11 @@ static inline void slot_copy(void *argument, void *slot, slot_kind_t kind) {
     struct copying *copying = argument;
     void *to = (void *)((uintptr_t)slot + copying->shift);
     copying_reach(copying, (uintptr_t)slot);
-    uintptr_t word = kind == SLOT_WEAK ? 0 : barrier_load(slot, kind);
+    uintptr_t word = slot_is_only_weak(kind) ? 0 : barrier_load(slot, kind);
     sanitizer_acquire(slot);
     sanitizer_release(to);
-    if (kind == SLOT_WEAK) {
-        barrier_copy_weak(to, slot);
+    if (slot_is_only_weak(kind)) {
+        barrier_copy_weak(to, slot, kind);
     } else {
         riffle_store_(to, (uint8_t)kind, (void *)word);
     }

@@ -6,17 +6,21 @@
 
 /* The word in a slot of any kind. */
 ALWAYS_INLINE uintptr_t barrier_load(const void *slot, slot_kind_t kind) {
-    return slot_is_tagged(kind)
-               ? riffle_load_word_(slot, kind)
-               : (uintptr_t)riffle_load_(slot, kind == SLOT_LOOSE ? SLOT_INNER : (unsigned)kind);
+    if (slot_is_weak(kind)) {
+        return riffle_load_word_slow_(slot, kind);
+    }
+    if (slot_is_tagged(kind)) {
+        return riffle_load_word_(slot, kind);
+    }
+    return (uintptr_t)riffle_load_(slot, slot_is_loose(kind) ? SLOT_INNER : (unsigned)kind);
 }
 
 /* For a root that is one no longer: keeps what it holds for this cycle, and heals it. */
 void barrier_release_root(slot_t *slot, slot_kind_t kind);
 
 /* For weak slots. Neither keeps the object alive, as a load would. */
-bool barrier_weak_is_cleared(const slot_t *slot);
-void barrier_copy_weak(slot_t *to, const slot_t *from);
+bool barrier_weak_is_cleared(const slot_t *slot, slot_kind_t kind);
+void barrier_copy_weak(slot_t *to, const slot_t *from, slot_kind_t kind);
 
 /* Call it before the reference in a wide slot is dropped other than by a store. */
 static inline void barrier_before_drop(slot_t *slot) {

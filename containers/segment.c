@@ -187,7 +187,7 @@ ALWAYS_INLINE void slot_carry(slot_t *to, const slot_t *from, bool weak) {
     sanitizer_acquire(from);
     sanitizer_release(to);
     if (weak) {
-        barrier_copy_weak(to, from);
+        barrier_copy_weak(to, from, SLOT_WEAK);
     } else {
         riffle_store_(to, SLOT_WIDE, riffle_load_(from, SLOT_WIDE));
     }

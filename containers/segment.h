@@ -111,8 +111,8 @@ ALWAYS_INLINE void *cell_value(const struct cell *cell, unsigned flags, uint64_t
 
 /* It keeps neither the key nor the value alive. */
 static inline bool cell_is_dead(const struct cell *cell, unsigned flags) {
-    return ((flags & RIFFLE_TABLE_WEAK_KEYS) && barrier_weak_is_cleared(&cell->key)) ||
-           ((flags & RIFFLE_TABLE_WEAK_VALUES) && barrier_weak_is_cleared(&cell->value));
+    return ((flags & RIFFLE_TABLE_WEAK_KEYS) && barrier_weak_is_cleared(&cell->key, SLOT_WEAK)) ||
+           ((flags & RIFFLE_TABLE_WEAK_VALUES) && barrier_weak_is_cleared(&cell->value, SLOT_WEAK));
 }
 
 ALWAYS_INLINE bool cell_has_key(const struct cell *cell, unsigned flags, struct key key) {

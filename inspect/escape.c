@@ -37,7 +37,7 @@ bool escape_begin(struct escape *escape, riffle_frame *frames) {
 
 /* The local object that a slot leads to, or NULL. */
 static riffle_local_ *local_at(const struct escape *escape, const void *slot, slot_kind_t kind) {
-    uintptr_t key = (kind == SLOT_NARROW ? 0 : word_address(*(const slot_t *)slot, kind)) -
+    uintptr_t key = (slot_is_narrow(kind) ? 0 : word_address(*(const slot_t *)slot, kind)) -
                     sizeof(riffle_local_);
     riffle_local_ **found = bsearch(&key, escape->locals, escape->count, WORD, local_compare);
     return found ? *found : NULL;

@@ -64,6 +64,14 @@ def linked(first: int, link: str) -> Iterator[int]:
         first = member(first, link)
 
 
+def slot_is(trait: str, kind: int) -> bool:
+    return bool(known(f"{trait} kinds") >> kind % known("SLOT_NUMBERS") & 1)
+
+
+def slot_size(kind: int) -> int:
+    return 4 if slot_is("narrow", kind) else WORD
+
+
 class Object:
     def __init__(self, address: int) -> None:
         self.address = address
@@ -88,7 +96,7 @@ class Object:
             offset, count = member(run, "ref_run.offset"), member(run, "ref_run.count")
             kind, name = member(run, "ref_run.kind"), text_at(member(run, "ref_run.name"))
             for n in range(count):
-                at = offset + n * (4 if kind == known("SLOT_NARROW") else WORD)
+                at = offset + n * slot_size(kind)
                 label = f".{name}[{n}]" if count > 1 else f".{name}"
                 yield label if name else f"+{at}", origin + at, kind
 
@@ -201,12 +209,12 @@ class Slot(NamedTuple):
     place: int  # 0 if it is not in memory
 
     def is_tagged(self) -> bool:
-        return self.kind & 0xFF == known("SLOT_TAGGED")
+        return slot_is("tagged", self.kind)
 
     def target(self) -> int:
         """0 for a tagged word that is no reference."""
         word = self.word
-        if self.kind == known("SLOT_NARROW"):
+        if slot_is("narrow", self.kind):
             heap = heap_at(self.place) or heap_of_selected_thread()
             word = heap.widen(word) if heap else 0
         elif self.is_tagged():
@@ -351,7 +359,7 @@ def describe_object(argument: str) -> Iterator[str]:
         if count == MAX_SLOTS_SHOWN:
             yield "  ..."
             return
-        word = read(place, 4 if kind == known("SLOT_NARROW") else WORD)
+        word = read(place, slot_size(kind))
         yield f"  {name} = {Slot(word, kind, place)}"
 
 

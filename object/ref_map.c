@@ -39,7 +39,7 @@ static bool entries_combine(size_t offset, unsigned a, unsigned b, riffle_error 
 /* The kind of its tagged slots, or 0: they may all have been overwritten. */
 static slot_kind_t map_scheme(const riffle_map *map) {
     for (size_t at = 0, end = map->tagged ? ref_map_end(map) : 0; at < end; at += WORD) {
-        if (riffle_map_entry(map, at) == RIFFLE_MAP_TAGGED) {
+        if (slot_is_tagged(slot_of_entry(riffle_map_entry(map, at), 0))) {
             return map->tagged;
         }
     }
@@ -134,7 +134,7 @@ unsigned riffle_map_entry(const riffle_map *map, size_t offset) {
 
 static bool entries_add(riffle_map *map, size_t offset, unsigned kind, size_t count,
                         riffle_error *error) {
-    size_t width = kind == RIFFLE_MAP_NARROW ? NARROW_SIZE : WORD;
+    size_t width = slot_size(slot_of_entry(kind, 0));
     if (offset % width) {
         return map_refuse(error, offset, "is misaligned");
     }
@@ -235,8 +235,7 @@ uint64_t riffle_map_hash(const riffle_map *map) {
 bool riffle_map_verify(const riffle_map *map, size_t size, riffle_error *error) {
     for (size_t at = 0, end = ref_map_end(map); at < end; at += WORD) {
         unsigned entry = riffle_map_entry(map, at);
-        bool named =
-            entry == RIFFLE_MAP_TAGGED || entry == RIFFLE_MAP_WEAK || entry == RIFFLE_MAP_INNER;
+        bool named = entry > RIFFLE_MAP_DERIVED && slot_of_entry(entry, 0);
         if (!named && !entry_check(at, entry, error)) {
             return false;
         }
@@ -262,15 +261,10 @@ static void printing_add(struct printing *printing, const char *text) {
 
 /* The area that is visited starts at the printing, so a slot's distance from that is its offset. */
 static void slot_print(void *argument, void *slot, slot_kind_t kind) {
-    static const char *const names[] = {[SLOT_WIDE] = "wide",
-                                        [SLOT_NARROW] = "narrow",
-                                        [SLOT_WEAK] = "weak",
-                                        [SLOT_INNER] = "inner",
-                                        [SLOT_TAGGED] = "tagged"};
     struct printing *printing = argument;
     char text[40];
     (void)snprintf(text, sizeof text, "%s%zu:%s", printing->length > 1 ? " " : "",
-                   (size_t)((uintptr_t)slot - (uintptr_t)argument), names[(uint8_t)kind]);
+                   (size_t)((uintptr_t)slot - (uintptr_t)argument), slot_kind_name(kind));
     printing_add(printing, text);
 }
 

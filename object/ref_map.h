@@ -31,10 +31,8 @@ static inline void ref_map_visit(const riffle_map *map, void *area, slot_visitor
             remaining &= ~(UINT64_C(0xF) << index * 4);
             if (entry == RIFFLE_MAP_WIDE) {
                 visit(argument, (void *)slot, SLOT_WIDE);
-            } else if (entry == RIFFLE_MAP_TAGGED) {
-                visit(argument, (void *)slot, map->tagged);
             } else if (entry > RIFFLE_MAP_DERIVED) {
-                visit(argument, (void *)slot, entry == RIFFLE_MAP_WEAK ? SLOT_WEAK : SLOT_INNER);
+                visit(argument, (void *)slot, slot_of_entry(entry, map->tagged));
             } else {
                 if (entry & RIFFLE_MAP_NARROW) {
                     visit(argument, (void *)slot, SLOT_NARROW);

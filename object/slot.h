@@ -1,8 +1,5 @@
-/* The kinds of slot, and how each holds a reference.
- *
- * The word in an *exact* slot is an object's address, or one that the collector ignores. The word
- * in an inexact slot may stand for an object, and regions/locate.h finds which. When an object
- * moves, a word of either sort changes by the same distance, so tags and offsets survive.
+/* How a slot of each kind (slot_kinds.h) is read and written. When an object moves, the word in a
+ * slot changes by the same distance, so tags and offsets survive.
  *
  * A narrow slot holds the reference's distance from the heap's base, in words. A heap's addresses
  * may be four times what that reaches, but beyond NARROW_LINEAR there are only large objects, which
@@ -10,26 +7,7 @@
 #ifndef OBJECT_SLOT_H
 #define OBJECT_SLOT_H
 
-#include "object/header.h"
-
-/* One of these. A tagged slot's also has its mask and match in the higher bits. */
-typedef uint64_t slot_kind_t;
-enum {
-    SLOT_WIDE = RIFFLE_WIDE_,
-    SLOT_NARROW = RIFFLE_NARROW_,
-    SLOT_WEAK = RIFFLE_WEAK_,
-    SLOT_SOFT = RIFFLE_SOFT_,
-    SLOT_INNER = RIFFLE_INNER_,
-    SLOT_TAGGED = RIFFLE_TAGGED_,
-
-    /* A root, or a C++ member. It is taken for a wide slot until the process has objects that may
-     * be pointed into. Then it is an inner one, except that a misaligned word in a movable object
-     * is an immediate. */
-    SLOT_LOOSE = RIFFLE_LOOSE_,
-
-    SLOT_KEY,  /* of an ephemeron. To a barrier both of these are weak slots. */
-    SLOT_VALUE /* of an ephemeron */
-};
+#include "object/slot_kinds.h"
 
 typedef void slot_visitor(void *argument, void *slot, slot_kind_t kind);
 
@@ -42,24 +20,7 @@ typedef void slot_visitor(void *argument, void *slot, slot_kind_t kind);
 #define LARGE_LEAD (2 * WORD)
 
 static inline size_t slot_size(slot_kind_t kind) {
-    return kind == SLOT_NARROW ? NARROW_SIZE : WORD;
-}
-
-static inline bool slot_is_weak(slot_kind_t kind) {
-    return kind == SLOT_WEAK || kind == SLOT_SOFT || kind == SLOT_KEY || kind == SLOT_VALUE;
-}
-
-static inline bool slot_is_tagged(slot_kind_t kind) {
-    return (uint8_t)kind == SLOT_TAGGED;
-}
-
-static inline bool slot_is_exact(slot_kind_t kind) {
-    return kind != SLOT_INNER && kind != SLOT_LOOSE && !slot_is_tagged(kind);
-}
-
-/* The kind of a tagged slot, or 0 if there can be no such slot. */
-static inline slot_kind_t slot_tagged(uint64_t mask, uint64_t match) {
-    return RIFFLE_IS_SCHEME_(mask, match) ? RIFFLE_PACK_SCHEME_(mask, match) : 0;
+    return slot_is_narrow(kind) ? NARROW_SIZE : WORD;
 }
 
 /* An aligned address that lies with the word's object, if it has one: in the same region, or on the
@@ -70,11 +31,6 @@ ALWAYS_INLINE ref_t word_address(uintptr_t word, slot_kind_t kind) {
         return matches ? word & RIFFLE_ADDRESS_BITS_ : 0;
     }
     return slot_is_exact(kind) ? word : align_up(word, WORD);
-}
-
-/* Whether it keeps its object alive by itself, while memory is not short. */
-static inline bool slot_retains(slot_kind_t kind) {
-    return !slot_is_weak(kind) || kind == SLOT_SOFT;
 }
 
 static inline ref_t narrow_decode(uintptr_t base, uint32_t code) {
@@ -95,12 +51,12 @@ static inline uint32_t narrow_encode(uintptr_t base, ref_t ref) {
 /* The word, with no barrier; a narrow slot's is decoded. Acquire: the object, and its region's
  * epoch, are as new as the reference. */
 ALWAYS_INLINE ref_t slot_read(uintptr_t base, const void *slot, slot_kind_t kind) {
-    return kind == SLOT_NARROW ? narrow_decode(base, LOAD((const riffle_half_ *)slot, ACQUIRE))
-                               : LOAD((const slot_t *)slot, ACQUIRE);
+    return slot_is_narrow(kind) ? narrow_decode(base, LOAD((const riffle_half_ *)slot, ACQUIRE))
+                                : LOAD((const slot_t *)slot, ACQUIRE);
 }
 
 ALWAYS_INLINE void slot_write(uintptr_t base, void *slot, slot_kind_t kind, ref_t ref) {
-    if (kind == SLOT_NARROW) {
+    if (slot_is_narrow(kind)) {
         STORE((riffle_half_ *)slot, narrow_encode(base, ref), RELEASE);
     } else {
         STORE((slot_t *)slot, ref, RELEASE);
@@ -110,7 +66,7 @@ ALWAYS_INLINE void slot_write(uintptr_t base, void *slot, slot_kind_t kind, ref_
 /* Gives what the slot held, which is `expected` if the swap was made. */
 ALWAYS_INLINE ref_t slot_swap(uintptr_t base, void *slot, slot_kind_t kind, ref_t expected,
                               ref_t ref) {
-    if (kind == SLOT_NARROW) {
+    if (slot_is_narrow(kind)) {
         uint32_t code = narrow_encode(base, expected);
         CAS((riffle_half_ *)slot, &code, narrow_encode(base, ref), SEQ_CST, SEQ_CST);
         return narrow_decode(base, code);

@@ -160,7 +160,7 @@ static struct type type_compile(const struct type_detail *detail) {
     for (size_t i = 0; i < detail->run_count + detail->element_run_count; i++) {
         const struct ref_run *run =
             i < detail->run_count ? &detail->runs[i] : &detail->element_runs[i - detail->run_count];
-        type.has_narrow |= run->kind == SLOT_NARROW;
+        type.has_narrow |= slot_is_narrow(run->kind);
     }
     return type;
 }

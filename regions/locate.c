@@ -125,12 +125,12 @@ ref_t locate_inexact(const struct space *space, uintptr_t word, slot_kind_t kind
     if (!movable && !space_holds(space, address)) {
         return 0;
     }
-    ref_t object = movable ? locate_movable(space, address, !slot_is_tagged(kind), records)
+    ref_t object = movable ? locate_movable(space, address, slot_is_inner(kind), records)
                            : locate_object(space, address - 1, records);
-    if (slot_is_tagged(kind)) {
+    if (!slot_is_inner(kind)) {
         return object == address ? object : 0;
     }
-    bool immediate = kind == SLOT_LOOSE && object && movable && word % WORD &&
+    bool immediate = slot_is_loose(kind) && object && movable && word % WORD &&
                      (header_load(object) & (HEADER_FIXED | TAG_FORWARDED)) != HEADER_FIXED;
     return immediate ? 0 : object;
 }

@@ -28,7 +28,7 @@ ref_t locate_inexact(const struct space *space, uintptr_t word, slot_kind_t kind
 /* Whether a word can be used as an exact slot's is, with no search. Read the slot first: its writer
  * may have just fixed the first object. */
 ALWAYS_INLINE bool word_is_exact(const struct space *space, uintptr_t word, slot_kind_t kind) {
-    return slot_is_exact(kind) || (kind == SLOT_LOOSE && word % WORD == 0 && !types_have_inner() &&
+    return slot_is_exact(kind) || (slot_is_loose(kind) && word % WORD == 0 && !types_have_inner() &&
                                    word - space->base - space->movable_size > space->size);
 }
 

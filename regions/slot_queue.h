@@ -8,7 +8,10 @@
 
 #define SLOT_QUEUE_LENGTH 32
 
-/* An entry's low bits say that the slot is narrow (1) or loose (2). */
+/* An entry's low bits say how its slot holds a reference. `visit` gets the strong kind that holds
+ * one in that way, whatever kind was put in. */
+enum { QUEUED_NARROW = 1, QUEUED_LOOSE = 2 };
+
 struct slot_queue {
     size_t in, out; /* equal if it is empty */
     uintptr_t entries[SLOT_QUEUE_LENGTH];
@@ -18,16 +21,16 @@ ALWAYS_INLINE void slot_queue_take(struct slot_queue *queue, slot_visitor *visit
     uintptr_t oldest = queue->entries[queue->out++ % SLOT_QUEUE_LENGTH];
     if (UNLIKELY(oldest % NARROW_SIZE)) {
         visit(argument, (void *)align_down(oldest, NARROW_SIZE),
-              oldest & 1 ? SLOT_NARROW : SLOT_LOOSE);
+              oldest & QUEUED_NARROW ? SLOT_NARROW : SLOT_LOOSE);
     } else {
         visit(argument, (void *)oldest, SLOT_WIDE);
     }
 }
 
-/* `visit` will read `wanted`. A tagged or inner slot is visited at once. */
+/* `visit` will read `wanted`. An inexact slot is visited at once, unless it is loose. */
 ALWAYS_INLINE void slot_queue_put(struct slot_queue *queue, void *slot, slot_kind_t kind,
                                   const void *wanted, slot_visitor *visit, void *argument) {
-    if (!slot_is_exact(kind) && kind != SLOT_LOOSE) {
+    if (!slot_is_exact(kind) && !slot_is_loose(kind)) {
         visit(argument, slot, kind);
         return;
     }
@@ -35,9 +38,9 @@ ALWAYS_INLINE void slot_queue_put(struct slot_queue *queue, void *slot, slot_kin
     if (queue->in - queue->out == SLOT_QUEUE_LENGTH) {
         slot_queue_take(queue, visit, argument);
     }
-    queue->entries[queue->in++ % SLOT_QUEUE_LENGTH] = (uintptr_t)slot | (kind == SLOT_NARROW  ? 1U
-                                                                         : kind == SLOT_LOOSE ? 2U
-                                                                                              : 0U);
+    queue->entries[queue->in++ % SLOT_QUEUE_LENGTH] = (uintptr_t)slot |
+                                                      (slot_is_narrow(kind) ? QUEUED_NARROW : 0U) |
+                                                      (slot_is_loose(kind) ? QUEUED_LOOSE : 0U);
 }
 
 ALWAYS_INLINE void slot_queue_drain(struct slot_queue *queue, slot_visitor *visit, void *argument) {

@@ -9,7 +9,7 @@ struct strengthening {
 
 static void slot_strengthen(void *argument, void *slot, slot_kind_t kind) {
     const struct strengthening *inner = argument;
-    inner->visit(inner->argument, slot, slot_is_weak(kind) ? SLOT_WIDE : kind);
+    inner->visit(inner->argument, slot, slot_as_strong(kind));
 }
 
 /* The register map of a value stack, whose register area is the variable that holds its top. */
