@@ -88,6 +88,36 @@ void sanitizer_allow(struct range range) {
     }
 }
 
+/* If any byte of a word is poisoned, its last one is. */
+static bool word_is_poisoned(uintptr_t place) {
+    return __asan_address_is_poisoned((const void *)(place + sizeof place - 1));
+}
+
+/* A frame is rounded up to a power of two. What follows its last red zone is not poisoned. */
+struct range fake_frame_at(void *fake_stack, void *address) {
+    void *start = NULL;
+    void *end = NULL;
+    if (!__asan_addr_is_in_fake_stack(fake_stack, address, &start, &end)) {
+        return (struct range){0, 0};
+    }
+    struct range frame = {(uintptr_t)start, (uintptr_t)end};
+    while (range_size(frame) && !word_is_poisoned(frame.end - sizeof frame.end)) {
+        frame.end -= sizeof frame.end;
+    }
+    return range_size(frame) ? frame : (struct range){(uintptr_t)start, (uintptr_t)end};
+}
+
+struct range fake_frame_take_local(struct range *frame) {
+    while (range_size(*frame) && word_is_poisoned(frame->start)) {
+        frame->start += sizeof frame->start;
+    }
+    uintptr_t start = frame->start;
+    while (range_size(*frame) && !word_is_poisoned(frame->start)) {
+        frame->start += sizeof frame->start;
+    }
+    return (struct range){start, frame->start};
+}
+
 void sanitizer_add_roots(const void *start, size_t size) {
     if (start && __lsan_register_root_region) {
         __lsan_register_root_region(start, size);

@@ -47,6 +47,14 @@ void sanitizers_find(void);
 void sanitizer_forbid(struct range range);
 void sanitizer_allow(struct range range);
 
+/* AddressSanitizer hands out its fake frames in turn, and never clears them. So all but the locals
+ * in a frame is left from calls of long ago, and would keep their objects alive.
+ *
+ * The first gives the frame that `address` lies in, if any, or else an empty range. The second cuts
+ * the next local off a frame, and gives its whole words. */
+struct range fake_frame_at(void *fake_stack, void *address);
+struct range fake_frame_take_local(struct range *frame);
+
 /* LeakSanitizer looks for pointers to malloc memory in a mapping only while it is added. NULL is
  * ignored. */
 void sanitizer_add_roots(const void *start, size_t size);

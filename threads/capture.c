@@ -146,11 +146,9 @@ UNSANITIZED void capture_range(struct capture *capture, const struct space *spac
     /* AddressSanitizer may keep a frame's locals elsewhere, with a pointer to them on the stack. */
     void *fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
     for (uintptr_t place = range.start; fake_stack && place + WORD <= range.end; place += WORD) {
-        void *start = NULL;
-        void *end = NULL;
-        if (__asan_addr_is_in_fake_stack(fake_stack, *(void *const volatile *)place, &start,
-                                         &end)) {
-            words_capture(capture, space, (struct range){(uintptr_t)start, (uintptr_t)end});
+        struct range frame = fake_frame_at(fake_stack, *(void *const volatile *)place);
+        while (range_size(frame)) {
+            words_capture(capture, space, fake_frame_take_local(&frame));
         }
     }
     coroutines_follow(capture, space, first);
