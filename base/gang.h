@@ -72,6 +72,11 @@ static inline unsigned gang_size(const struct gang *gang) {
  * NULL. */
 bool gang_run(struct gang *gang, struct job job, unsigned workers, const unsigned *interrupt);
 
+/* Whether no job is under way. */
+static inline bool gang_is_idle(const struct gang *gang) {
+    return !LOAD(&gang->gate, RELAXED);
+}
+
 /* Works on the current job until `deadline`. Gives false if there was nothing to do. */
 bool gang_assist(struct gang *gang, uint64_t deadline);
 

@@ -4,12 +4,6 @@
 
 #include "base/report.h"
 
-#ifdef NDEBUG
-#define CHECKS_RANKS false
-#else
-#define CHECKS_RANKS true
-#endif
-
 /* Equal ranks are allowed: fork takes the same lock of every heap, in the order of their list. */
 static __thread unsigned short held[LOCK_RANKS];
 
@@ -18,7 +12,7 @@ void lock_init(struct lock *lock, enum lock_rank rank) {
 }
 
 void lock_acquire(struct lock *lock) {
-    if (CHECKS_RANKS) {
+    if (ASSERTING) {
         for (unsigned rank = lock->rank + 1U; rank < LOCK_RANKS; rank++) {
             CHECK(!held[rank], "lock of rank %u taken while holding rank %u", lock->rank, rank);
         }
@@ -34,7 +28,7 @@ void lock_acquire(struct lock *lock) {
 }
 
 void lock_release(struct lock *lock) {
-    if (CHECKS_RANKS) {
+    if (ASSERTING) {
         held[lock->rank]--;
     }
     pthread_mutex_unlock(&lock->mutex);

@@ -18,6 +18,17 @@ _Noreturn void report_fatal(const char *format, ...) PRINTF_LIKE(1);
 /* Stays on in release builds. The message says what was expected. */
 #define CHECK(condition, ...) (LIKELY(condition) ? (void)0 : report_fatal(__VA_ARGS__))
 
+#ifdef NDEBUG
+#define ASSERTING false
+#else
+#define ASSERTING true
+#endif
+
+/* An invariant that only the debug build checks, though every build compiles it. The message
+ * completes the sentence "expected ...". For one about an object, see regions/assertions.h. */
+#define ASSERT(condition, format, ...)                                                             \
+    CHECK(!ASSERTING || (condition), "%s:%d: expected " format, __FILE__, __LINE__, ##__VA_ARGS__)
+
 /* Replaces control characters in a user's text, so that it cannot break a line of output. */
 void report_make_printable(char *text);
 

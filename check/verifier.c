@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/report.h"
+#include "regions/assertions.h"
 #include "regions/cards.h"
 #include "threads/frames.h"
 #include "threads/handshake.h"
@@ -41,23 +42,6 @@ static unsigned expectations(const struct notice *notice) {
         return EXPECT_FORWARDING;
     }
     return at_end[notice->phase];
-}
-
-struct place_text {
-    char text[96];
-};
-
-static struct place_text place_text(const struct space *space, ref_t ref) {
-    struct place_text result = {"among the large objects"};
-    if (!space_holds(space, ref)) {
-        return (struct place_text){"outside the heap"};
-    }
-    if (space_is_movable(space, ref)) {
-        const struct region *region = region_of(space, ref);
-        (void)snprintf(result.text, sizeof result.text, "in region %zu, which is %s",
-                       region_index(space, region), region_state_name(region_state(region)));
-    }
-    return result;
 }
 
 /* `slot` is NULL for a word of a stack. */

@@ -1,6 +1,7 @@
 #include "collect/marker.h"
 
 #include "base/native.h"
+#include "regions/assertions.h"
 #include "regions/cards.h"
 #include "regions/slot_queue.h"
 #include "threads/frames.h"
@@ -241,6 +242,11 @@ ALWAYS_INLINE size_t object_trace(struct tracer *tracer, uintptr_t work) {
         return chunk_trace(*tracer, work);
     }
     header_t header = LOAD(header_place(work), RELAXED);
+    ASSERT_OF(tracer->judge.space, work,
+              bitmap_test(tracer->judge.space, tracer->judge.bitmap, work),
+              "to have been marked by whoever queued it");
+    ASSERT_OF(tracer->judge.space, work, types_know(header) && header_tag(header) != TAG_FORWARDED,
+              "to be an object, and no original, since it is being traced");
     const struct type *type = type_of(header);
     size_t size = object_size(work, type);
     uint32_t region = (uint32_t)(offset >> tracer->judge.region_shift);
@@ -371,6 +377,7 @@ void marker_revive(struct marker *marker, slot_t *slot) {
 }
 
 bool marker_review_ephemerons(struct marker *marker) {
+    ASSERT(gang_is_idle(marker->gang), "no worker to be tracing while keys are set to be awaited");
     riffle_ephemeron *first = EXCHANGE(&marker->ephemerons.pending, NULL, RELAXED);
     for (riffle_ephemeron *pair = first, *next; pair; pair = next) {
         next = pair->next;
@@ -384,6 +391,8 @@ bool marker_review_ephemerons(struct marker *marker) {
 }
 
 void marker_open(struct marker *marker, struct condemned condemned, bool clears_soft) {
+    ASSERT(marker->world->barriers.marking == MARKING_OFF && !work_pool_has_work(&marker->pool),
+           "marking to open with the store barrier off, and with no work left from the last");
     marker->condemned = condemned;
     marker->clears_soft = clears_soft;
     STORE(&marker->gate, 0, RELAXED);

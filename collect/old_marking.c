@@ -1,5 +1,8 @@
 #include "collect/old_marking.h"
 
+#include "regions/assertions.h"
+#include "regions/cards.h"
+
 void old_marking_begin(struct collector *collector) {
     /* It takes soft slots for weak ones, since only the cycle will know if memory is short. */
     marker_open(&collector->old_marker, (struct condemned){.old = true}, true);
@@ -42,6 +45,41 @@ void old_marking_note_cards(struct collector *collector, struct stripe stripe) {
     }
 }
 
+struct holder {
+    const struct space *space;
+    ref_t object;
+};
+
+static bool object_is_old(const struct space *space, ref_t object) {
+    return space_is_movable(space, object) && !locate_is_young(space, object);
+}
+
+/* The program is running, but a store dirties its card before it writes. */
+static void slot_assert_covered(void *argument, void *slot, slot_kind_t kind) {
+    const struct holder *holder = argument;
+    const struct space *space = holder->space;
+    ref_t ref = slot_is_exact(kind) ? slot_read(space->base, slot, kind) : 0;
+    size_t card = card_index(space, (uintptr_t)slot);
+    ASSERT_OF(
+        space, holder->object,
+        kind == SLOT_VALUE || !object_is_old(space, ref) ||
+            bitmap_test(space, BITMAP_OLD_MARK, ref) || LOAD(&space->write_cards[card], RELAXED) ||
+            space->owed_cards[card],
+        "to lead only to what old marking has marked, or else to lie on a dirty or owed card");
+}
+
+static void stripe_assert_covered(struct collector *collector, struct stripe stripe) {
+    const struct space *space = &collector->space;
+    if (stripe.region) {
+        BITMAP_EACH_OBJECT (object, space, BITMAP_OLD_MARK, stripe.range) {
+            ASSERT_OF(space, object, object_is_old(space, object),
+                      "to be old, since old marking has marked it");
+            object_visit(object, type_of(header_load(object)), slot_assert_covered,
+                         &(struct holder){space, object});
+        }
+    }
+}
+
 static void stripe_bequeath(struct collector *collector, struct stripe stripe) {
     const struct space *space = &collector->space;
     if (!stripe.region) {
@@ -60,6 +98,11 @@ static void stripe_bequeath(struct collector *collector, struct stripe stripe) {
 }
 
 void old_marking_bequeath(struct collector *collector) {
+    ASSERT(!work_pool_has_work(&collector->old_marker.pool) && !collector->old_marker.found_weak,
+           "old marking to have finished, and to have left every weak slot to the cycle");
+    if (ASSERTING) {
+        collector_each_stripe(collector, stripe_assert_covered);
+    }
     collector_each_stripe(collector, stripe_bequeath);
     collector->marker.inherits = true;
 }

@@ -1,5 +1,6 @@
 #include "collect/pinning.h"
 
+#include "regions/assertions.h"
 #include "threads/frames.h"
 
 /* What a program's thread may do for pinning_try: each stack costs the second figure, and each of
@@ -10,7 +11,8 @@
 struct pinning {
     struct collector *collector;
     bool full;
-    bool fibers; /* whether the frames of parked fibers are pinned */
+    bool fibers;        /* whether the frames of parked fibers are pinned */
+    bool by_its_thread; /* which may read a stack again once copies have begun */
     size_t budget;
 };
 
@@ -25,7 +27,9 @@ static void object_pin(void *argument, ref_t object) {
     const struct pinning *pinning = argument;
     const struct space *space = &pinning->collector->space;
     if (space_is_movable(space, object)) {
-        pins_make_stay(space, object);
+        ref_t stayed = pins_make_stay(space, object);
+        ASSERT_OF(space, object, stayed == object || pinning->by_its_thread,
+                  "to be pinned by its stack before anything is copied");
     }
 }
 
@@ -82,7 +86,7 @@ void pinning_begin(struct collector *collector) {
 }
 
 void pinning_read_capture(struct collector *collector, const struct capture *capture) {
-    capture_pin(&(struct pinning){.collector = collector}, capture);
+    capture_pin(&(struct pinning){.collector = collector, .by_its_thread = true}, capture);
 }
 
 bool pinning_try(struct collector *collector) {

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "regions/assertions.h"
 #include "threads/frames.h"
 
 /* The gate's word: two flags, a count of the barriers that are handing over an object, and a count
@@ -139,6 +140,8 @@ void satb_keep_stack(struct marker *marker, struct thread *thread, const struct 
 
 void satb_flush(struct marker *marker, struct thread *thread) {
     if (thread->satb_count) {
+        ASSERT_OF(marker->space, thread->satb[0], !satb_is_closed(marker),
+                  "to have been handed to the workers before marking closed");
         work_pool_post(&marker->pool, thread->satb, thread->satb_count);
         thread->satb_count = 0;
     }

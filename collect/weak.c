@@ -1,5 +1,7 @@
 #include "collect/weak.h"
 
+#include "regions/assertions.h"
+
 bool weak_is_needed(struct collector *collector) {
     bool young = !collector->marker.condemned.old;
     return LOAD(&collector->marker.found_weak, RELAXED) || collector->marker.ephemerons.waiting ||
@@ -57,6 +59,8 @@ static void discovered_clear(struct collector *collector) {
             STORE(&pair->key, 0, RELAXED);
             STORE(&pair->value, 0, RELAXED);
         }
+        ASSERT_OF(marker->space, (ref_t)pair, !marker_wants(marker, pair->value),
+                  "to have had its value marked, since its key is alive");
     }
 }
 
@@ -81,17 +85,27 @@ void weak_keep_ready(struct collector *collector) {
 
 void weak_process(struct collector *collector) {
     struct marker *marker = &collector->marker;
+    ASSERT(!work_pool_has_work(&marker->pool) &&
+               (collector->world.barriers.marking == MARKING_OFF || satb_is_closed(marker)),
+           "marking to have closed, with no work queued, before weak slots are cleared");
     discovered_clear(collector);
     roots_begin_scan(&collector->roots[ROOTS_WEAK], !marker->condemned.old);
     collector_run(collector, (struct job){handles_step, NULL, collector}, NULL);
     breakpoint(&collector->listeners, BREAK_WEAK_CLEARED, 0);
     collector_stop_marking(collector);
 
+    ASSERT(collector->world.barriers.marking == MARKING_OFF && !LOAD(&marker->found_weak, RELAXED),
+           "weak slots to be cleared, and a handshake to follow, before anything is revived");
     marker->has_sources = false;
     struct finalizer *dead = finalizers_take_dead(&collector->finalizers, marker->condemned.old,
                                                   handle_is_dead, handle_revive, marker);
     collector_finish_marking(collector);
     discovered_clear(collector); /* the weak slots of what was revived */
+    for (const struct finalizer *record = dead; ASSERTING && record; record = record->next) {
+        ASSERT_OF(marker->space, *record->handle,
+                  !marker_wants(marker, *record->handle) && !work_pool_has_work(&marker->pool),
+                  "to have been traced before its finalizer is made ready");
+    }
     finalizers_queue(&collector->finalizers, dead);
 }
 

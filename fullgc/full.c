@@ -3,6 +3,7 @@
 #include "collect/old_marking.h"
 #include "collect/pinning.h"
 #include "collect/weak.h"
+#include "fullgc/invariants.h"
 #include "fullgc/slide.h"
 #include "regions/ageing.h"
 #include "regions/cards.h"
@@ -72,6 +73,9 @@ static void full_prologue(struct full *full) {
 
 static void full_mark(struct full *full) {
     struct collector *collector = full->collector;
+    if (ASSERTING) {
+        full_assert_fresh_start(collector);
+    }
     marker_open(&collector->marker, everything, collector->clears_soft);
     stacks_begin_pass(&collector->world.stacks, 0);
     marker_begin(&collector->marker);
@@ -178,10 +182,15 @@ struct notice full_run(struct full *full) {
     struct notice notice = phase_begin(full->collector, PHASE_FULL);
     full_phase(full, PHASE_FULL_PROLOGUE, full_prologue);
     full_phase(full, PHASE_FULL_MARK, full_mark);
+    const struct space *space = &full->collector->space;
+    size_t identities = ASSERTING ? full_count_identities(space, BITMAP_MARK) : 0;
     full_phase(full, PHASE_FULL_ADDRESSES, full_addresses);
     full_phase(full, PHASE_FULL_ADJUST, full_adjust);
     full_phase(full, PHASE_FULL_MOVE, full_move);
     full_phase(full, PHASE_FULL_EPILOGUE, full_epilogue);
+    if (ASSERTING) {
+        full_assert_settled(space, identities);
+    }
     return notice;
 }
 

@@ -1,5 +1,7 @@
 #include "fullgc/preserved.h"
 
+#include "base/report.h"
+
 struct preserved_entry {
     ref_t object;
     header_t header;
@@ -24,6 +26,9 @@ bool preserved_push(struct preserved_stack *stack, ref_t destination, header_t h
 void preserved_restore(struct preserved_stack *stack) {
     const struct preserved_entry *entries = stack->entries.start;
     for (size_t i = 0; i < stack->count; i++) {
+        ASSERT(*header_place(entries[i].object) == (entries[i].header & HEADER_TYPE_MASK),
+               "the object at %#zx to be the one whose header, %#zx, was preserved",
+               entries[i].object, (size_t)entries[i].header);
         *header_place(entries[i].object) = entries[i].header;
     }
     stack->count = 0;

@@ -4,6 +4,7 @@
 
 #include "object/red_zone.h"
 #include "os/pages.h"
+#include "regions/assertions.h"
 #include "regions/bitmap.h"
 #include "regions/locate.h"
 #include "regions/pins.h"
@@ -50,7 +51,14 @@ static uintptr_t tile_of(ref_t object) {
 /* Records where the object will go. Gives false if its header cannot be preserved. */
 static bool object_forward(const struct cursor *cursor, struct slice *slice, ref_t object,
                            ref_t destination) {
+    const struct space *space = cursor->slices->space;
     header_t header = *header_place(object);
+    ASSERT_OF(space, object, !header_stays(header) && !cursor->slices->in_place,
+              "to stay where it is");
+    ASSERT_OF(space, object,
+              destination < object &&
+                  region_of(space, destination) >= &space->regions[slice->first],
+              "to slide towards the start of its slice");
     if (header_needs_preserving(header)) {
         if (tile_of(cursor->mover) == tile_of(object)) {
             *header_place(object) = header | HEADER_FOLLOWS;
@@ -60,7 +68,7 @@ static bool object_forward(const struct cursor *cursor, struct slice *slice, ref
             return false;
         }
     }
-    *header_place(object) = header_forwarded(header, cursor->slices->space->base, destination);
+    *header_place(object) = header_forwarded(header, space->base, destination);
     return true;
 }
 
@@ -183,6 +191,9 @@ static void object_move(const struct space *space, ref_t object, uintptr_t *top)
     if (forwarded || header_follows(header)) {
         ref_t destination = mover_destination(space, object, header, top);
         uintptr_t start = destination - type_lead(type);
+        ASSERT_OF(space, object,
+                  bitmap_last(space, BITMAP_LIVE, (struct range){start, start + size}) <= start,
+                  "to slide to a place where no other object has settled");
         if (UNLIKELY(sanitizers.bounds)) {
             red_zone_copy(start, object);
         } else {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "regions/ageing.h"
+#include "regions/assertions.h"
 
 /* With its riffle_coroutine_. Every stride is then a multiple of 16. */
 #define MIN_STRIDE ((size_t)64)
@@ -148,6 +149,10 @@ void coroutines_capture(struct coroutines *coroutines, bool young) {
             break;
         }
         coroutines->next = chunk;
+    }
+    for (; ASSERTING && chunk; chunk = TAILQ_PREV(chunk, chunk_list, link)) {
+        ASSERT_OF(coroutines->space, (ref_t)chunk, chunk->ran_in < since,
+                  "to hold no frame that has run lately, since a young cycle skips it");
     }
     while ((chunk = coroutines->next) != NULL) {
         size_t touched = chunk->touched;

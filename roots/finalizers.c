@@ -1,5 +1,6 @@
 #include "roots/finalizers.h"
 
+#include "regions/assertions.h"
 #include "regions/locate.h"
 
 void finalizers_init(struct finalizers *finalizers, struct roots *handles) {
@@ -176,6 +177,9 @@ struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_t
         finalizers->removals_settled = finalizers->removals_seen;
     }
     for (struct finalizer *record = dead; record; record = record->next) {
+        ASSERT(record->run,
+               "the removal of the finalizer of %#zx to cancel, and not to become ready",
+               *record->handle);
         keep(argument, record->handle);
         finalizers->last_dead = record;
         finalizers->newly_ready++;
@@ -202,4 +206,9 @@ void finalizers_age(struct finalizers *finalizers, const struct space *space) {
     young_gather(finalizers);
     list_sift(finalizers, &finalizers->young, handle_is_old, (void *)(uintptr_t)space,
               &finalizers->old);
+    for (const struct finalizer *record = finalizers->old; ASSERTING && record;
+         record = record->next) {
+        ASSERT_OF(space, *record->handle, !locate_is_young(space, *record->handle),
+                  "to be old, since young cycles pass over its finalizer");
+    }
 }

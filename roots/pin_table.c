@@ -3,6 +3,7 @@
 #include "base/native.h"
 #include "os/pages.h"
 #include "os/sanitizers.h"
+#include "regions/assertions.h"
 
 /* The first table of a stretch fills one cache line. More wastes memory on scattered pins. */
 #define LEAST_CAPACITY 2
@@ -138,6 +139,10 @@ struct pin *pin_table_add(struct pin_table *table, ref_t object) {
         return NULL;
     }
     struct pin *pin = stretch_probe(*place, object);
+    ASSERT_OF(table->space, object,
+              !pin->object && !(header_load(object) & HEADER_PINNED) &&
+                  header_tag(header_load(object)) != TAG_FORWARDED,
+              "to be neither pinned nor copied as it enters the pin table");
     *pin = (struct pin){.object = object};
     (*place)->count++;
     FETCH_OR(header_place(object), HEADER_PINNED, RELAXED);
@@ -148,6 +153,8 @@ struct pin *pin_table_add(struct pin_table *table, ref_t object) {
 void pin_table_remove(struct pin_table *table, struct pin *pin) {
     struct pin_stretch **place = stretch_place(table, pin->object);
     shard_count(shard_of(table, place), 0, range_size(object_extent(pin->object)));
+    ASSERT_OF(table->space, pin->object, header_load(pin->object) & HEADER_PINNED,
+              "to have kept its pinned bit for as long as it was in the pin table");
     FETCH_AND(header_place(pin->object), ~HEADER_PINNED, RELAXED);
     stretch_erase(*place, pin);
     if ((*place)->count <= (*place)->capacity / 8) {

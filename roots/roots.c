@@ -5,6 +5,7 @@
 
 #include "base/native.h"
 #include "os/clock.h"
+#include "regions/assertions.h"
 #include "regions/locate.h"
 
 /* A step's share. More takes the lock less often, and makes a removal wait longer. */
@@ -131,6 +132,7 @@ struct root_slots roots_remove(struct roots *roots, uintptr_t start) {
         (void)event_wait(&roots->read, seen, NEVER);
         lock_acquire(&roots->lock);
     }
+    ASSERT(!range || !range->readers, "no worker to be reading the removed roots at %#zx", start);
     lock_release(&roots->lock);
     struct root_slots slots = range_copy(range);
     native_free(range);
@@ -409,13 +411,27 @@ void roots_return_piece(struct roots *roots, const struct root_piece *piece) {
     event_signal(&roots->read);
 }
 
-static bool slots_hold_young(const struct space *space, struct range slots) {
+/* The first young object that they hold, or 0. */
+static ref_t slots_find_young(const struct space *space, struct range slots) {
     for (; slots.start < slots.end; slots.start += WORD) {
-        if (locate_is_young(space, LOAD((const slot_t *)slots.start, ACQUIRE))) {
-            return true;
+        ref_t ref = LOAD((const slot_t *)slots.start, ACQUIRE);
+        if (locate_is_young(space, ref)) {
+            return ref;
         }
     }
-    return false;
+    return 0;
+}
+
+/* Under the lock. */
+static void roots_assert_young_listed(const struct roots *roots, const struct space *space) {
+    const struct root_range *range = NULL;
+    LIST_FOREACH (range, &roots->ranges, link) {
+        ASSERT(range->is_block || range->is_young, "young cycles to scan the roots at %#zx",
+               range->slots.start);
+        ref_t young = range->is_young ? 0 : slots_find_young(space, range->slots);
+        ASSERT_OF(space, young, !young,
+                  "to be old, since its handle's block is not on the young list");
+    }
 }
 
 /* A block that goes back on the list does so at its head, which the scan has passed. */
@@ -431,7 +447,7 @@ void roots_age(struct roots *roots, const struct space *space, const struct list
         block->readers++;
         lock_release(&roots->lock);
 
-        bool found = slots_hold_young(space, block->slots);
+        bool found = slots_find_young(space, block->slots) != 0;
         breakpoint(listeners, BREAK_BLOCK_READ, 0);
 
         lock_acquire(&roots->lock);
@@ -439,5 +455,8 @@ void roots_age(struct roots *roots, const struct space *space, const struct list
         range_end_reading(roots, block);
     }
     STORE(&roots->scan_range, NULL, RELAXED);
+    if (ASSERTING) {
+        roots_assert_young_listed(roots, space);
+    }
     lock_release(&roots->lock);
 }

@@ -3,6 +3,7 @@
 #ifndef TLAB_GCLAB_H
 #define TLAB_GCLAB_H
 
+#include "regions/assertions.h"
 #include "regions/bitmap.h"
 #include "tlab/lab.h"
 
@@ -34,6 +35,11 @@ void gclab_count(struct gclab *gclab);
 
 static inline void gclab_keep(struct gclab *gclab, const struct space *space, struct copy_room room,
                               ref_t copy, size_t size, bool aged) {
+    ASSERT_OF(space, copy, room.start >= room.lab->top && room.start + size <= room.lab->end,
+              "to have been copied into the unused part of its buffer");
+    ASSERT_OF(space, copy,
+              !bitmap_test(space, BITMAP_LIVE, copy) && !bitmap_test(space, BITMAP_MARK, copy),
+              "to have no bits until it is kept as a copy");
     room.lab->top = room.start + size;
     bitmap_set(space, BITMAP_LIVE, copy);
     bitmap_set(space, BITMAP_MARK, copy);

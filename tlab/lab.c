@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "regions/assertions.h"
+#include "regions/bitmap.h"
+
 /* A thread's spans double with each refill and shrink with each that it leaves unfilled, so their
  * size follows its rate. The least is what an idle thread ties up; the most sets how often a busy
  * one takes the free set's lock. */
@@ -21,6 +24,9 @@ bool lab_advance(struct lab *lab, const struct space *space, size_t size) {
     for (uintptr_t from = lab->end; from < lab->span_end;) {
         struct range gap = free_set_gap(space, (struct range){from, lab->span_end});
         if (range_size(gap) >= size_max(size, MIN_GAP)) {
+            ASSERT_OF(space, bitmap_last(space, BITMAP_LIVE, gap),
+                      bitmap_last(space, BITMAP_LIVE, gap) <= gap.start,
+                      "to lie outside the gap that a buffer takes, since it is live");
             *lab = (struct lab){gap.start, gap.start, gap.end, gap.start, lab->span_end};
             return true;
         }
@@ -31,6 +37,12 @@ bool lab_advance(struct lab *lab, const struct space *space, size_t size) {
 
 static void lab_retire(struct lab *lab, struct free_set *set, enum taker taker) {
     if (lab->span_end) {
+        ASSERT(lab->start <= lab->top && lab->top <= lab->end && lab->end <= lab->span_end,
+               "the top of the buffer at %#zx (%s) to lie in its gap, and it is %#zx", lab->start,
+               place_text(set->space, lab->start + WORD).text, lab->top);
+        ASSERT(taker != FOR_PROGRAM || lab->top == lab->start || lab->top < lab->zeroed,
+               "a zero word to follow the last object of the buffer at %#zx (%s)", lab->start,
+               place_text(set->space, lab->start + WORD).text);
         /* The word at the top stays ours: it ends a walk. */
         spans_give_back(set, taker, (struct range){lab->top + WORD, lab->span_end});
     }

@@ -130,7 +130,7 @@ static void every_byte_of_a_buffer_leads_to_its_object(void **state) {
     }
     assert_int_equal(walked, COUNT);
     for (size_t at = 0; at < space.regions_touched * REGION; at += WORD) {
-        struct records records = {BITMAP_LIVE, EPOCH_ANY};
+        struct records records = ALL_RECORDS;
         covered -= locate_object(&space, space.base + at, records) ? WORD : 0;
     }
     assert_int_equal(covered, 0);
