@@ -31,29 +31,10 @@ void listeners_break(const struct listeners *listeners, enum breakpoint point, u
     }
 }
 
+#define AS_NAME(phase, name, expected) name,
+
 const char *phase_name(enum phase phase) {
-    static const char *const names[PHASE_COUNT] = {
-        [PHASE_CYCLE] = "Cycle",
-        [PHASE_OLD_MARK] = "Concurrent old marking",
-        [PHASE_INIT_MARK] = "Concurrent init mark",
-        [PHASE_MARK] = "Concurrent marking",
-        [PHASE_FINAL_MARK] = "Concurrent final mark",
-        [PHASE_WEAK] = "Concurrent weak references",
-        [PHASE_PIN] = "Concurrent thread roots",
-        [PHASE_SWEEP] = "Concurrent sweep",
-        [PHASE_EVACUATE] = "Concurrent evacuation",
-        [PHASE_UPDATE_REFS] = "Concurrent update references",
-        [PHASE_FINAL_UPDATE_REFS] = "Concurrent final update references",
-        [PHASE_CLEANUP] = "Concurrent cleanup",
-        [PHASE_DEGENERATED] = "Pause Degenerated GC",
-        [PHASE_FULL] = "Pause Full",
-        [PHASE_FULL_PROLOGUE] = "Prologue",
-        [PHASE_FULL_MARK] = "Mark",
-        [PHASE_FULL_ADDRESSES] = "Compute addresses",
-        [PHASE_FULL_ADJUST] = "Adjust pointers",
-        [PHASE_FULL_MOVE] = "Move",
-        [PHASE_FULL_EPILOGUE] = "Epilogue",
-    };
+    static const char *const names[] = {PHASES(AS_NAME)};
     return names[phase];
 }
 
@@ -72,20 +53,9 @@ struct phase_title phase_title(const struct notice *notice) {
     return title;
 }
 
-static const struct {
-    const char *label, *sentence;
-} causes[CAUSE_COUNT] = {
-    [CAUSE_NONE] = {"", ""},
-    [CAUSE_NURSERY_FULL] = {"nursery_full", "The nursery is full"},
-    [CAUSE_OLD_FULL] = {"old_full", "Old objects leave only what a whole-heap cycle needs"},
-    [CAUSE_HEAP_FULL] = {"heap_full", "Free memory is down to what a cycle needs"},
-    [CAUSE_PERIODIC] = {"periodic", "No whole-heap cycle for a long time"},
-    [CAUSE_AGGRESSIVE] = {"aggressive", "Aggressive"},
-    [CAUSE_QUIET] = {"quiet", "The program is quiet"},
-    [CAUSE_ALLOCATION_FAILURE] = {"allocation_failure", "Allocation failure"},
-    [CAUSE_COLLECT] = {"collect", "riffle_collect"},
-    [CAUSE_TRIM] = {"trim", "riffle_trim"},
-};
+#define AS_WORDS(cause, label, sentence) {label, sentence},
+
+static const struct { const char *label, *sentence; } causes[] = {CAUSES(AS_WORDS)};
 
 const char *cause_label(enum cause cause) {
     return causes[cause].label;

@@ -3,33 +3,11 @@
 #ifndef BASE_LISTENER_H
 #define BASE_LISTENER_H
 
+#include "base/causes.h"
+#include "base/phases.h"
 #include "os/util.h"
 
-enum phase {
-    PHASE_CYCLE,    /* a whole cycle, around the next eleven */
-    PHASE_OLD_MARK, /* also by itself, between cycles */
-    PHASE_INIT_MARK,
-    PHASE_MARK,
-    PHASE_FINAL_MARK,
-    PHASE_WEAK,
-    PHASE_PIN,
-    PHASE_SWEEP,
-    PHASE_EVACUATE,
-    PHASE_UPDATE_REFS,
-    PHASE_FINAL_UPDATE_REFS,
-    PHASE_CLEANUP,
-    PHASE_DEGENERATED, /* the pause in which a cycle is finished */
-    PHASE_FULL,        /* the pause of a full collection, around the next six */
-    PHASE_FULL_PROLOGUE,
-    PHASE_FULL_MARK,
-    PHASE_FULL_ADDRESSES,
-    PHASE_FULL_ADJUST,
-    PHASE_FULL_MOVE,
-    PHASE_FULL_EPILOGUE,
-    PHASE_COUNT
-};
-
-/* Places inside a phase or a barrier at which a test can hold a thread. */
+/* Places inside a phase or a barrier at which a test can halt a thread. */
 enum breakpoint {
     BREAK_MARK_STEP,      /* a worker has traced a batch of objects */
     BREAK_NO_ROOM,        /* the free set has been searched in vain for room for a copy */
@@ -48,21 +26,6 @@ enum breakpoint {
     BREAK_FRAMES_UNREAD, /* every thread has begun a pass, and no suspended coroutine has been read
                           */
     BREAKPOINT_COUNT
-};
-
-/* Why a collection runs. */
-enum cause {
-    CAUSE_NONE,
-    CAUSE_NURSERY_FULL,
-    CAUSE_OLD_FULL,
-    CAUSE_HEAP_FULL,
-    CAUSE_PERIODIC,
-    CAUSE_AGGRESSIVE,
-    CAUSE_QUIET,
-    CAUSE_ALLOCATION_FAILURE,
-    CAUSE_COLLECT,
-    CAUSE_TRIM,
-    CAUSE_COUNT
 };
 
 enum notice_kind {

@@ -8,30 +8,10 @@
 #include "threads/frames.h"
 #include "threads/handshake.h"
 
-/* Beyond these, every reference always leads to an object. */
-enum expectation {
-    EXPECT_CARDS = 1,      /* each reference from an old object to a young one has a dirty card */
-    EXPECT_MARKED = 2,     /* every condemned object that is reachable has a mark */
-    EXPECT_FORWARDING = 4, /* a slot may lead to a forwarded original */
-    EXPECT_EVACUATED = 8,  /* everything in the collection set is forwarded, or stays */
-    EXPECT_TIDY = 16       /* no object has a mark, or stays */
-};
+#define AS_EXPECTED(phase, name, expected) (expected),
 
 static unsigned expectations(const struct notice *notice) {
-    static const unsigned at_end[PHASE_COUNT] = {
-        [PHASE_INIT_MARK] = EXPECT_CARDS,
-        [PHASE_MARK] = EXPECT_CARDS,
-        [PHASE_FINAL_MARK] = EXPECT_CARDS | EXPECT_MARKED,
-        [PHASE_WEAK] = EXPECT_CARDS | EXPECT_MARKED,
-        [PHASE_PIN] = EXPECT_MARKED | EXPECT_FORWARDING,
-        [PHASE_SWEEP] = EXPECT_FORWARDING,
-        [PHASE_EVACUATE] = EXPECT_FORWARDING | EXPECT_EVACUATED,
-        [PHASE_UPDATE_REFS] = EXPECT_CARDS | EXPECT_EVACUATED,
-        [PHASE_FINAL_UPDATE_REFS] = EXPECT_CARDS | EXPECT_EVACUATED,
-        [PHASE_CLEANUP] = EXPECT_CARDS | EXPECT_TIDY,
-        [PHASE_FULL_MARK] = EXPECT_MARKED,
-        [PHASE_FULL_EPILOGUE] = EXPECT_CARDS | EXPECT_TIDY,
-    };
+    static const unsigned at_end[] = {PHASES(AS_EXPECTED)};
     if (notice->kind == NOTICE_TRIGGER) {
         return EXPECT_CARDS | EXPECT_TIDY;
     }
