@@ -20,6 +20,8 @@ struct riffle_heap {
     LIST_ENTRY(riffle_heap) link; /* in the process's list */
 };
 
+LIST_HEAD(heap_list, riffle_heap);
+
 static inline riffle_heap *heap_of(const struct thread *thread) {
     return (riffle_heap *)((uintptr_t)collector_of(thread) - offsetof(riffle_heap, collector));
 }

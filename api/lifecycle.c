@@ -103,12 +103,10 @@ static riffle_heap *heap_create(struct options *options, const char *text, riffl
 
 riffle_heap *riffle_heap_create(const char *options, riffle_error *error) {
     struct options read;
-    int cancel_state = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    TASK_DEFER_CANCELLING();
     riffle_blocking_begin();
     riffle_heap *heap = heap_create(&read, options, error);
     riffle_blocking_end();
-    pthread_setcancelstate(cancel_state, NULL);
     return heap;
 }
 
@@ -137,14 +135,14 @@ void riffle_heap_destroy(riffle_heap *heap) {
         riffle_detach();
     }
     process_each_heap(heap_must_be_deserted, heap);
-    int cancel_state = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    TASK_DEFER_CANCELLING();
     riffle_blocking_begin();
     process_remove_heap(heap);
     if (heap->collector.space.checks) {
+        control_borrow(&heap->control); /* a fork may have left a cycle suspended */
         verifier_finish(&heap->verifier);
+        control_give_back(&heap->control);
     }
     heap_close(heap);
     riffle_blocking_end();
-    pthread_setcancelstate(cancel_state, NULL);
 }

@@ -1,75 +1,25 @@
 #include "api/process.h"
 
+#include "api/fork.h"
+#include "api/roots.h"
 #include "base/native.h"
 #include "os/sanitizers.h"
-#include "regions/commit.h"
+#include "os/signals.h"
 #include "threads/attach.h"
 
 static struct lock heaps_lock = LOCK_INITIALIZER(LOCK_HEAPS);
 struct heap_list process_heaps;
 static struct outlets_list claimed_outlets; /* under heaps_lock */
-
-/* In rising rank. */
-static const size_t heap_locks[] = {
-    offsetof(riffle_heap, control.collecting),
-    offsetof(riffle_heap, observers.events.lock),
-    offsetof(riffle_heap, observers.profile.lock),
-    offsetof(riffle_heap, control.starting),
-    offsetof(riffle_heap, control.demands.lock),
-    offsetof(riffle_heap, collector.world.lock),
-    offsetof(riffle_heap, collector.world.stacks.lock),
-    offsetof(riffle_heap, collector.coroutines.lock),
-    offsetof(riffle_heap, collector.pins.shards),
-    offsetof(riffle_heap, collector.finalizers.lock),
-    offsetof(riffle_heap, collector.roots[ROOTS_STRONG].lock),
-    offsetof(riffle_heap, collector.roots[ROOTS_WEAK].lock),
-    offsetof(riffle_heap, collector.roots[ROOTS_FINALIZABLE].lock),
-    offsetof(riffle_heap, collector.free_set.release_lock),
-    offsetof(riffle_heap, collector.free_set.lock),
-};
-
-static void each_heap_lock(void (*apply)(struct lock *)) {
-    for (size_t i = 0; i < COUNT_OF(heap_locks); i++) {
-        riffle_heap *heap = NULL;
-        LIST_FOREACH (heap, &process_heaps, link) {
-            bool pins = heap_locks[i] == offsetof(riffle_heap, collector.pins.shards);
-            for (size_t n = 0; n < (pins ? PIN_SHARDS : 1); n++) {
-                apply((struct lock *)((uintptr_t)heap + heap_locks[i] +
-                                      n * sizeof(struct pin_shard)));
-            }
-        }
-    }
-    apply(&types_lock);
-}
+static size_t hook_users; /* the same: the heaps whose threads have not been stopped */
 
 static void fork_prepare(void) {
     riffle_blocking_begin();
     lock_acquire(&heaps_lock);
-    riffle_heap *heap = NULL;
-    LIST_FOREACH (heap, &process_heaps, link) {
-        FETCH_ADD(&heap->control.borrowers, 1, RELEASE);
-    }
-    each_heap_lock(lock_acquire);
+    fork_begin(&process_heaps);
 }
 
 static void fork_finish(bool child) {
-    each_heap_lock(lock_release);
-    riffle_heap *heap = NULL;
-    LIST_FOREACH (heap, &process_heaps, link) {
-        if (child) {
-            collector_adopt_finalizers(&heap->collector);
-            world_forget_other_threads(&heap->collector.world);
-            roots_forget_other_threads(&heap->collector.roots[ROOTS_STRONG]);
-            ledger_forked(&heap->verifier.ledger);
-            large_drop_claims(&heap->collector.free_set);
-            commit_drop_pieces(&heap->collector.free_set);
-            control_forget_threads(&heap->control);
-            observers_forked(&heap->observers);
-        } else {
-            FETCH_SUB(&heap->control.borrowers, 1, RELEASE);
-            event_signal(&heap->control.wake);
-        }
-    }
+    fork_end(&process_heaps, child);
     lock_release(&heaps_lock);
     riffle_blocking_end();
 }
@@ -116,6 +66,7 @@ __attribute__((destructor(101))) static void process_exit(void) {
     if (!LOAD(&reports_due, RELAXED) && !sanitizers.memcheck) {
         return;
     }
+    TASK_DEFER_CANCELLING();
     riffle_mutex_lock(&heaps_lock.mutex); /* a blocking scope only if need be: its end may wait */
     riffle_heap *heap = NULL;
     LIST_FOREACH (heap, &process_heaps, link) {
@@ -140,14 +91,34 @@ void process_release_outlets(struct outlets *outlets) {
     lock_release(&heaps_lock);
 }
 
+/* The process can call the library through thread keys and signal handlers. They exist only while
+ * there is a heap, so that a plugin with the library inside it can be unloaded. */
+static int hooks_install(void) {
+    int status = attach_key_create();
+    if (status == 0 && (status = root_key_create()) != 0) {
+        attach_key_delete();
+    }
+    return status;
+}
+
+static void hooks_remove(void) {
+    signals_give_back();
+    root_key_delete();
+    attach_key_delete();
+}
+
 int process_add_heap(riffle_heap *heap) {
     if (observers_have_output(&heap->observers)) {
         STORE(&reports_due, true, RELAXED);
     }
     lock_acquire(&heaps_lock);
     int status = fork_status ? fork_status : control_start(&heap->control);
+    if (status == 0 && hook_users == 0) {
+        status = hooks_install();
+    }
     if (status == 0) {
         static uint64_t serials;
+        hook_users++;
         heap->serial = ++serials;
         LIST_INSERT_HEAD(&process_heaps, heap, link);
     } else {
@@ -183,4 +154,9 @@ void process_remove_heap(riffle_heap *heap) {
     LIST_REMOVE(heap, link);
     lock_release(&heaps_lock);
     control_stop(&heap->control);
+    lock_acquire(&heaps_lock);
+    if (--hook_users == 0) {
+        hooks_remove();
+    }
+    lock_release(&heaps_lock);
 }

@@ -1,16 +1,11 @@
-/* What all the heaps of a process share: their list, fork and exit.
- *
- * A fork waits for the collection under way to end, and then takes every lock, so that the child
- * gets each structure whole. Other threads are not stopped: whatever they were allocating is
- * garbage in the child, and a store marks its card before it writes. The child starts the
- * collector's threads only when it needs them, so a fork that goes on to exec costs little. */
+/* What all the heaps of a process share: their list, and the hooks for fork and exit. */
 #ifndef API_PROCESS_H
 #define API_PROCESS_H
 
 #include "api/heap.h"
 
 /* The process's list of heaps, which fork must quiet. Only a debugger reads it directly. */
-extern LIST_HEAD(heap_list, riffle_heap) process_heaps;
+extern struct heap_list process_heaps;
 
 /* Adding gives 0 or an errno value. */
 int process_add_heap(riffle_heap *heap);

@@ -27,8 +27,7 @@ int riffle_write_report(riffle_heap *heap, riffle_report report, FILE *stream) {
     }
     char buffer[REPORT_BUFFER];
     struct output output = {.buffer = buffer, .size = sizeof buffer, .stream = stream};
-    int cancel_state = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    TASK_DEFER_CANCELLING();
     riffle_blocking_begin();
     flockfile(stream); /* now, or a snapshot might stop the thread that has it */
     int status = observers_report(&heap->observers, report, &output);
@@ -37,7 +36,6 @@ int riffle_write_report(riffle_heap *heap, riffle_report report, FILE *stream) {
     }
     funlockfile(stream);
     riffle_blocking_end();
-    pthread_setcancelstate(cancel_state, NULL);
     return status ? status : output.status;
 }
 

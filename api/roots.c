@@ -1,6 +1,6 @@
 /* The program's own roots. Removing one is a store, and has its barrier: the caller may have the
  * object in a local that no scan has seen. */
-#include "api/heap.h"
+#include "api/roots.h"
 
 #include <errno.h>
 #include <link.h>
@@ -11,9 +11,7 @@
 #include "os/task.h"
 #include "threads/attach.h"
 
-static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
-static int exit_key_status;
 
 static void heap_drop_roots(riffle_heap *heap, void *storage) {
     struct roots *roots = &heap->collector.roots[ROOTS_STRONG];
@@ -42,11 +40,17 @@ static int module_find_storage(struct dl_phdr_info *module, size_t size, void *a
     return 0;
 }
 
+/* The key exists only while some heap does. */
+static void exit_key_renew(riffle_heap *heap, void *unused) {
+    (void)unused;
+    pthread_setspecific(exit_key, heap);
+}
+
 /* The thread's storage is about to be freed, with any roots that are still in it. This waits one
  * round, in which the program's own destructors may remove them. */
 static void thread_exiting(void *round) {
     if (round == &exit_key) {
-        pthread_setspecific(exit_key, &exit_key_once);
+        process_each_heap(exit_key_renew, NULL);
         return;
     }
     for (size_t done = 0;; done++) {
@@ -58,8 +62,12 @@ static void thread_exiting(void *round) {
     }
 }
 
-static void exit_key_create(void) {
-    exit_key_status = pthread_key_create(&exit_key, thread_exiting);
+int root_key_create(void) {
+    return pthread_key_create(&exit_key, thread_exiting);
+}
+
+void root_key_delete(void) {
+    pthread_key_delete(exit_key);
 }
 
 /* In the child of a fork, glibc reuses or unmaps the stacks of the other threads, except that of
@@ -81,9 +89,7 @@ int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind) {
         (start < space->base + space->size && start + size_max(n, 1) * WORD > space->base)) {
         return EINVAL;
     }
-    pthread_once(&exit_key_once, exit_key_create);
-    if (exit_key_status ||
-        (!pthread_getspecific(exit_key) && pthread_setspecific(exit_key, &exit_key))) {
+    if (!pthread_getspecific(exit_key) && pthread_setspecific(exit_key, &exit_key) != 0) {
         return ENOMEM;
     }
     struct range range = {start, start + n * WORD};

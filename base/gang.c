@@ -63,6 +63,7 @@ static void *gang_thread_run(void *argument) {
             return NULL;
         }
         if (self->worker < LOAD(&self->gang->wanted, RELAXED)) {
+            task_follow_profilers();
             gang_work(self->gang, self->worker, NEVER);
         }
         STORE(&self->idle, true, RELAXED);

@@ -52,6 +52,5 @@ void native_await_memory(void) {
     if (!EXCHANGE(&warned, true, RELAXED)) {
         report_warning("the process is out of memory outside the heap; waiting for some");
     }
-    struct event nobody = {0};
-    (void)event_wait(&nobody, 0, clock_now() + MILLISECOND);
+    event_sleep_until(clock_now() + MILLISECOND);
 }

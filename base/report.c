@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "os/task.h"
+
 void report_make_printable(char *text) {
     for (; *text; text++) {
         if ((unsigned char)*text < ' ' || *text == 0x7f) {
@@ -28,6 +30,7 @@ bool report_error(riffle_error *error, const char *format, ...) {
 /* Bypasses stdio's lock on stderr, which a stopped thread may hold. */
 __attribute__((format(printf, 2, 0))) static void report_line(const char *level, const char *format,
                                                               va_list arguments) {
+    TASK_DEFER_CANCELLING();
     char text[1024];
     (void)vsnprintf(text, sizeof text, format, arguments);
     report_make_printable(text);

@@ -13,6 +13,7 @@
 #include "base/quantity.h"
 #include "base/report.h"
 #include "os/clock.h"
+#include "os/task.h"
 
 struct path {
     char text[PATH_MAX + 16];
@@ -127,13 +128,12 @@ static int record_write(const struct sink *sink, const char *record, size_t leng
 /* A closed pipe and a limit on file size each raise a signal that would end the process. */
 static bool sink_put(struct sink *sink, const char *record, size_t length, bool last) {
     int saved_errno = errno;
-    int cancel_state = 0;
     sigset_t raised;
     sigset_t before;
     sigemptyset(&raised);
     sigaddset(&raised, SIGPIPE);
     sigaddset(&raised, SIGXFSZ);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    TASK_DEFER_CANCELLING();
     pthread_sigmask(SIG_BLOCK, &raised, &before);
     int status = record_write(sink, record, length);
     if (status != 0 && (EXCHANGE(&sink->open, false, RELAXED) || last)) {
@@ -144,7 +144,6 @@ static bool sink_put(struct sink *sink, const char *record, size_t length, bool 
         }
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return status == 0;
 }

@@ -37,9 +37,10 @@ add_library(riffle_core OBJECT ${sources})
 set_target_properties(riffle_core PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF)
 # Without -fno-lto the static library's private names could not be hidden. An embedding project
-# that names no build type still gets an optimised collector.
+# that names no build type still gets an optimised collector. With -fno-plt no call runs the lazy
+# binder, which a signal handler must not, however the host links the static library.
 target_compile_options(riffle_core PRIVATE
-    -fno-lto -fno-semantic-interposition $<$<CONFIG:>:-O2>
+    -fno-lto -fno-plt -fno-semantic-interposition $<$<CONFIG:>:-O2>
     -Wconversion -Wcast-qual -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla)
 # As RIFFLE_TLS_MODEL_, for the library's private variables.
 include(CheckSymbolExists)
@@ -57,8 +58,8 @@ add_library(riffle SHARED ${library_objects})
 set_target_properties(riffle PROPERTIES
     SOVERSION ${riffle_interface} VERSION ${riffle_interface}.${PROJECT_VERSION_PATCH})
 target_link_libraries(riffle PRIVATE ${RIFFLE_CK_LIBRARY} PUBLIC Threads::Threads)
-# dlclose must not unmap the code that exiting threads call, or the types that users still hold.
-target_link_options(riffle PRIVATE LINKER:-z,nodelete)
+# dlclose must not unmap the table of types, in which the descriptors of its users are registered.
+target_link_options(riffle PRIVATE LINKER:-z,nodelete,-z,now)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/riffle.map.in riffle.map @ONLY)
 target_link_options(riffle PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/riffle.map)
 set_target_properties(riffle PROPERTIES LINK_DEPENDS ${PROJECT_BINARY_DIR}/riffle.map)

@@ -39,7 +39,8 @@ struct collector {
     struct gang gang;
     struct listeners listeners;
     struct marker marker, old_marker;
-    struct evacuator *evacuator; /* made and used by concurrent/ */
+    struct evacuator *evacuator; /* these two are made and used by concurrent/ */
+    struct cycle *cycle;
     unsigned workers, concurrent_workers;
     bool carded;   /* there are generations */
     bool in_place; /* atomic: a stack's capture forbids this collection to move anything */

@@ -371,9 +371,13 @@ struct job marker_job(struct marker *marker) {
     return (struct job){marker_step, marker_leave, marker};
 }
 
-void marker_revive(struct marker *marker, slot_t *slot) {
+void marker_revive_slot(void *marker, void *slot, slot_kind_t kind) {
     struct tracer tracer = tracer_for(marker, 0);
-    slot_trace(&tracer, slot, SLOT_WIDE);
+    slot_trace(&tracer, slot, kind);
+}
+
+void marker_revive(struct marker *marker, slot_t *slot) {
+    marker_revive_slot(marker, slot, SLOT_WIDE);
 }
 
 bool marker_review_ephemerons(struct marker *marker) {

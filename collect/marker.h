@@ -71,6 +71,9 @@ bool marker_review_ephemerons(struct marker *marker);
 /* Between jobs. Queues what a wide slot holds. */
 void marker_revive(struct marker *marker, slot_t *slot);
 
+/* The same for a slot of any strong kind, as a slot_visitor. */
+void marker_revive_slot(void *marker, void *slot, slot_kind_t kind);
+
 /* What a wide slot holds if that is condemned and has no mark, or else 0. */
 ref_t marker_read_if_unmarked(const struct marker *marker, slot_t *slot);
 

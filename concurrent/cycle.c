@@ -15,7 +15,13 @@ struct cycle {
     struct cycle_result result;
     struct condemned condemned;
     bool pinned; /* every stack has pinned what it holds */
-    size_t large_bytes;
+    bool moves;  /* the collection set is not empty */
+    size_t large_bytes, used_before;
+    struct updater updater;
+    struct job update;
+    struct notice whole; /* of PHASE_CYCLE */
+    struct notice phase; /* of the last phase that could be interrupted */
+    bool resumed;        /* that phase has begun already */
 };
 
 static void degeneration_begin(struct cycle *cycle, const char *point) {
@@ -24,7 +30,8 @@ static void degeneration_begin(struct cycle *cycle, const char *point) {
     cycle->result.degeneration.text = point;
 }
 
-/* Runs a phase's job to its end, unless the cycle is abandoned. `interrupted` may be NULL. */
+/* Runs a phase's job to its end, unless the cycle is abandoned or suspended. `interrupted` may be
+ * NULL. */
 static bool cycle_work(struct cycle *cycle, struct job job, const char *point,
                        void (*interrupted)(struct collector *)) {
     struct collector *collector = cycle->collector;
@@ -37,6 +44,10 @@ static bool cycle_work(struct cycle *cycle, struct job job, const char *point,
         if (interrupted) {
             interrupted(collector);
         }
+        if (interrupt == INTERRUPT_SUSPEND) {
+            cycle->result.end = CYCLE_SUSPENDED;
+            return false;
+        }
         world_stop(&collector->world);
         collector->stopped = true;
         if (interrupt == INTERRUPT_ABANDON) {
@@ -48,7 +59,21 @@ static bool cycle_work(struct cycle *cycle, struct job job, const char *point,
     return collector_run(collector, job, NULL);
 }
 
+/* For a phase that can be interrupted. Gives false if it is resumed, and so has begun already. */
+static bool cycle_begin_phase(struct cycle *cycle, enum phase phase) {
+    bool begins = !cycle->resumed;
+    if (begins) {
+        cycle->phase = phase_begin(cycle->collector, phase);
+    }
+    cycle->resumed = false;
+    return begins;
+}
+
+/* Gives whether the cycle goes on. */
 static bool cycle_end_phase(struct cycle *cycle, struct notice *notice) {
+    if (cycle->result.end == CYCLE_SUSPENDED) {
+        return false;
+    }
     notice->abandoned = cycle->result.end == CYCLE_ABANDONED;
     phase_end(cycle->collector, notice);
     return !notice->abandoned;
@@ -57,14 +82,14 @@ static bool cycle_end_phase(struct cycle *cycle, struct notice *notice) {
 /* Finishes old marking, if the time between cycles was not enough for it. */
 static bool concurrent_inherit(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
-    struct notice notice = phase_begin(collector, PHASE_OLD_MARK);
+    cycle_begin_phase(cycle, PHASE_OLD_MARK);
     if (cycle_work(cycle, marker_job(&collector->old_marker), "Mark", NULL)) {
         old_marking_bequeath(collector);
     }
-    return cycle_end_phase(cycle, &notice);
+    return cycle_end_phase(cycle, &cycle->phase);
 }
 
-/* Gives false if the cycle is abandoned. */
+/* Gives whether the cycle goes on. */
 static bool old_marking_arrange(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     bool begun = collector->old_marking != OLD_MARKING_OFF;
@@ -152,20 +177,23 @@ static bool queued_trace(struct cycle *cycle) {
 }
 
 static bool concurrent_mark(struct cycle *cycle) {
-    struct notice notice = phase_begin(cycle->collector, PHASE_MARK);
+    cycle_begin_phase(cycle, PHASE_MARK);
     queued_trace(cycle);
-    return cycle_end_phase(cycle, &notice);
+    return cycle_end_phase(cycle, &cycle->phase);
 }
 
 static bool concurrent_final_mark(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
-    struct notice notice = phase_begin(collector, PHASE_FINAL_MARK);
-    satb_begin_closing(&collector->marker);
-    collector_handshake(collector, &(struct round){0});
+    if (cycle_begin_phase(cycle, PHASE_FINAL_MARK)) {
+        satb_begin_closing(&collector->marker);
+        collector_handshake(collector, &(struct round){0});
+    } else if (!queued_trace(cycle)) {
+        return cycle_end_phase(cycle, &cycle->phase);
+    }
     do {
         breakpoint(&collector->listeners, BREAK_MARK_CLOSING, 0);
     } while (!satb_close(&collector->marker) && queued_trace(cycle));
-    return cycle_end_phase(cycle, &notice);
+    return cycle_end_phase(cycle, &cycle->phase);
 }
 
 static void concurrent_weak(struct collector *collector) {
@@ -260,26 +288,32 @@ static void copies_count(struct collector *collector) {
 
 static bool concurrent_evacuate(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
-    struct notice notice = phase_begin(collector, PHASE_EVACUATE);
-    stacks_rewind(&collector->world.stacks);
+    if (cycle_begin_phase(cycle, PHASE_EVACUATE)) {
+        stacks_rewind(&collector->world.stacks);
+    }
     cycle_work(cycle, evacuator_job(collector->evacuator), "Evacuation", copies_count);
+    if (cycle->result.end == CYCLE_SUSPENDED) {
+        return false;
+    }
     copies_count(collector);
     /* Updating walks the buffers that were filled during marking, so they must be retired. And a
      * barrier's copy has its bits, and so gets updated, only once the barrier has returned. */
     collector_handshake(collector, &(struct round){.retires_tlabs = true});
-    return cycle_end_phase(cycle, &notice);
+    return cycle_end_phase(cycle, &cycle->phase);
 }
 
 static bool concurrent_update_refs(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
-    struct notice notice = phase_begin(collector, PHASE_UPDATE_REFS);
-    struct updater updater = {.space = &collector->space,
-                              .roots = collector->roots,
-                              .listeners = &collector->listeners,
-                              .young = cycle->plan.young,
-                              .carded = collector->carded};
-    cycle_work(cycle, updater_begin(&updater), "Update References", NULL);
-    return cycle_end_phase(cycle, &notice);
+    if (cycle_begin_phase(cycle, PHASE_UPDATE_REFS)) {
+        cycle->updater = (struct updater){.space = &collector->space,
+                                          .roots = collector->roots,
+                                          .listeners = &collector->listeners,
+                                          .young = cycle->plan.young,
+                                          .carded = collector->carded};
+        cycle->update = updater_begin(&cycle->updater);
+    }
+    cycle_work(cycle, cycle->update, "Update References", NULL);
+    return cycle_end_phase(cycle, &cycle->phase);
 }
 
 static void barriers_stop_forwarding(void *world) {
@@ -307,7 +341,7 @@ static void stripe_clean_up(struct collector *collector, struct stripe stripe) {
     }
 }
 
-static void concurrent_cleanup(struct cycle *cycle, size_t used_before) {
+static void concurrent_cleanup(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     struct notice notice = phase_begin(collector, PHASE_CLEANUP);
     collector->marker.seeded = NULL;
@@ -320,55 +354,73 @@ static void concurrent_cleanup(struct cycle *cycle, size_t used_before) {
     work_pool_reset(&collector->marker.pool);
     collector_count_live(collector, cycle->large_bytes);
     collector_age_roots(collector);
-    notice.used_before = used_before;
+    notice.used_before = cycle->used_before;
     phase_end(collector, &notice);
 }
 
-static void cycle_phases(struct cycle *cycle) {
+/* `from` is PHASE_CYCLE, or the phase in which the cycle was suspended. */
+static void cycle_phases(struct cycle *cycle, enum phase from) {
     struct collector *collector = cycle->collector;
-    if (!old_marking_arrange(cycle)) {
-        return;
+    if (from <= PHASE_OLD_MARK) {
+        if (!old_marking_arrange(cycle)) {
+            return;
+        }
+        concurrent_init_mark(cycle);
     }
-    concurrent_init_mark(cycle);
-    if (!concurrent_mark(cycle) || !concurrent_final_mark(cycle)) {
-        return;
+    if (from <= PHASE_FINAL_MARK) {
+        if ((from <= PHASE_MARK && !concurrent_mark(cycle)) || !concurrent_final_mark(cycle)) {
+            return;
+        }
+        cycle->used_before = free_set_used(&collector->free_set);
+        if (weak_is_needed(collector)) {
+            concurrent_weak(collector);
+        }
+        cycle->moves = collection_set_fill(cycle);
+        if (cycle->moves) {
+            concurrent_pin(cycle);
+        }
+        concurrent_sweep(cycle);
     }
-    size_t used = free_set_used(&collector->free_set);
-    if (weak_is_needed(collector)) {
-        concurrent_weak(collector);
-    }
-    bool moves = collection_set_fill(cycle);
-    if (moves) {
-        concurrent_pin(cycle);
-    }
-    concurrent_sweep(cycle);
-    if (moves) {
-        if (!concurrent_evacuate(cycle) || !concurrent_update_refs(cycle)) {
+    if (cycle->moves) {
+        if ((from <= PHASE_EVACUATE && !concurrent_evacuate(cycle)) ||
+            !concurrent_update_refs(cycle)) {
             return;
         }
         concurrent_final_update_refs(collector);
     }
-    concurrent_cleanup(cycle, used);
+    concurrent_cleanup(cycle);
 }
 
 struct cycle_result cycle_run(struct collector *collector, struct cycle_plan plan) {
-    struct cycle cycle = {.collector = collector, .plan = plan};
+    struct cycle *cycle = collector->cycle;
+    *cycle = (struct cycle){.collector = collector, .plan = plan};
     collector->young = plan.young;
-    struct notice notice = phase_begin(collector, PHASE_CYCLE);
+    cycle->whole = phase_begin(collector, PHASE_CYCLE);
     if (collector->stopped) {
-        degeneration_begin(&cycle, "Outside of Cycle");
+        degeneration_begin(cycle, "Outside of Cycle");
     }
-    cycle_phases(&cycle);
-    cycle_end_phase(&cycle, &notice);
-    return cycle.result;
+    cycle_phases(cycle, PHASE_CYCLE);
+    cycle_end_phase(cycle, &cycle->whole);
+    return cycle->result;
+}
+
+struct cycle_result cycle_resume(struct collector *collector) {
+    struct cycle *cycle = collector->cycle;
+    cycle->result.end = CYCLE_CONCURRENT;
+    cycle->resumed = true;
+    cycle_phases(cycle, cycle->phase.phase);
+    cycle_end_phase(cycle, &cycle->whole);
+    return cycle->result;
 }
 
 bool cycles_init(struct collector *collector) {
     collector->world.hooks.pin_stack = barrier_pin_stack;
     collector->evacuator = evacuator_new(collector);
-    return collector->evacuator != NULL;
+    collector->cycle = native_alloc(sizeof *collector->cycle);
+    return collector->evacuator && collector->cycle;
 }
 
 void cycles_destroy(struct collector *collector) {
     native_free(collector->evacuator);
+    native_free(collector->cycle);
 }

@@ -48,12 +48,14 @@ static bool directory_copy(segment_slot *to, const segment_slot *from) {
 static bool directory_resize(riffle_table *table, unsigned from_depth, unsigned to_depth) {
     segment_slot *resized = riffle_new_refs((size_t)1 << to_depth);
     if (resized) {
+        latching_begin(thread_current());
         (void)latch_take(&table->latch);
         if (directory_depth(table) == from_depth &&
             directory_copy(resized, riffle_load(&table->directory))) {
             riffle_store(&table->directory, resized);
         }
         latch_leave(&table->latch, LATCH_OPEN);
+        latching_end(thread_current());
     }
     return resized != NULL;
 }
@@ -108,7 +110,7 @@ static void segments_leave(struct segment *const pair[2], enum latch state) {
 
 /* Gives how many segments the table now has, or 0 if another thread has spoilt the plan. The new
  * segments stay latched until no slot leads to the old ones, which would be out of date. */
-static size_t rebuild_run(riffle_table *table, const struct rebuild *rebuild) {
+static size_t rebuild_try(riffle_table *table, const struct rebuild *rebuild) {
     if (!latch_take(&rebuild->from[0]->latch)) {
         return 0;
     }
@@ -119,6 +121,13 @@ static size_t rebuild_run(riffle_table *table, const struct rebuild *rebuild) {
     size_t segments = rebuild_copy(rebuild) ? rebuild_publish(table, rebuild) : 0;
     segments_leave(rebuild->from, segments ? LATCH_RETIRED : LATCH_OPEN);
     segments_leave(rebuild->to, LATCH_OPEN);
+    return segments;
+}
+
+static size_t rebuild_run(riffle_table *table, const struct rebuild *rebuild) {
+    latching_begin(thread_current());
+    size_t segments = rebuild_try(table, rebuild);
+    latching_end(thread_current());
     return segments;
 }
 

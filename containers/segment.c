@@ -1,19 +1,8 @@
 #include "containers/segment.h"
 
 #include <errno.h>
-#include <sched.h>
-#include <time.h>
-
-#include "os/clock.h"
-#include "os/lockfree.h"
 
 #define MIN_CAPACITY 4
-
-/* A waiter spins for about as long as a rebuild takes, then yields, and then sleeps, which lets
- * even a holder of lower priority run. */
-#define LATCH_SPINS 200
-#define LATCH_YIELDS 20
-#define LATCH_SLEEP (20 * MICROSECOND)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names. */
 #define SEGMENT_TYPE(name, KEY_SLOT, VALUE_SLOT)                                                   \
@@ -41,25 +30,6 @@ static riffle_type *const types_by_flags[TABLE_WEAK + 1] = {
     [RIFFLE_TABLE_WEAK_KEYS] = &riffle_weak_keys_segment_type,
     [TABLE_WEAK] = &riffle_weak_pairs_segment_type,
 };
-
-bool latch_await(unsigned *latch) {
-    for (unsigned turn = 0;; turn++) {
-        unsigned state = LOAD(latch, ACQUIRE);
-        if (state == LATCH_RETIRED) {
-            return false;
-        }
-        if (state == LATCH_OPEN && latch_try(latch)) {
-            return true;
-        }
-        if (turn < LATCH_SPINS) {
-            ck_pr_stall();
-        } else if (turn < LATCH_SPINS + LATCH_YIELDS) {
-            sched_yield();
-        } else {
-            (void)clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){0, LATCH_SLEEP}, NULL);
-        }
-    }
-}
 
 static struct cell *segment_cell(struct segment *segment, size_t index) {
     return &segment->cells[index & (segment_capacity(segment) - 1)];

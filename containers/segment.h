@@ -21,6 +21,7 @@
 #include <string.h>
 
 #include "concurrent/barriers.h"
+#include "containers/latch.h"
 #include "os/sanitizers.h"
 
 /* Beside the public flags of a table. */
@@ -50,8 +51,6 @@ struct cell {
     slot_t value;   /* if only keys are weak, an ephemeron that holds the value */
 };
 
-enum latch { LATCH_OPEN, LATCH_TAKEN, LATCH_RETIRED };
-
 struct segment {
     unsigned depth, flags;      /* constant; the flags are the table's */
     char apart[CACHE_LINE - 8]; /* keeps what writers change out of the line that readers need */
@@ -62,24 +61,6 @@ struct segment {
     uint64_t shed_at;           /* how many collections had ended when it last shed its dead */
     struct cell cells[];        /* a power of two */
 };
-
-/* A latch is a lock that can lie in an object that moves. No thread comes to a safepoint while it
- * holds one, so a wait is short and needs no blocking scope, and fork never finds one held. Taking
- * one fails if it is retired, which is for good. */
-bool latch_await(unsigned *latch);
-
-static inline bool latch_try(unsigned *latch) {
-    unsigned open = LATCH_OPEN;
-    return CAS(latch, &open, LATCH_TAKEN, ACQUIRE, RELAXED);
-}
-
-static inline bool latch_take(unsigned *latch) {
-    return LIKELY(latch_try(latch)) || latch_await(latch);
-}
-
-static inline void latch_leave(unsigned *latch, enum latch state) {
-    STORE(latch, state, RELEASE);
-}
 
 static inline bool flags_want_ephemerons(unsigned flags) {
     return (flags & TABLE_WEAK) == RIFFLE_TABLE_WEAK_KEYS;

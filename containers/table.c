@@ -57,10 +57,11 @@ struct stay {
     unsigned count; /* at its start */
 };
 
-/* The first writer after a collection sheds the segment's dead entries. */
-ALWAYS_INLINE struct stay stay_begin(const struct thread *thread, const riffle_table *table,
+/* A safepoint. The first writer after a collection sheds the segment's dead entries. */
+ALWAYS_INLINE struct stay stay_begin(struct thread *thread, const riffle_table *table,
                                      uint64_t label) {
     struct segment *segment = NULL;
+    latching_begin(thread);
     do {
         segment = directory_find(table, label);
     } while (!latch_take(&segment->latch));
@@ -74,15 +75,17 @@ ALWAYS_INLINE struct stay stay_begin(const struct thread *thread, const riffle_t
 
 /* Gives whether the segment has just become sparse, or empty. Only then does a writer try to shrink
  * it, because each try in a full heap costs a full collection. */
-ALWAYS_INLINE bool stay_end(const struct thread *thread, riffle_table *table, struct stay stay) {
+ALWAYS_INLINE bool stay_end(struct thread *thread, riffle_table *table, struct stay stay) {
     unsigned count = stay.segment->count;
     latch_leave(&stay.segment->latch, LATCH_OPEN);
     if (count == stay.count) {
+        latching_end(thread);
         return false;
     }
     struct tally_line *tallies = riffle_load(&table->tallies);
     FETCH_ADD(tallies ? &tallies[(unsigned)thread->task.id % TALLY_LINES].count : &table->count,
               (ptrdiff_t)count - stay.count, RELAXED);
+    latching_end(thread); /* only now, or the child of a fork could have the wrong count */
     size_t sparse = directory_sparse_count(stay.segment);
     return count == 0 || (count <= sparse && stay.count > sparse);
 }

@@ -1,5 +1,6 @@
 #include "control/control.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -98,24 +99,15 @@ static void pause_conclude(struct control *control, struct notice *notice) {
     phase_end_pause(collector, notice, times);
 }
 
-void control_collect(struct control *control, struct order order) {
+/* All that follows the cycle, if there was one. */
+static void collection_conclude(struct control *control, struct cycle_result result,
+                                uint64_t stopped_before) {
     struct collector *collector = control->collector;
-    uint64_t stopped_before = collector->world.stopped_ns;
+    struct order order = control->order;
     bool trims = false;
-    stragglers_recall(&collector->world, order.full || order.quiet);
-    trigger_announce(control, order.cause);
-    pacer_begin(&control->pacer, order.young, order.uses_old_marking);
-    if (order.full || order.stopped) {
-        world_stop(&collector->world);
-        collector->stopped = true;
-    }
-    struct cycle_result result = {.end = CYCLE_ABANDONED};
-    if (!order.full) {
-        result =
-            control_cycle(control, (struct cycle_plan){.young = order.young,
-                                                       .uses_old_marking = order.uses_old_marking,
-                                                       .ages = order.ages,
-                                                       .selection = order.selection});
+    control->suspended_at = result.end == CYCLE_SUSPENDED ? clock_now() : 0;
+    if (control->suspended_at) {
+        return;
     }
     struct notice notice = result.degeneration;
     if (result.end == CYCLE_DEGENERATED && !degeneration_conclude(control, order, &notice)) {
@@ -148,6 +140,34 @@ void control_collect(struct control *control, struct order order) {
     control->rest_until =
         clock_now() + size_max(AGGRESSIVE_REST, collector->world.stopped_ns - stopped_before);
     demands_answer(&control->demands);
+}
+
+void control_collect(struct control *control, struct order order) {
+    struct collector *collector = control->collector;
+    uint64_t stopped_before = collector->world.stopped_ns;
+    control->order = order;
+    stragglers_recall(&collector->world, order.full || order.quiet);
+    trigger_announce(control, order.cause);
+    pacer_begin(&control->pacer, order.young, order.uses_old_marking);
+    if (order.full || order.stopped) {
+        world_stop(&collector->world);
+        collector->stopped = true;
+    }
+    struct cycle_result result = {.end = CYCLE_ABANDONED};
+    if (!order.full) {
+        result =
+            control_cycle(control, (struct cycle_plan){.young = order.young,
+                                                       .uses_old_marking = order.uses_old_marking,
+                                                       .ages = order.ages,
+                                                       .selection = order.selection});
+    }
+    collection_conclude(control, result, stopped_before);
+}
+
+static void collection_resume(struct control *control) {
+    uint64_t stopped_before = control->collector->world.stopped_ns;
+    control->pacer.began += clock_now() - control->suspended_at; /* the wait is no cost of cycles */
+    collection_conclude(control, cycle_resume(control->collector), stopped_before);
 }
 
 /* Gives an order without a cause if no collection is called for before `*deadline`. */
@@ -209,9 +229,15 @@ static bool control_mark_old(struct control *control, uint64_t quota_ns) {
 static uint64_t control_step(struct control *control) {
     uint64_t now = clock_now();
     uint64_t deadline = NEVER;
-    struct order order = control_decide(control, now, &deadline);
-    if (order.cause) {
+    struct order order =
+        control->suspended_at ? control->order : control_decide(control, now, &deadline);
+    if (control->suspended_at) {
+        collection_resume(control);
+    } else if (order.cause) {
         control_collect(control, order);
+    }
+    if (control->suspended_at) {
+        return 0;
     }
     /* Also between cycles that run back to back. */
     bool worked = footprint_step(&control->footprint, now);
@@ -233,6 +259,7 @@ static void *control_run(void *argument) {
         /* Holders go first, but not twice running: inspections in a loop must not starve it. */
         gave_way = !gave_way && LOAD(&control->borrowers, ACQUIRE);
         if (!gave_way) {
+            task_follow_profilers();
             lock_acquire(&control->collecting);
             deadline = control_step(control);
             lock_release(&control->collecting);
@@ -299,6 +326,15 @@ void control_stop(struct control *control) {
 void control_borrow(struct control *control) {
     FETCH_ADD(&control->borrowers, 1, RELEASE);
     lock_acquire(&control->collecting);
+    /* It finishes such a cycle itself, since the child of a fork may have no control thread. */
+    while (control->suspended_at) {
+        collection_resume(control);
+        if (control->suspended_at) { /* for another fork, which goes first */
+            lock_release(&control->collecting);
+            sched_yield();
+            lock_acquire(&control->collecting);
+        }
+    }
     FETCH_SUB(&control->borrowers, 1, RELEASE);
 }
 
@@ -312,7 +348,7 @@ void control_forget_threads(struct control *control) {
     control->borrowers = 0;
     control->pacer.placement.ready = false;
     control->demands.list = NULL;
-    control->demands.interrupt = INTERRUPT_NONE;
+    demands_set_forking(&control->demands, false);
     seats_init(&control->seats, control->collector->gang.guests);
     gang_forget_threads(&control->collector->gang);
 }

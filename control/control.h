@@ -9,6 +9,17 @@
 #include "control/seats.h"
 #include "fullgc/full.h"
 
+/* One collection. */
+struct order {
+    enum cause cause;
+    bool full;
+    bool stopped; /* a cycle that is degenerated from its start */
+    bool young;
+    bool uses_old_marking, ages; /* see struct cycle_plan */
+    bool quiet, needed;          /* see struct footprint_news */
+    struct selection selection;
+};
+
 struct control {
     struct collector *collector;
     struct full full;
@@ -32,17 +43,8 @@ struct control {
     uint32_t seen; /* of `wake`, before it last decided what to do */
     uint64_t rest_until, marking_until;
     unsigned poor_degenerations; /* in a row */
-};
-
-/* One collection. */
-struct order {
-    enum cause cause;
-    bool full;
-    bool stopped; /* a cycle that is degenerated from its start */
-    bool young;
-    bool uses_old_marking, ages; /* see struct cycle_plan */
-    bool quiet, needed;          /* see struct footprint_news */
-    struct selection selection;
+    struct order order;          /* of the collection under way */
+    uint64_t suspended_at;       /* when its cycle was suspended for a fork, or 0 if it is not */
 };
 
 bool control_init(struct control *control, struct collector *collector,
@@ -56,14 +58,16 @@ void control_stop(struct control *control);
 /* In the child of a fork, which has none of them and nobody waiting. */
 void control_forget_threads(struct control *control);
 
-/* Takes `collecting` before the control thread, and gives it back. The caller must be blocked. */
+/* Takes `collecting` before the control thread, at a time when no cycle is under way, and gives it
+ * back. The caller must be blocked. */
 void control_borrow(struct control *control);
 void control_give_back(struct control *control);
 
 /* The most that the collector's tables and queues take now. Any thread. */
 size_t control_table_bytes(const struct control *control);
 
-/* Runs a collection, and whatever it escalates to. The caller holds `collecting`. */
+/* Runs a collection, and whatever it escalates to, unless a fork suspends it. The control thread
+ * then resumes it. The caller holds `collecting`. */
 void control_collect(struct control *control, struct order order);
 
 /* Waits for the answer to a demand. The caller must be blocked or unattached. */

@@ -34,7 +34,8 @@ static unsigned demands_changed(struct demands *demands) {
     for (const struct demand *demand = demands->list; demand; demand = demand->next) {
         kinds |= demand->state == DEMAND_WAITING ? 1U << demand->kind : 0;
     }
-    enum interrupt interrupt = (kinds & 1U << DEMAND_ROOM) ? INTERRUPT_DEGENERATE : INTERRUPT_NONE;
+    enum interrupt interrupt = demands->forking ? INTERRUPT_SUSPEND : INTERRUPT_NONE;
+    interrupt = (kinds & 1U << DEMAND_ROOM) ? INTERRUPT_DEGENERATE : interrupt;
     STORE(&demands->interrupt, kinds >> DEMAND_FULL ? INTERRUPT_ABANDON : interrupt, RELAXED);
     lock_release(&demands->lock);
     return kinds;
@@ -53,6 +54,12 @@ void demands_submit(struct demands *demands, struct demand *demand, struct event
         }
         (void)event_wait(&demands->answered, seen, NEVER);
     }
+}
+
+void demands_set_forking(struct demands *demands, bool forking) {
+    lock_acquire(&demands->lock);
+    demands->forking = forking;
+    demands_changed(demands);
 }
 
 unsigned demands_waiting(struct demands *demands) {

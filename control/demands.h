@@ -47,6 +47,7 @@ struct demands {
     unsigned interrupt;   /* atomic; an enum interrupt */
     uint64_t collections; /* atomic: how many have ended */
     struct lock lock;     /* guards the list, and each demand's state */
+    bool forking;         /* a fork waits for the cycle to be suspended, or is under way */
     struct demand *list;
     struct demand *served; /* the part of the list that demands_serve last saw */
 };
@@ -55,6 +56,8 @@ void demands_init(struct demands *demands);
 
 /* Wakes the control thread and waits for its answer. The caller must be blocked or unattached. */
 void demands_submit(struct demands *demands, struct demand *demand, struct event *wake);
+
+void demands_set_forking(struct demands *demands, bool forking);
 
 /* The rest is for the control thread. */
 

@@ -36,6 +36,7 @@
 
 #include "riffle/describe.h"
 #include "riffle/fast_paths.h"
+#include "riffle/jumps.h"
 #include "riffle/observe.h"
 #include "riffle/slots.h"
 #include "riffle/version.h"

@@ -20,8 +20,7 @@ static void event_deliver(struct events *events, riffle_event event) {
         return;
     }
     const struct collector *collector = events->collector;
-    int cancel_state = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    TASK_DEFER_CANCELLING();
     lock_acquire(&events->lock);
     event.allocated_bytes = free_set_allocated(&collector->free_set);
     event.used_bytes = free_set_used(&collector->free_set);
@@ -32,7 +31,6 @@ static void event_deliver(struct events *events, riffle_event event) {
         events->callback(&event, events->argument);
     }
     lock_release(&events->lock);
-    pthread_setcancelstate(cancel_state, NULL);
 }
 
 static riffle_event event_of(riffle_event_kind kind, const char *name, enum cause cause,

@@ -33,6 +33,7 @@ int inspection_run(struct control *control, pid_t id,
                    int (*inspect)(struct collector *, struct thread *, void *argument),
                    void *argument) {
     THREAD_ENTER(self, "inspect");
+    TASK_DEFER_CANCELLING();
     struct world *world = self->world;
     int status = EAGAIN;
     riffle_blocking_begin();

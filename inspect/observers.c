@@ -120,8 +120,7 @@ static void report_save(struct observers *observers, riffle_report report, const
     if (!target || (observers->forked && !strstr(target, "%p"))) {
         return;
     }
-    int cancel_state = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    TASK_DEFER_CANCELLING();
     struct sink sink;
     sink_open(&sink, what, target);
     if (sink_is_open(&sink)) {
@@ -133,7 +132,6 @@ static void report_save(struct observers *observers, riffle_report report, const
         }
     }
     sink_close(&sink);
-    pthread_setcancelstate(cancel_state, NULL);
 }
 
 bool observers_have_output(const struct observers *observers) {

@@ -4,7 +4,7 @@
 #include <sys/random.h>
 
 #include "os/clock.h"
-#include "os/util.h"
+#include "os/task.h"
 
 uint64_t entropy_secret(void) {
     static uint64_t secret; /* atomic */
@@ -14,6 +14,7 @@ uint64_t entropy_secret(void) {
     }
     /* Where getrandom fails, the clock and the randomised addresses have to do. */
     uint64_t drawn = bits_mix(bits_mix(clock_now()) + (uintptr_t)&secret) + (uintptr_t)&known;
+    TASK_DEFER_CANCELLING();
     int saved_errno = errno;
     (void)!getrandom(&drawn, sizeof drawn, GRND_NONBLOCK);
     errno = saved_errno;

@@ -50,6 +50,11 @@ bool event_wait(struct event *event, uint32_t seen, uint64_t deadline) {
     return event_value(event) != seen;
 }
 
+void event_sleep_until(uint64_t deadline) {
+    struct event nobody = {0};
+    (void)event_wait(&nobody, 0, deadline);
+}
+
 void event_spin(const struct event *event, uint32_t seen, uint64_t duration) {
     uint64_t deadline = clock_now() + duration;
     while (event_value(event) == seen && clock_now() < deadline) {

@@ -20,6 +20,9 @@ void event_signal(struct event *event);
 /* Gives false if `deadline`, which may be NEVER, came first. */
 bool event_wait(struct event *event, uint32_t seen, uint64_t deadline);
 
+/* Unlike the sleeps of libc, this is not a cancellation point. */
+void event_sleep_until(uint64_t deadline);
+
 /* Watches for a change for at most `duration`, for waits that are often shorter than a wake-up. */
 void event_spin(const struct event *event, uint32_t seen, uint64_t duration);
 

@@ -7,10 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/task.h"
+
 /* The lines that Riffle looks for come well within this much of their files. */
 #define TEXT_SIZE 4096
 
 void file_read(const char *folder, const char *name, char *text, size_t size) {
+    TASK_DEFER_CANCELLING();
     char path[PATH_MAX];
     int fd = snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path
                  ? open(path, O_RDONLY | O_CLOEXEC)

@@ -59,9 +59,39 @@ static void closed_advise(void *start, size_t size) {
     madvise(start, size, MADV_DONTDUMP);
 }
 
+/* Atomic: addresses have been reserved while mlockall was locking each new mapping. */
+static bool locking_seen;
+
+/* One new page, which the caller unmaps. NULL if the system refuses. */
+static char *probe_map(uintptr_t hint, enum closure closure) {
+    char *probe = mmap((void *)hint, pages_size(), closure_protection(closure), ANONYMOUS, -1, 0);
+    return probe == MAP_FAILED ? NULL : probe;
+}
+
+/* The system refuses to discard locked memory. */
+static bool probe_is_locked(char *probe) {
+    return madvise(probe, pages_size(), MADV_DONTNEED) != 0 && errno == EINVAL;
+}
+
+/* After mlockall a new mapping counts in full against `ulimit -l`, even if it is closed. So one
+ * page is mapped and unlocked, and that is grown. Gives MAP_FAILED if the system refuses. */
+static char *closed_map(uintptr_t hint, size_t size, enum closure closure) {
+    char *probe = probe_map(hint, closure);
+    char *raw = MAP_FAILED;
+    if (probe && probe_is_locked(probe) && munlock(probe, pages_size()) == 0) {
+        STORE(&locking_seen, true, RELAXED);
+        raw = mremap(probe, pages_size(), size, MREMAP_MAYMOVE);
+    }
+    if (raw == MAP_FAILED) {
+        pages_unreserve(probe, pages_size());
+        raw = mmap((void *)hint, size, closure_protection(closure), ANONYMOUS, -1, 0);
+    }
+    return raw;
+}
+
 static void *pages_reserve_near(uintptr_t hint, size_t size, enum closure closure) {
     size = align_up(size, pages_size());
-    char *raw = mmap((void *)hint, size + HUGE_PAGE, closure_protection(closure), ANONYMOUS, -1, 0);
+    char *raw = closed_map(hint, size + HUGE_PAGE, closure);
     if (raw == MAP_FAILED) {
         return NULL;
     }
@@ -107,20 +137,33 @@ void pages_unreserve(void *start, size_t size) {
     }
 }
 
-/* MADV_COLD changes no contents, and is refused for locked memory. It is also refused by a kernel
- * that is too old for it, so the second call, which is empty, tells the two apart. */
-static bool pages_are_locked(void *start) {
-    return madvise(start, pages_size(), MADV_COLD) != 0 && errno == EINVAL &&
-           madvise(start, 0, MADV_COLD) == 0;
+/* Whether the host wants these closed pages locked: mlockall has locked them already, or it locks
+ * each new mapping. MADV_COLD changes no contents, and is refused for locked memory. Old kernels
+ * and gVisor refuse it always, which only a call on a page that is not locked can show: gVisor may
+ * accept any advice for an empty range. */
+static bool pages_want_locking(void *start) {
+    bool refused = madvise(start, pages_size(), MADV_COLD) != 0;
+    if (!refused && !LOAD(&locking_seen, RELAXED)) {
+        return false;
+    }
+    char *probe = probe_map(0, CLOSED_FAULTS);
+    if (!probe) {
+        return errno == EAGAIN; /* the limit on locked memory has been reached */
+    }
+    bool wanted =
+        probe_is_locked(probe) || (refused && madvise(probe, pages_size(), MADV_COLD) == 0);
+    munmap(probe, pages_size());
+    return wanted;
 }
 
 bool pages_open(void *start, size_t size) {
     KEEP_ERRNO;
     struct range pages = pages_around(start, size);
     start = (void *)pages.start;
-    if (pages_are_locked(start)) {
-        /* They stay locked, but only once they are touched. Otherwise mprotect would fill them. */
-        mlock2(start, range_size(pages), MLOCK_ONFAULT);
+    /* They are locked only once they are touched. Otherwise mprotect would fill them. */
+    if (pages_want_locking(start) && mlock2(start, range_size(pages), MLOCK_ONFAULT) != 0 &&
+        errno == ENOMEM) {
+        return false;
     }
     if (mprotect(start, range_size(pages), PROT_READ | PROT_WRITE) != 0) {
         return false;
@@ -132,8 +175,19 @@ bool pages_open(void *start, size_t size) {
 /* A new mapping, since mprotect would keep the page tables and the overcommit charge. */
 bool pages_close(void *start, size_t size, enum closure closure) {
     KEEP_ERRNO;
+    /* Under mlockall, the old mapping and the new one would both count against the limit. */
+    bool unlocks = LOAD(&locking_seen, RELAXED) && pages_want_locking(start);
+    if (unlocks) {
+        munlock(start, size);
+    }
     if (mmap(start, size, closure_protection(closure), ANONYMOUS | MAP_FIXED, -1, 0) != start) {
+        if (unlocks) {
+            mlock2(start, size, MLOCK_ONFAULT);
+        }
         return false;
+    }
+    if (unlocks) {
+        munlock(start, size);
     }
     closed_advise(start, size);
     return true;
@@ -163,14 +217,24 @@ void pages_allow(void *start, size_t size, bool allowed) {
     }
 }
 
-/* MADV_FREE would leave RSS high. Only an old kernel cannot take locked memory back. */
+/* For a system that has no MADV_DONTNEED_LOCKED. Gives whether the pages were discarded. */
+static bool locked_release(void *start, size_t size) {
+    if (errno != EINVAL || munlock(start, size) != 0) {
+        return false;
+    }
+    bool released = madvise(start, size, MADV_DONTNEED) == 0;
+    mlock2(start, size, MLOCK_ONFAULT);
+    return released;
+}
+
+/* MADV_FREE would leave RSS high. */
 void pages_release(void *start, size_t size) {
     KEEP_ERRNO;
     struct range pages = pages_inside(start, size);
     start = (void *)pages.start;
     size = range_size(pages);
     if (size && madvise(start, size, MADV_DONTNEED) != 0 &&
-        madvise(start, size, MADV_DONTNEED_LOCKED) != 0) {
+        madvise(start, size, MADV_DONTNEED_LOCKED) != 0 && !locked_release(start, size)) {
         memset(start, 0, size);
     }
 }

@@ -2,7 +2,8 @@
  *
  * Addresses are either closed or open. Closed ones cannot be written, so the system does not count
  * them against `ulimit -d` or strict overcommit, mlockall does not fill them, and a core dump
- * leaves them out. Open ones cost memory where they are touched. Both start as zeros. */
+ * leaves them out. Open ones cost memory where they are touched. Both start as zeros. If mlockall
+ * came first, only open ones count against `ulimit -l`. */
 #ifndef OS_PAGES_H
 #define OS_PAGES_H
 

@@ -30,8 +30,24 @@ __attribute__((weak)) void *__asan_addr_is_in_fake_stack(void *fake_stack, void 
                                                          void **start, void **end);
 __attribute__((weak)) void __asan_poison_memory_region(const volatile void *start, size_t size);
 __attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *start, size_t size);
+__attribute__((weak)) void *__get_unsafe_stack_bottom(void);
+__attribute__((weak)) void *__get_unsafe_stack_ptr(void);
+__attribute__((weak)) void *__get_unsafe_stack_top(void);
 #pragma GCC visibility pop
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+/* Under clang's safe stack, arrays and the locals whose address is taken lie on a second stack.
+ * Gives the part of the calling thread's that is in use, which is empty in other programs. */
+static inline struct range sanitizer_second_stack(void) {
+    if (LIKELY(!__get_unsafe_stack_ptr || !__get_unsafe_stack_top || !__get_unsafe_stack_bottom)) {
+        return (struct range){0, 0};
+    }
+    struct range whole = {(uintptr_t)__get_unsafe_stack_bottom(),
+                          (uintptr_t)__get_unsafe_stack_top()};
+    uintptr_t lowest = (uintptr_t)__get_unsafe_stack_ptr();
+    return (struct range){
+        range_holds(whole, lowest) ? align_down(lowest, sizeof lowest) : whole.end, whole.end};
+}
 
 /* Constant once the library is loaded. */
 struct sanitizers_found {

@@ -35,6 +35,8 @@ int signal_parse(const char *text) {
     return number >= SIGRTMIN && number <= SIGRTMAX ? (int)number : 0;
 }
 
+static signal_handler *borrowed[NSIG]; /* atomic */
+
 /* Go requires SA_ONSTACK, and it spares a fiber's small stack. No other handler may run inside
  * ours, because it might leave by longjmp. */
 static bool signal_take(int signal, signal_handler *handler) {
@@ -48,6 +50,7 @@ static bool signal_take(int signal, signal_handler *handler) {
     action = (struct sigaction){.sa_sigaction = handler,
                                 .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigfillset(&action.sa_mask);
+    STORE(&borrowed[signal], handler, RELAXED);
     return sigaction(signal, &action, NULL) == 0;
 }
 
@@ -64,6 +67,18 @@ int signal_borrow(int wanted, signal_handler *handler) {
         }
     }
     return 0;
+}
+
+/* Ignoring a signal discards it where it is pending. */
+void signals_give_back(void) {
+    for (int signal = 1; signal < NSIG; signal++) {
+        signal_handler *ours = EXCHANGE(&borrowed[signal], NULL, RELAXED);
+        struct sigaction action;
+        if (ours && sigaction(signal, NULL, &action) == 0 && action.sa_sigaction == ours) {
+            sigaction(signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+            sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        }
+    }
 }
 
 void signals_block_hosts(int wanted) {

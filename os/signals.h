@@ -17,6 +17,9 @@ int signal_parse(const char *text);
  * use, since the host may have taken the signal back. */
 int signal_borrow(int wanted, signal_handler *handler);
 
+/* Removes the handlers that signal_borrow installed, once no thread can call it any more. */
+void signals_give_back(void);
+
 /* Blocks every signal in the caller, except those that report its own faults, a profiler's, and
  * the first candidates of signal_borrow. */
 void signals_block_hosts(int wanted);

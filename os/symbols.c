@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/task.h"
+
 /* The file is read, not mapped, so that one which is damaged or replaced can cause no fault. */
 #define SYMBOLS_PER_READ 128
 
@@ -86,6 +88,7 @@ static bool module_search(const struct module *module, struct symbol *symbol) {
 }
 
 bool symbol_find(uintptr_t address, struct symbol *symbol) {
+    TASK_DEFER_CANCELLING();
     struct module module = {.address = address, .fd = -1, .symbol = symbol};
     *symbol = (struct symbol){0};
     dl_iterate_phdr(module_open, &module);

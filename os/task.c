@@ -28,6 +28,9 @@
 /* Linux allows no more for a program's arguments and environment, with the pointers to them. */
 #define MAX_ARGUMENTS (8 * MB)
 
+/* Less finds a new profiler sooner, and costs more system calls where cycles are short. */
+#define PROFILER_LOOK_INTERVAL (5 * MILLISECOND)
+
 static int module_add_tls(struct dl_phdr_info *module, size_t size, void *sum) {
     (void)size;
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
@@ -66,6 +69,29 @@ int task_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argu
         pthread_setname_np(*id, name);
     }
     return status;
+}
+
+void task_follow_profilers(void) {
+    static const int timers[] = {SIGPROF, SIGVTALRM};
+    static __thread uint64_t next_look;
+    static __thread bool taken[COUNT_OF(timers)];
+    uint64_t now = clock_now();
+    if (now < next_look) {
+        return;
+    }
+    next_look = now + PROFILER_LOOK_INTERVAL;
+    for (size_t i = 0; i < COUNT_OF(timers); i++) {
+        struct sigaction action;
+        bool handled = sigaction(timers[i], NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+                       action.sa_handler != SIG_IGN;
+        if (handled != taken[i]) {
+            sigset_t one;
+            sigemptyset(&one);
+            sigaddset(&one, timers[i]);
+            pthread_sigmask(handled ? SIG_UNBLOCK : SIG_BLOCK, &one, NULL);
+            taken[i] = handled;
+        }
+    }
 }
 
 /* The kernel leaves some random bytes on the main thread's stack, above all of its frames. */

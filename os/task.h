@@ -12,6 +12,27 @@
  * value. */
 int task_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argument);
 
+/* For such a thread, before it works. A timer that counts the process's CPU time signals the thread
+ * that is running, or any other if that one blocks the signal. So the thread takes SIGPROF and
+ * SIGVTALRM for as long as the host has a handler for them. */
+void task_follow_profilers(void);
+
+/* Until the enclosing block ends, the thread is not cancelled. For code that may come to a
+ * cancellation point of libc or of the program with a lock of ours held. */
+#define TASK_DEFER_CANCELLING()                                                                    \
+    __attribute__((cleanup(task_restore_cancelling), unused)) const int cancelling_ =              \
+        task_stop_cancelling()
+
+static inline int task_stop_cancelling(void) {
+    int state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void task_restore_cancelling(const int *state) {
+    pthread_setcancelstate(*state, NULL);
+}
+
 /* The calling thread's stack. Gives 0 or an errno value. */
 int task_find_stack(struct range *stack);
 

@@ -139,11 +139,15 @@ struct root_slots roots_remove(struct roots *roots, uintptr_t start) {
     return slots;
 }
 
-void roots_forget_other_threads(struct roots *roots) {
+void roots_forget_other_threads(struct roots *roots, slot_visitor *release, void *argument) {
     for (struct root_range *range = LIST_FIRST(&roots->ranges), *next; range; range = next) {
         next = LIST_NEXT(range, link);
         if (range->host && !pthread_equal(range->host, pthread_self())) {
-            (void)roots_remove(roots, range->slots.start);
+            struct root_slots root = roots_remove(roots, range->slots.start);
+            for (uintptr_t slot = root.slots.start; release && slot < root.slots.end;
+                 slot += WORD) {
+                release(argument, (void *)slot, root.kind);
+            }
         }
     }
 }

@@ -63,8 +63,9 @@ void roots_destroy(struct roots *roots);
 /* Gives 0, ENOMEM, or EEXIST for an overlap: sliding would adjust a shared slot twice. */
 int roots_add(struct roots *roots, struct range slots, slot_kind_t kind, pthread_t host);
 
-/* In the child of a fork: removes the ranges whose host is another thread. */
-void roots_forget_other_threads(struct roots *roots);
+/* In the child of a fork: removes the ranges whose host is another thread, and gives their slots to
+ * `release`, unless that is NULL. */
+void roots_forget_other_threads(struct roots *roots, slot_visitor *release, void *argument);
 
 /* For a leak check. glibc's tree keeps a flag in some of its pointers, and Valgrind calls the nodes
  * behind those "possibly lost" unless a plain pointer leads to each. */

@@ -21,8 +21,6 @@ static __thread struct outer *outers;
 
 /* Its destructor detaches a thread that ends while attached. */
 static pthread_key_t exit_key;
-static int exit_key_status;
-static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 
 static void blocking_set_depth(struct thread *thread, unsigned depth) {
     int saved_errno = errno;
@@ -38,7 +36,7 @@ static void blocking_set_depth(struct thread *thread, unsigned depth) {
 /* The host's own destructors may still want the heap, so this lets one round of them go first. */
 static void thread_exiting(void *round) {
     RIFFLE_CONTEXT->frames = NULL; /* they were on the stack that has been unwound */
-    if (round == &exit_key && pthread_setspecific(exit_key, &exit_key_status) == 0) {
+    if (round == &exit_key && thread_current() && pthread_setspecific(exit_key, &outers) == 0) {
         riffle_blocking_restore(0);
         return;
     }
@@ -47,8 +45,12 @@ static void thread_exiting(void *round) {
     }
 }
 
-static void exit_key_create(void) {
-    exit_key_status = pthread_key_create(&exit_key, thread_exiting);
+int attach_key_create(void) {
+    return pthread_key_create(&exit_key, thread_exiting);
+}
+
+void attach_key_delete(void) {
+    pthread_key_delete(exit_key);
 }
 
 static struct thread *record_on(const struct world *world) {
@@ -61,8 +63,7 @@ static struct thread *record_on(const struct world *world) {
 }
 
 static int attach_first(struct world *world, struct thread **thread) {
-    pthread_once(&exit_key_once, exit_key_create);
-    int status = exit_key_status ? exit_key_status : pthread_setspecific(exit_key, &exit_key);
+    int status = pthread_setspecific(exit_key, &exit_key);
     return status ? status : world_enrol(world, thread);
 }
 
@@ -144,6 +145,9 @@ void riffle_detach(void) {
     bool still_needed = false;
     for (const struct outer *other = outer; other; other = other->next) {
         still_needed |= other->thread == thread;
+    }
+    if (!outer) { /* the library may be unloaded while the thread ends */
+        pthread_setspecific(exit_key, NULL);
     }
     STORE(&thread->precise, outer && outer->precise, RELAXED);
     bool goes_on = outer && outer->thread == thread && !outer->blocking_depth;

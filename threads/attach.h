@@ -18,4 +18,9 @@ bool attach_includes(const struct world *world);
 /* For callers that cannot fail: waits for memory if there is none. */
 void attach_insist(struct world *world);
 
+/* The thread key that attaching needs. It exists while there is a heap. Gives 0 or an errno value.
+ */
+int attach_key_create(void);
+void attach_key_delete(void);
+
 #endif

@@ -141,8 +141,12 @@ static void coroutines_follow(struct capture *capture, const struct space *space
 UNSANITIZED void capture_range(struct capture *capture, const struct space *space,
                                struct range range) {
     size_t first = capture->count;
-    capture->stack_bytes += range_size(range);
+    struct range second = sanitizer_second_stack();
+    capture->stack_bytes += range_size(range) + range_size(second);
     words_take(capture, space, range);
+    if (UNLIKELY(range_size(second))) {
+        words_take(capture, space, second);
+    }
     /* AddressSanitizer may keep a frame's locals elsewhere, with a pointer to them on the stack. */
     void *fake_stack = __asan_get_current_fake_stack ? __asan_get_current_fake_stack() : NULL;
     for (uintptr_t place = range.start; fake_stack && place + WORD <= range.end; place += WORD) {

@@ -33,10 +33,10 @@ void capture_take(struct capture *capture, const struct space *space, struct ran
 /* Appends the words in any range. If the process is out of memory, it waits for some. */
 void capture_append(struct capture *capture, const struct space *space, struct range range);
 
-/* Appends the words in a range of the calling thread's stack, and those of the coroutines' frames
- * that they point into. It neither locks nor allocates, so a
- * signal handler may call it. Words that do not fit are still counted: afterwards `count` is above
- * `capacity`, and the capture is of no use. */
+/* Appends the words in a range of the calling thread's stack, those of the locals that a sanitizer
+ * keeps elsewhere, and those of the coroutines' frames that they point into. It neither locks nor
+ * allocates, so a signal handler may call it. Words that do not fit are still counted: afterwards
+ * `count` is above `capacity`, and the capture is of no use. */
 void capture_range(struct capture *capture, const struct space *space, struct range range);
 
 /* Visits each object that a word points into or just past, once for each such word. */

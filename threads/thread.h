@@ -103,8 +103,9 @@ struct thread {
 
     /* The owner's, and atomic so that the collector can peek at them. */
     bool precise;
-    bool armed;   /* it has been interrupted, and has not called the library since */
-    bool exposed; /* it has asked for its context, and so may run code that a JIT emitted */
+    bool latching; /* it may hold a table's latch; containers/latch.h */
+    bool armed;    /* it has been interrupted, and has not called the library since */
+    bool exposed;  /* it has asked for its context, and so may run code that a JIT emitted */
     const void *last_call; /* where the program last called the library from */
 
     /* The owner's alone. */

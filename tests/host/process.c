@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/time.h>
+#include <unistd.h>
 
+#include "os/signals.h"
 #include "tests/support/company.h"
 #include "tests/support/model.h"
 #include "tests/support/population.h"
@@ -181,6 +183,65 @@ static void the_host_s_timer_and_fault_handler_are_undisturbed(void **state) {
     assert_int_equal(outcome.status, 0);
 }
 
+static unsigned samples, samples_on_main;
+
+static void on_sample(int signal) {
+    (void)signal;
+    FETCH_ADD(task_self().id == getpid() ? &samples_on_main : &samples, 1, RELAXED);
+}
+
+static void *collect_until_sampled(void *unused) {
+    for (uint64_t end = clock_now() + HANG; LOAD(&samples, RELAXED) < 60;) {
+        REQUIRE(clock_now() < end && LOAD(&samples_on_main, RELAXED) < 10);
+        riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
+    }
+    return unused;
+}
+
+/* The handler comes after the heap, and nearly all of the CPU time is the collector's. */
+static void run_under_profilers(void) {
+    heap = heap_new("max_heap=32m,workers=2,concurrent_workers=2");
+    REQUIRE(riffle_root_add(heap, &root, 1) == 0);
+    riffle_store(&root, list_new(200000));
+    riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
+    static const int timers[][2] = {{ITIMER_PROF, SIGPROF}, {ITIMER_VIRTUAL, SIGVTALRM}};
+    for (size_t i = 0; i < COUNT_OF(timers); i++) {
+        STORE(&samples, 0, RELAXED);
+        STORE(&samples_on_main, 0, RELAXED);
+        sigaction(timers[i][1], &(struct sigaction){.sa_handler = on_sample}, NULL);
+        setitimer(timers[i][0], &(struct itimerval){{0, 4000}, {0, 4000}}, NULL);
+        thread_join(thread_start(collect_until_sampled, NULL));
+        setitimer(timers[i][0], &(struct itimerval){{0, 0}, {0, 0}}, NULL);
+    }
+    REQUIRE(list_is_whole(riffle_load(&root), 200000));
+}
+
+static void the_collector_s_cpu_time_signals_no_sleeping_thread(void **state) {
+    (void)state;
+    if (SANITIZED || EMULATED) {
+        skip(); /* they deliver signals in their own way */
+    }
+    struct outcome outcome = in_child(run_under_profilers);
+    assert_string_equal(outcome.errors, "");
+    assert_int_equal(outcome.status, 0);
+}
+
+static void on_borrowed(int signal, siginfo_t *info, void *context) {
+    (void)signal, (void)info, (void)context;
+}
+
+static void the_last_heap_gives_back_a_borrowed_signal(void **state) {
+    (void)state;
+    riffle_heap *heaps[] = {heap_new("max_heap=8m"), heap_new("max_heap=8m")};
+    assert_int_equal(signal_borrow(SIGUSR2, on_borrowed), SIGUSR2);
+    for (size_t left = COUNT_OF(heaps); left-- > 0;) {
+        riffle_heap_destroy(heaps[left]);
+        struct sigaction action;
+        sigaction(SIGUSR2, NULL, &action);
+        assert_int_equal(action.sa_handler == SIG_DFL, left == 0);
+    }
+}
+
 static __thread node_slot thread_root;
 static pthread_barrier_t forking;
 
@@ -235,6 +296,8 @@ int main(void) {
         cmocka_unit_test(exit_in_mid_cycle_is_clean),
         cmocka_unit_test(the_collector_s_threads_are_named_and_block_all_signals),
         cmocka_unit_test(the_host_s_timer_and_fault_handler_are_undisturbed),
+        cmocka_unit_test(the_collector_s_cpu_time_signals_no_sleeping_thread),
+        cmocka_unit_test(the_last_heap_gives_back_a_borrowed_signal),
         cmocka_unit_test(system_runs_no_fork_handler),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

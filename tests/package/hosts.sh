@@ -17,6 +17,28 @@ check_exceptions() {
     ./throwing
 }
 
+check_hiding() {
+    install_riffle
+    for compiler in gcc clang "clang -fsanitize=safe-stack"; do
+        $compiler -O2 -Wall -Wextra -Werror "$here/hosts/hiding.c" "${flags[@]}" -o hiding
+        ./hiding || fail "a local was lost under $compiler"
+    done
+}
+
+# A plugin with the static library can be unloaded. No call from either library is bound lazily.
+check_unloading() {
+    install_riffle
+    "$cc" -O2 -DPLUGIN -shared -fPIC -fno-plt -Wl,-z,lazy -Iprefix/include "$here/hosts/unloading.c" \
+        "$libdir/libriffle.a" -lck -pthread -o plugin.so
+    "$cc" -D_GNU_SOURCE "$here/hosts/unloading.c" -pthread -ldl -o unloading
+    ./unloading ./plugin.so
+    # These two come from libc's own static part, and from the compiler's start files.
+    if readelf -rW plugin.so | grep JUMP_SLOT | grep -vE '__register_atfork|__cxa_finalize'; then
+        fail "the static library calls that through the lazy binder"
+    fi
+    readelf -d "$libdir/libriffle.so" | grep -q BIND_NOW
+}
+
 # Turkish has a dotless "i", and a comma in numbers.
 check_locale() {
     install_riffle

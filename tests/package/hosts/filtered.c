@@ -30,6 +30,7 @@ static void filter_load(char **names) {
     }
     /* This program's own. */
     REQUIRE(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(exit_group), 0) == 0);
+    REQUIRE(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(clock_nanosleep), 0) == 0);
     if (seccomp_load(filter) != 0) {
         exit(77);
     }
