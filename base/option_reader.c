@@ -189,47 +189,6 @@ static bool environment_read(struct options *options, riffle_error *error) {
     return true;
 }
 
-static size_t default_region_size(size_t max_heap) {
-    size_t size = size_max(size_clamp(max_heap / 32, 64 * KB, 512 * KB), max_heap / (64 * KB));
-    return (size_t)1 << floor_log2(size);
-}
-
-static void defaults_work_out(struct options *options) {
-    options->max_heap_given = options->max_heap != 0;
-    if (!options->max_heap_given) {
-        size_t share = align_down(options->machine.memory / 4 * 3, MB);
-        options->max_heap =
-            size_max(size_clamp(share, MIN_HEAP_SIZE, 2048 * GB), options->min_heap);
-    }
-    if (!options->soft_max_heap) {
-        options->soft_max_heap = options->max_heap;
-    }
-    options->soft_max_heap =
-        size_clamp(options->soft_max_heap, options->min_heap, options->max_heap);
-    options->check = options->check || (options->poison && options->verify);
-    if (options->check) {
-        options->poison = options->verify = true;
-    }
-    if (options->poison) {
-        options->mode = MODE_SATB;
-        options->heuristics = HEURISTICS_AGGRESSIVE;
-    }
-    if (!options->region_size) {
-        /* Under poison, every cycle leaves a region behind. */
-        options->region_size = options->poison ? 64 * KB : default_region_size(options->max_heap);
-    }
-    if (!options->profile_interval && *options->profile) {
-        options->profile_interval = MB;
-    }
-    if (!options->workers) {
-        options->workers = size_clamp(options->machine.cpus, 1, 64);
-    }
-    options->concurrent_workers_given = options->concurrent_workers != 0;
-    if (!options->concurrent_workers) {
-        options->concurrent_workers = size_max(options->workers / 4, 1);
-    }
-}
-
 static bool options_agree(const struct options *options, riffle_error *error) {
     struct quantity_text max_heap = quantity_size_text(options->max_heap);
     if (options->min_heap > options->max_heap) {
@@ -255,7 +214,7 @@ static bool options_fill(struct options *options, const char *text, riffle_error
     if (options->log_level != LEVEL_INFO && !*options->log) {
         report_warning("log_level has no effect, since log is off");
     }
-    defaults_work_out(options);
+    option_table_work_out(options);
     return options_agree(options, error);
 }
 
@@ -274,7 +233,8 @@ bool options_read(struct options *options, const char *text, struct machine mach
 
 bool options_halve_heap(struct options *options) {
     size_t half = align_down(options->max_heap / 2, MB);
-    size_t region_size = size_min(options->region_size, default_region_size(size_max(half, MB)));
+    size_t region_size =
+        size_min(options->region_size, option_default_region_size(size_max(half, MB)));
     if (half < size_max(MIN_HEAP_SIZE, options->min_heap)) {
         return false;
     }

@@ -32,6 +32,10 @@ struct option {
 /* Up to a NULL name. */
 extern const struct option option_table[];
 
+/* Fills in the defaults that depend on the machine or on other options. */
+void option_table_work_out(struct options *options);
+size_t option_default_region_size(size_t max_heap);
+
 static inline bool option_has_flag(const struct option *option) {
     return option->kind != OPTION_NAME && option->kind != OPTION_PREFIX;
 }
