@@ -3,11 +3,11 @@
 #include "api/roots.h"
 
 #include <errno.h>
-#include <link.h>
 
 #include "api/process.h"
 #include "base/report.h"
 #include "concurrent/barriers.h"
+#include "os/host.h"
 #include "os/task.h"
 #include "threads/attach.h"
 
@@ -20,24 +20,6 @@ static void heap_drop_roots(riffle_heap *heap, void *storage) {
         riffle_root_remove(heap, (void *)start);
         riffle_detach();
     }
-}
-
-struct storage_search {
-    size_t skipped; /* modules that have been dealt with */
-    struct range found;
-};
-
-static int module_find_storage(struct dl_phdr_info *module, size_t size, void *argument) {
-    struct storage_search *search = argument;
-    (void)size;
-    for (size_t i = 0; module->dlpi_tls_data && i < module->dlpi_phnum; i++) {
-        if (module->dlpi_phdr[i].p_type == PT_TLS && search->skipped-- == 0) {
-            uintptr_t start = (uintptr_t)module->dlpi_tls_data;
-            search->found = (struct range){start, start + module->dlpi_phdr[i].p_memsz};
-            return 1;
-        }
-    }
-    return 0;
 }
 
 /* The key exists only while some heap does. */
@@ -53,12 +35,9 @@ static void thread_exiting(void *round) {
         process_each_heap(exit_key_renew, NULL);
         return;
     }
-    for (size_t done = 0;; done++) {
-        struct storage_search search = {.skipped = done};
-        if (!dl_iterate_phdr(module_find_storage, &search)) {
-            return;
-        }
-        process_each_heap(heap_drop_roots, &search.found);
+    struct range storage;
+    for (size_t i = 0; host_find_thread_storage(i, &storage); i++) {
+        process_each_heap(heap_drop_roots, &storage);
     }
 }
 

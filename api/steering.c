@@ -3,6 +3,7 @@
 
 #include "base/native.h"
 #include "control/allocation.h"
+#include "os/host.h"
 
 void riffle_collect(riffle_heap *heap, riffle_collection kind) {
     control_request(&heap->control, kind == RIFFLE_COLLECT_FULL ? DEMAND_FULL : DEMAND_CYCLE);
@@ -11,7 +12,7 @@ void riffle_collect(riffle_heap *heap, riffle_collection kind) {
 void riffle_trim(riffle_heap *heap) {
     control_request(&heap->control, DEMAND_TRIM);
     riffle_blocking_begin();
-    native_trim();
+    host_trim_malloc();
     riffle_blocking_end();
 }
 

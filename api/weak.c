@@ -123,6 +123,10 @@ void riffle_block_signals_(const riffle_heap *heap) {
     signals_block_hosts(heap->collector.world.policy.interrupt_signal);
 }
 
+void riffle_name_thread_(const char *name) {
+    task_set_own_name(name);
+}
+
 void riffle_end_waiting_(riffle_heap *heap) {
     STORE(&heap->collector.finalizers.no_waiting, true, RELEASE);
     event_signal(&heap->collector.finalizers.queued);

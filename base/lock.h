@@ -2,7 +2,7 @@
 #ifndef BASE_LOCK_H
 #define BASE_LOCK_H
 
-#include <pthread.h>
+#include "os/task.h"
 
 enum lock_rank {
     LOCK_HEAPS,      /* the process's list of heaps */
@@ -32,13 +32,6 @@ struct lock {
     enum lock_rank rank;
 };
 
-/* A waiter spins at first: most locks are held for less time than a sleep and a wake-up take.
- * musl's plain mutex does that. */
-#ifdef __GLIBC__
-#define SPINNING_MUTEX PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
-#else
-#define SPINNING_MUTEX PTHREAD_MUTEX_INITIALIZER
-#endif
 #define LOCK_INITIALIZER(rank)                                                                     \
     { SPINNING_MUTEX, rank }
 

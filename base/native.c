@@ -1,19 +1,13 @@
 #include "base/native.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/report.h"
 #include "os/clock.h"
 #include "os/event.h"
+#include "os/host.h"
 #include "os/sanitizers.h"
-
-/* Weak, so that neither brings its malloc into a program that has another. */
-/* NOLINTNEXTLINE(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name):
- * musl has none */
-__attribute__((weak, visibility("default"))) int malloc_trim(size_t pad);
-__attribute__((weak, visibility("default"))) void MallocExtension_ReleaseFreeMemory(void);
 
 static size_t total_bytes; /* atomic */
 
@@ -23,28 +17,20 @@ void *native_alloc(size_t size) {
     if (!memory) {
         return NULL;
     }
-    FETCH_ADD(&total_bytes, malloc_usable_size(memory), RELAXED);
+    FETCH_ADD(&total_bytes, host_block_size(memory), RELAXED);
     return memset(memory, 0, size);
 }
 
 void native_free(void *memory) {
     SANITIZER_LOOK_AWAY();
     if (memory) {
-        FETCH_SUB(&total_bytes, malloc_usable_size(memory), RELAXED);
+        FETCH_SUB(&total_bytes, host_block_size(memory), RELAXED);
         free(memory);
     }
 }
 
 size_t native_bytes(void) {
     return LOAD(&total_bytes, RELAXED);
-}
-
-void native_trim(void) {
-    if (MallocExtension_ReleaseFreeMemory) {
-        MallocExtension_ReleaseFreeMemory();
-    } else if (malloc_trim) {
-        malloc_trim(0);
-    }
 }
 
 void native_await_memory(void) {

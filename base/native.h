@@ -13,9 +13,6 @@ void native_free(void *memory);
 /* The size of all the records in the process. */
 size_t native_bytes(void);
 
-/* Asks malloc to give its free pages back to the system, if it is one that has a call for that. */
-void native_trim(void);
-
 /* For a caller that has no way to report failure, and must not go on without the memory: warns
  * once, and sleeps so that it can try again. */
 void native_await_memory(void);

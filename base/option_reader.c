@@ -6,12 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/auxv.h>
-#include <unistd.h>
 
 #include "base/option_table.h"
 #include "base/quantity.h"
 #include "base/report.h"
+#include "os/host.h"
 
 #define BLANKS " \t\r\n\v\f"
 #define MAX_NAME 64
@@ -169,10 +168,10 @@ static void variable_warn_if_ignored(const char *entry, const char *prefix) {
 }
 
 static bool environment_read(struct options *options, riffle_error *error) {
-    if (!*options->env_prefix || getauxval(AT_SECURE)) {
+    if (!*options->env_prefix || host_is_privileged()) {
         return true;
     }
-    for (char **entry = environ; entry && *entry; entry++) {
+    for (char **entry = host_environment(); entry && *entry; entry++) {
         variable_warn_if_ignored(*entry, options->env_prefix);
     }
     for (const struct option *option = option_table; option->name; option++) {

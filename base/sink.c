@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/quantity.h"
 #include "base/report.h"
 #include "os/clock.h"
+#include "os/host.h"
 #include "os/task.h"
 
 struct path {
@@ -33,47 +33,11 @@ static void path_expand(struct path *path, const char *pattern) {
     path->text[length] = '\0';
 }
 
-/* The number in /dev/fd/3 and the like, or -1. */
-static int descriptor_named(const char *path) {
-    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        uint64_t fd = 0;
-        if (strncmp(path, folders[i], strlen(folders[i])) == 0 &&
-            quantity_parse_count(path + strlen(folders[i]), &fd) && fd <= INT_MAX) {
-            return (int)fd;
-        }
-    }
-    return -1;
-}
-
-static bool descriptor_is_of(int fd, const char *path) {
-    struct stat opened;
-    struct stat named;
-    return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_dev == named.st_dev &&
-           opened.st_ino == named.st_ino;
-}
-
-/* The host's descriptor that a path stands for, or -1. Opening the path anew would erase what the
- * host has written, and fails for a socket, such as the one to systemd's journal. */
-static int descriptor_of_host(const char *path) {
-    static const char *const names[] = {[STDOUT_FILENO] = "stdout", [STDERR_FILENO] = "stderr"};
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (strcmp(path + (strncmp(path, "/dev/", 5) == 0 ? 5 : 0), names[fd]) == 0) {
-            return fd;
-        }
-    }
-    int fd = descriptor_named(path);
-    for (int own = STDOUT_FILENO; fd < 0 && own <= STDERR_FILENO; own++) {
-        fd = descriptor_is_of(own, path) ? own : -1;
-    }
-    return fd;
-}
-
 bool sink_is_stream(const char *target) {
     struct path path;
     struct stat file;
     path_expand(&path, target);
-    return descriptor_of_host(path.text) >= 0 ||
+    return host_descriptor_at(path.text) >= 0 ||
            (stat(path.text, &file) == 0 && !S_ISREG(file.st_mode));
 }
 
@@ -84,7 +48,9 @@ void sink_open(struct sink *sink, const char *what, const char *target) {
     }
     struct path path;
     path_expand(&path, target);
-    sink->fd = descriptor_of_host(path.text);
+    /* Opening one of the host's descriptors anew would erase what the host has written, and fails
+     * for a socket, such as the one to systemd's journal. */
+    sink->fd = host_descriptor_at(path.text);
     if (sink->fd < 0) {
         sink->fd = open(path.text, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
         sink->owned = sink->fd >= 0;

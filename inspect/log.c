@@ -1,7 +1,6 @@
 #include "inspect/log.h"
 
 #include <inttypes.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/option_table.h"
@@ -49,11 +48,9 @@ static void log_phase(const struct log *log, struct output *output, const struct
 }
 
 static void log_stall(const struct log *log, struct output *output, const struct notice *notice) {
-    char name[16] = "";
-    (void)prctl(PR_GET_NAME, name);
     line_begin(log, output, LEVEL_TRACE, "gc,stall");
     output_printf(output, "Stall of thread %d ", task_self().id);
-    output_quoted(output, name, false);
+    output_quoted(output, task_own_name().text, false);
     output_printf(output, " %sms\n", decimal_of(notice->end - notice->start, MILLISECOND).text);
 }
 

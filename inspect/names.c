@@ -1,11 +1,9 @@
 #include "inspect/names.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/native.h"
 #include "object/types.h"
 #include "os/symbols.h"
+#include "os/task.h"
 
 #define FIRST_CAPACITY 16
 
@@ -82,16 +80,7 @@ static void root_spell(struct output *text, uintptr_t address) {
 }
 
 static void thread_spell(struct output *text, size_t id) {
-    char path[64];
-    char name[32];
-    (void)snprintf(path, sizeof path, "/proc/self/task/%zu/comm", id);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd >= 0 ? read(fd, name, sizeof name) : 0;
-    if (fd >= 0) {
-        close(fd);
-    }
-    output_printf(text, "(Stack of thread %zu %.*s)", id, length > 0 ? (int)length - 1 : 0,
-                  length > 0 ? name : ""); /* less its newline */
+    output_printf(text, "(Stack of thread %zu %s)", id, task_name_of((pid_t)id).text);
 }
 
 void names_write(const struct names *names, struct output *output) {

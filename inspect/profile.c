@@ -1,13 +1,12 @@
 #include "inspect/profile.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/native.h"
 #include "inspect/stats.h"
+#include "os/host.h"
 
 /* More makes shorter chains in a program with very many call stacks. */
 #define BUCKETS 4096
@@ -178,17 +177,14 @@ static void tally_write(struct output *output, struct site_tally tally) {
                   tally.live_bytes, tally.count, tally.bytes);
 }
 
+static void mappings_take(void *output, const char *text, size_t length) {
+    output_bytes(output, text, length);
+}
+
 /* From which pprof finds each address's file, and then its name. */
 static void mappings_write(struct output *output) {
     output_text(output, "\nMAPPED_LIBRARIES:\n");
-    int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        char text[4 * KB];
-        for (ssize_t length; (length = read(fd, text, sizeof text)) > 0;) {
-            output_bytes(output, text, (size_t)length);
-        }
-        close(fd);
-    }
+    host_read_mappings(mappings_take, output);
 }
 
 int profile_write(struct profile *profile, struct output *output) {

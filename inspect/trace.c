@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "inspect/output.h"
 #include "inspect/stats.h"
 #include "os/clock.h"
+#include "os/host.h"
 #include "os/task.h"
 
 /* Slices on a track must nest, and a degeneration starts inside one phase and ends in another. So
@@ -30,14 +30,13 @@ static void track_name(const struct trace *trace, struct output *output, pid_t t
 /* The calling thread's, which is named again whenever the thread has been. */
 static pid_t track_own(const struct trace *trace, struct output *output) {
     static __thread uint64_t named_in; /* a trace's origin */
-    static __thread char named[16];
-    char name[sizeof named] = "";
+    static __thread struct task_name named;
+    struct task_name name = task_own_name();
     pid_t track = task_self().id;
-    (void)prctl(PR_GET_NAME, name);
-    if (named_in != trace->origin || strcmp(name, named) != 0) {
+    if (named_in != trace->origin || strcmp(name.text, named.text) != 0) {
         named_in = trace->origin;
-        memcpy(named, name, sizeof named);
-        track_name(trace, output, track, name);
+        named = name;
+        track_name(trace, output, track, name.text);
     }
     return track;
 }
@@ -137,7 +136,7 @@ void trace_open(struct trace *trace, struct collector *collector, const struct o
     output_printf(&output,
                   "[\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,\"args\":{\"name\":",
                   trace->process);
-    output_quoted(&output, program_invocation_short_name, true);
+    output_quoted(&output, host_name(), true);
     output_text(&output, "}}");
     track_name(trace, &output, PAUSE_TRACK, "Pauses");
     output_flush(&output);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -145,6 +146,26 @@ struct task task_self(void) {
     struct task task = {.id = (pid_t)syscall(SYS_gettid)};
     pthread_getcpuclockid(pthread_self(), &task.clock);
     return task;
+}
+
+struct task_name task_own_name(void) {
+    struct task_name name = {""};
+    (void)prctl(PR_GET_NAME, name.text);
+    return name;
+}
+
+struct task_name task_name_of(pid_t id) {
+    struct task_name name = {""};
+    char path[32];
+    char line[sizeof name.text + 1];
+    (void)snprintf(path, sizeof path, "%d/comm", id);
+    file_read("/proc/self/task", path, line, sizeof line);
+    memcpy(name.text, line, size_less(strlen(line), 1)); /* less its newline */
+    return name;
+}
+
+void task_set_own_name(const char *name) {
+    pthread_setname_np(pthread_self(), name);
 }
 
 uint64_t task_cpu_ns(struct task task) {

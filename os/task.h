@@ -33,6 +33,14 @@ static inline void task_restore_cancelling(const int *state) {
     pthread_setcancelstate(*state, NULL);
 }
 
+/* A waiter spins at first: most locks are held for less time than a sleep and a wake-up take.
+ * musl's plain mutex does that. */
+#ifdef PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#define SPINNING_MUTEX PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#else
+#define SPINNING_MUTEX PTHREAD_MUTEX_INITIALIZER
+#endif
+
 /* The calling thread's stack. Gives 0 or an errno value. */
 int task_find_stack(struct range *stack);
 
@@ -54,6 +62,15 @@ struct task {
 };
 
 struct task task_self(void);
+
+struct task_name {
+    char text[16];
+};
+
+/* The calling thread's name, and that of any thread, which is "" if it cannot be read. */
+struct task_name task_own_name(void);
+struct task_name task_name_of(pid_t id);
+void task_set_own_name(const char *name);
 
 /* The CPU time that it has used, or 0 if it has ended. */
 uint64_t task_cpu_ns(struct task task);

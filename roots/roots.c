@@ -46,18 +46,6 @@ void roots_init(struct roots *roots, size_t payload_size) {
     TAILQ_INIT(&roots->roomy);
 }
 
-static void key_keep(void *key) {
-    (void)key;
-}
-
-void roots_destroy(struct roots *roots) {
-    tdestroy(roots->tree, key_keep);
-    for (struct root_range *range = LIST_FIRST(&roots->ranges), *next; range; range = next) {
-        next = LIST_NEXT(range, link);
-        native_free(range);
-    }
-}
-
 /* Ranges that overlap or start together are equal. */
 static int range_compare(const void *left, const void *right) {
     struct range a = ((const struct root_range *)left)->slots;
@@ -66,6 +54,16 @@ static int range_compare(const void *left, const void *right) {
         return a.end <= b.start ? -1 : 0;
     }
     return a.start > b.start && a.start >= b.end;
+}
+
+void roots_destroy(struct roots *roots) {
+    for (struct root_range *range = LIST_FIRST(&roots->ranges), *next; range; range = next) {
+        next = LIST_NEXT(range, link);
+        if (!range->is_block) {
+            tdelete(range, &roots->tree, range_compare);
+        }
+        native_free(range);
+    }
 }
 
 static void scan_move_on(struct roots *roots) {

@@ -41,6 +41,9 @@ void riffle_rooted_free_(riffle_rooted_ *rooted);
 /* Blocks, in the caller, the signals that a thread which runs destructors has no use for. */
 void riffle_block_signals_(const riffle_heap *heap);
 
+/* Names the caller, for debuggers and profilers. */
+void riffle_name_thread_(const char *name);
+
 /* From now on riffle_run_finalizers does not wait. */
 void riffle_end_waiting_(riffle_heap *heap);
 

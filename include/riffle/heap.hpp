@@ -132,7 +132,7 @@ class heap {
     }
 
     void reap() const noexcept {
-        pthread_setname_np(pthread_self(), "riffle-destroy");
+        riffle_name_thread_("riffle-destroy");
         while (!ending_) {
             queued_run(UINT64_MAX);
         }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/native.h"
+#include "os/host.h"
 #include "tests/support/memory.h"
 
 static any_slot root;
@@ -123,7 +124,7 @@ static void a_trace_that_queues_most_objects_stays_in_the_budget(void **state) {
 
 static void the_statistics_account_for_the_resident_memory(void **state) {
     (void)state;
-    native_trim();
+    host_trim_malloc();
     size_t before = resident_peak_reset();
     riffle_heap *heap = heap_rooted("max_heap=8g");
     riffle_store(&root, list_new(3000000));

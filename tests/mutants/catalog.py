@@ -359,7 +359,7 @@ CATALOG = {
     ],
     "host-data": [
         Mutant("keep the roots of a thread that has ended", "api/roots.c",
-               "process_each_heap(heap_drop_roots, &search.found);", "(void)heap_drop_roots;"),
+               "process_each_heap(heap_drop_roots, &storage);", "(void)heap_drop_roots;"),
     ],
     "collector-fork": [
         Mutant("have a fork wait for the whole cycle", "api/fork.c",
