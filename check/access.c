@@ -12,6 +12,17 @@
 
 #define PATIENCE SECOND
 
+static _Noreturn void access_report(const struct access *access, const char *place,
+                                    const char *problem) {
+    struct symbol caller;
+    if (!access->file) { /* most C++ operators cannot be told their line */
+        bool named = symbol_find(access->caller, &caller);
+        report_fatal("%s+%#zx, in %s: %s %s", caller.file, access->caller - caller.bias,
+                     named ? caller.name : "a function", place, problem);
+    }
+    report_fatal("%s:%d: %s %s", access->file, access->line, place, problem);
+}
+
 static _Noreturn void access_fail(const struct access *access, const char *problem) {
     char place[256];
     if (access->holder) {
@@ -23,13 +34,7 @@ static _Noreturn void access_fail(const struct access *access, const char *probl
     } else {
         (void)snprintf(place, sizeof place, "the slot at %#zx", (size_t)access->slot);
     }
-    struct symbol caller;
-    if (!access->file) { /* most C++ operators cannot be told their line */
-        bool named = symbol_find(access->caller, &caller);
-        report_fatal("%s+%#zx, in %s: %s %s", caller.file, access->caller - caller.bias,
-                     named ? caller.name : "a function", place, problem);
-    }
-    report_fatal("%s:%d: %s %s", access->file, access->line, place, problem);
+    access_report(access, place, problem);
 }
 
 static ref_t object_covering(const struct space *space, uintptr_t address) {
@@ -63,7 +68,8 @@ static void holder_check(struct access *access, bool in_heap) {
                         access->holder
                             ? (slot_is_loose(access->kind)
                                    ? "is a member that its class's RIFFLE_FIELDS omits"
-                                   : "is not listed in its RIFFLE_TYPE as a reference of this kind")
+                                   : "is not listed in its RIFFLE_TYPE as a reference of this "
+                                     "kind, or is a weak that RIFFLE_FIELDS omits")
                             : "is in no live object: the pointer to it is stale");
         }
         deadline = size_min(deadline, clock_now() + PATIENCE);
@@ -182,6 +188,19 @@ static void unpin_check(struct collector *collector, ref_t object, const char *f
           "%s:%d: riffle_unpin of %#zx has no riffle_pin to match", file, line, object);
 }
 
+/* What is wrong with a slot that the collector does not know of. */
+static const char *stray_problem(slot_kind_t kind) {
+    if (slot_is_loose(kind)) {
+        return "is a member outside the heap, where the collector cannot see it; use a "
+               "riffle::root there";
+    }
+    return slot_is_weak(kind)
+               ? "is a weak slot in no object, so the collector cannot see it; for a global or "
+                 "malloc memory, use a weak handle or a riffle::weak_root"
+               : "is in no object, root or frame, so the collector cannot see it; for a global or "
+                 "malloc memory, call riffle_root_add first";
+}
+
 void access_check(struct access access, const void *value) {
     struct thread *thread = access.thread = thread_current();
     slot_kind_t kind = access.kind;
@@ -220,13 +239,32 @@ void access_check(struct access access, const void *value) {
         }
         /* A static sentinel may have slots, as long as they never hold an object. */
         if (!is_root && space_holds(access.space, word_address((uintptr_t)value, kind))) {
-            access_fail(&access,
-                        slot_is_loose(kind)
-                            ? "is a member outside the heap, where the collector cannot see it; "
-                              "use a riffle::root there"
-                            : "is in no object, root or frame, so the collector cannot see it; "
-                              "for a global or malloc memory, call riffle_root_add first");
+            access_fail(&access, stray_problem(kind));
         }
     }
     value_check(&access, (ref_t)value, shared);
+}
+
+/* Inside a blocking scope the collector may be reading the thread's record, so it does not look. */
+void access_check_local(struct access access, const void *value) {
+    const struct thread *thread = access.thread = thread_current();
+    if (thread && thread->blocking_depth) {
+        return;
+    }
+    access.space = thread ? thread->space : NULL;
+    if (thread ? space_holds(access.space, (ref_t)value) && !slot_is_the_thread_s(&access)
+               : access.is_in_a_heap((uintptr_t)value)) {
+        access_report(&access, "a riffle::local",
+                      "is not on the stack of an attached thread; use a riffle::member in an "
+                      "object, and a riffle::root anywhere else");
+    }
+}
+
+void access_refuse_destroyed(uintptr_t caller, ref_t object) {
+    char place[256];
+    (void)snprintf(place, sizeof place, "a destructor follows a pointer to a \"%.100s\"",
+                   type_of(header_load(object))->detail->name);
+    access_report(&(struct access){.caller = caller}, place,
+                  "that is destroyed already. Objects that die together are destroyed in any "
+                  "order; use a riffle::weak, which is null by then");
 }

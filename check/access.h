@@ -25,4 +25,10 @@ struct access {
 /* Aborts, with the cause, unless the calling thread may use the slot so and give it `value`. */
 void access_check(struct access access, const void *value);
 
+/* Aborts unless the slot, a riffle::local that is given `value`, is where a scan will find it. */
+void access_check_local(struct access access, const void *value);
+
+/* For the code at `caller`, which is in a destructor and has followed a pointer to `object`. */
+_Noreturn void access_refuse_destroyed(uintptr_t caller, ref_t object);
+
 #endif

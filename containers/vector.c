@@ -2,7 +2,7 @@
 #include "api/heap.h"
 
 #include <errno.h>
-#include <riffle/glue.h>
+#include <riffle/containers.h>
 
 #define MIN_CAPACITY 4
 
@@ -11,7 +11,6 @@ typedef RIFFLE_REF(void) element;
 struct riffle_vector {
     RIFFLE_REF(element) elements; /* NULL until the first is added */
     size_t length;
-    riffle_type *element_type; /* NULL, unless the elements are C++ members */
 };
 static RIFFLE_TYPE(vector_type, riffle_vector, elements);
 
@@ -21,12 +20,10 @@ static size_t vector_capacity(const riffle_vector *vector) {
 }
 
 static bool vector_reallocate(riffle_vector *vector, size_t capacity) {
-    riffle_type *type = vector->element_type;
     capacity = size_max(capacity, MIN_CAPACITY);
-    element *elements = type ? riffle_new_structs(type, capacity) : riffle_new_refs(capacity);
+    element *elements = riffle_new_refs(capacity);
     if (elements) {
-        riffle_copy_slots_(elements, riffle_load(&vector->elements), vector->length,
-                           type ? SLOT_INNER : SLOT_WIDE);
+        riffle_copy_refs(elements, riffle_load(&vector->elements), vector->length);
         riffle_store(&vector->elements, elements);
     }
     return elements != NULL;
@@ -47,11 +44,7 @@ static void vector_cut(riffle_vector *vector, size_t length) {
     size_t before = vector->length;
     size_t capacity = vector_capacity(vector);
     element *cut = riffle_load(&vector->elements) + length;
-    if (vector->element_type) {
-        (void)riffle_clear_structs(vector->element_type, cut, before - length);
-    } else {
-        riffle_fill_refs(cut, NULL, before - length);
-    }
+    riffle_fill_refs(cut, NULL, before - length);
     vector->length = length;
     if (capacity <= 4 * MIN_CAPACITY) {
         return;
@@ -74,14 +67,6 @@ static bool index_is_legal(bool in_range) {
 
 riffle_vector *riffle_vector_new(void) {
     return RIFFLE_NEW(vector_type);
-}
-
-riffle_vector *riffle_vector_of_(riffle_type *element_type) {
-    riffle_vector *vector = riffle_vector_new();
-    if (vector) {
-        vector->element_type = element_type;
-    }
-    return vector;
 }
 
 size_t riffle_vector_length(const riffle_vector *vector) {

@@ -1,7 +1,10 @@
 /* Riffle for C++17, with coroutines under C++20. docs/cpp.md is the manual.
  *
- * A raw pointer or reference to an object lives only in locals and arguments. In an object, use
- * riffle::member and list it in RIFFLE_FIELDS. Anywhere else, use riffle::root. */
+ * On a stack, hold an object in what riffle::make gives: write `auto`. In an object, use
+ * riffle::member and list it in RIFFLE_FIELDS. Anywhere else, use riffle::root.
+ *
+ * A container may be a listed field, a variable on a stack, or an object of its own. Its iterators
+ * live only on a stack. A call that allocates may throw std::bad_alloc. */
 #ifndef RIFFLE_HPP
 #define RIFFLE_HPP
 
@@ -9,11 +12,18 @@
 #error "riffle.hpp needs C++17 or later"
 #endif
 
-#include "riffle/containers.hpp"
 #include "riffle/coroutine.hpp"
+#include "riffle/deque.hpp"
 #include "riffle/heap.hpp"
+#include "riffle/local.hpp"
 #include "riffle/make.hpp"
-#include "riffle/pointers.hpp"
+#include "riffle/map.hpp"
+#include "riffle/member.hpp"
+#include "riffle/root.hpp"
+#include "riffle/sorted_map.hpp"
+#include "riffle/standard.hpp"
+#include "riffle/string.hpp"
+#include "riffle/vector.hpp"
 #include "riffle/waiting.hpp"
 
 #endif

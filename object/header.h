@@ -1,7 +1,7 @@
 /* The header word, which lies just before the address that the user holds.
  *
  *     63      42  41    40     39      38    37  34 33    2 1   0
- *     |  type   |spare|fixed|awaited|pinned| user  |  hash  | tag |    TAG_PLAIN, TAG_STAYS
+ *     |  type   |ended|fixed|awaited|pinned| user  |  hash  | tag |    TAG_PLAIN, TAG_STAYS
  *     |  type   |  word offset of the copy                  | tag |    TAG_FORWARDED
  *
  * An array's length lies before its header, under TAG_LENGTH, so that a walk can tell the two
@@ -35,6 +35,7 @@ enum tag {
 #define HEADER_AWAITED (UINT64_C(1) << 39) /* during marking: the key of a waiting ephemeron */
 #define HEADER_FOLLOWS HEADER_AWAITED /* after a full collection's marking: see fullgc/slide.h */
 #define HEADER_FIXED (UINT64_C(1) << 40)
+#define HEADER_DESTROYED (UINT64_C(1) << 41) /* "ended": its C++ destructor has begun */
 #define HEADER_IMMOVABLE (HEADER_PINNED | HEADER_FIXED)
 #define HEADER_TYPE_MASK (UINT64_MAX << RIFFLE_TYPE_SHIFT_)
 #define HEADER_PAYLOAD_MASK (~HEADER_TYPE_MASK & ~HEADER_TAG_MASK)

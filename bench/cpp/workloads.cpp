@@ -34,7 +34,7 @@ uint64_t tree_count(const node &tree) {
 
 /* What is live at the end is not torn down, as in C. */
 template <class T> void abandon(T &&kept) {
-    static_cast<void>(new std::remove_reference_t<T>[1] { std::forward<T>(kept) });
+    static_cast<void>(::new std::remove_reference_t<T>[1] { std::forward<T>(kept) });
 }
 
 uint64_t trees_thread(const void *argument, unsigned) {

@@ -41,8 +41,9 @@ std::string answer(market *shared, const snapshot *&held, const std::string &lin
     return "error: expected set SYMBOL PRICE, list [PREFIX], hold or follow";
 }
 
-/* `shared` and `held` are raw pointers, and live across every co_await. */
-task session(tcp::socket client, market *shared) {
+/* `shared` and `held` live in the frame, across every co_await. A snapshot leads to no destructor,
+ * so a raw pointer will do for it. */
+task session(tcp::socket client, riffle::local<market> shared) {
     const snapshot *held = nullptr;
     asio::streambuf input(LONGEST_LINE);
     while (co_await completion(
@@ -60,7 +61,7 @@ task session(tcp::socket client, market *shared) {
     }
 }
 
-task clients_accept(tcp::acceptor &door, market *shared) {
+task clients_accept(tcp::acceptor &door, riffle::local<market> shared) {
     for (;;) {
         tcp::socket client(door.get_executor());
         if (co_await completion([&](auto done) { door.async_accept(client, std::move(done)); })) {

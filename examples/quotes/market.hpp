@@ -12,19 +12,20 @@ struct quote {
     RIFFLE_FIELDS(symbol);
 };
 
-/* Never changed once it is published. Snapshots share the quotes that they have in common. */
+/* Never changed once it is published. Snapshots share the text of their symbols. */
 struct snapshot {
     long version = 0;
-    riffle::vector<const quote> quotes; /* by symbol */
+    riffle::value_vector<quote> quotes; /* by symbol */
     RIFFLE_FIELDS(quotes);
 
     auto place_of(std::string_view symbol) const {
         return std::partition_point(quotes.begin(), quotes.end(),
-                                    [&](const quote *one) { return one->symbol < symbol; });
+                                    [&](const quote &one) { return one.symbol < symbol; });
     }
 };
 
-/* A std::string points into itself or to malloc memory, so a page is fixed, and is destroyed. */
+/* A std::string points into itself or to malloc memory, so a page is fixed, and is destroyed.
+ * Whoever holds one in a riffle::local may use its text, even after the cache has dropped it. */
 struct page {
     long version;
     std::string text;
@@ -36,16 +37,15 @@ class market {
 
     /* Gives the version that has the new price. */
     long set(std::string_view symbol, long price) {
-        const quote *fresh = riffle::make<quote>(symbol, price);
         for (;;) {
             const snapshot *old = current_;
-            snapshot *next = riffle::make<snapshot>(*old);
+            auto *next = riffle::make<snapshot>(*old);
             next->version++;
             const auto place = next->place_of(symbol);
-            if (place != next->quotes.end() && (*place)->symbol == symbol) {
-                next->quotes[static_cast<size_t>(place - next->quotes.begin())] = fresh;
+            if (place != next->quotes.end() && place->symbol == symbol) {
+                next->quotes[static_cast<size_t>(place - next->quotes.begin())].price = price;
             } else {
-                next->quotes.insert(place, fresh);
+                next->quotes.insert(place, {symbol, price});
             }
             if (current_.compare_exchange(old, next)) {
                 return next->version;
@@ -54,15 +54,15 @@ class market {
     }
 
     /* The quotes of a snapshot whose symbols begin with `prefix`, on one line. */
-    const page *page_of(const snapshot *from, std::string_view prefix) {
-        const page *cached = pages_.get(prefix);
+    riffle::local<const page> page_of(const snapshot *from, std::string_view prefix) {
+        auto cached = pages_.get(prefix);
         if (cached && cached->version == from->version) {
             return cached;
         }
-        page *made = riffle::make<page>(from->version, "version " + std::to_string(from->version));
+        auto made = riffle::make<page>(from->version, "version " + std::to_string(from->version));
         for (auto at = from->place_of(prefix);
-             at != from->quotes.end() && (*at)->symbol.view().starts_with(prefix); ++at) {
-            made->text += " " + (*at)->symbol.str() + "=" + std::to_string((*at)->price);
+             at != from->quotes.end() && at->symbol.view().starts_with(prefix); ++at) {
+            made->text += " " + at->symbol.str() + "=" + std::to_string(at->price);
         }
         if (cached || pages_.size() < MOST_PAGES) {
             pages_.put(prefix, made);

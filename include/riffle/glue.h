@@ -23,9 +23,26 @@ bool riffle_describe_(riffle_type *type, const riffle_class_ *from, riffle_error
 /* riffle_base for what a member may hold, or else the pointer itself. Usually much quicker. */
 void *riffle_start_(const void *pointer);
 
-/* A vector whose elements are of a type with one loose slot. Of the vector's functions, it takes
- * only those for its length and its slots. */
-riffle_vector *riffle_vector_of_(riffle_type *element);
+/* An object for a class that is aligned to more than 16, and lies at the first such address in it.
+ * `types` has a fixed type for each offset that this may be, and then one with no slots. */
+void *riffle_new_aligned_(riffle_type *types, size_t alignment);
+
+/* A table holds only the starts of objects. These put any other pointer in a box, and take it out.
+ * The first gives NULL if the heap is full. */
+const void *riffle_box_(const void *pointer);
+void *riffle_unbox_(void *stored);
+
+/* The finalizer of every object with a destructor, which is its argument: a void (*)(void *). */
+void riffle_destroy_(void *object, void *destructor);
+
+/* Whether a weak slot leads to an object whose destructor has begun. Only a destructor can find
+ * one that does, in an object that died together with the slot's target. */
+bool riffle_is_destroyed_(const void *slot);
+
+/* For the checking build. These stop at a pointer into a destroyed object, and at a riffle::local
+ * that is not on its thread's stack. */
+void riffle_check_intact_(const void *pointer);
+void riffle_check_local_(const void *place, const void *value, const char *file, int line);
 
 /* A handle, and a distance into its object. Any thread may copy and free one, even after its heap
  * has been destroyed. Making and copying give false if the process is out of memory. */
@@ -34,9 +51,10 @@ typedef struct riffle_rooted_ {
     size_t offset;
     uint64_t heap;
 } riffle_rooted_;
-bool riffle_rooted_new_(riffle_rooted_ *rooted, const void *pointer);
-bool riffle_rooted_again_(riffle_rooted_ *copy);
-void riffle_rooted_free_(riffle_rooted_ *rooted);
+bool riffle_rooted_new_(riffle_rooted_ *rooted, const void *pointer, bool strong);
+bool riffle_rooted_again_(riffle_rooted_ *copy, bool strong);
+void riffle_rooted_free_(riffle_rooted_ *rooted, bool strong);
+bool riffle_rooted_is_alive_(const riffle_rooted_ *rooted);
 
 /* Blocks, in the caller, the signals that a thread which runs destructors has no use for. */
 void riffle_block_signals_(const riffle_heap *heap);

@@ -50,7 +50,7 @@ struct forgetful {
 void each_mistake_is_stopped_at_its_line(void **) {
     expect([] { MISTAKE(riffle::make<forgetful>()->omitted = item_new(1)); },
            "RIFFLE_FIELDS omits");
-    expect([] { MISTAKE(std::make_unique<item>()->next = item_new(1)); }, "use a riffle::root");
+    expect([] { MISTAKE(std::make_shared<item>()->next = item_new(1)); }, "use a riffle::root");
     expect(
         [] {
             MISTAKE(riffle::make<riffle::member<long>>(nullptr)->operator=(

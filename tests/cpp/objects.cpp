@@ -67,7 +67,7 @@ void a_second_base_keeps_its_object_which_is_destroyed_once(void **) {
         for (long i = 0; i < COUNT; i++) {
             desk *one = desks.emplace_back(riffle::make<desk>());
             one->seated = riffle::make<user>(i);
-            one->seen = i % 2 ? one->seated.get() : riffle::make<user>(i);
+            one->seen = i % 2 ? one->seated.get() : riffle::make<user>(i).get();
             writers[i] = riffle::make<user>(i);
         }
     });

@@ -31,7 +31,7 @@ struct mailbox {
 void a_mutex_and_a_condition_variable_wait_in_a_blocking_scope(void **) {
     riffle::heap heap("max_heap=16m,interrupt=off");
     const riffle::attachment here(heap);
-    mailbox *box = riffle::make<mailbox>();
+    const auto box = riffle::make<mailbox>();
     std::thread sender([&heap, theirs = riffle::root(box)] {
         const riffle::attachment there(heap);
         for (long i = 0; i < COUNT; i++) {

@@ -156,7 +156,7 @@ check_cpp() {
         refuses 'struct bad { base *raw; RIFFLE_FIELDS(raw); }' 'A raw pointer lives only in locals'
         refuses 'struct bad { std::vector<base *> all; RIFFLE_FIELDS(all); }' 'use riffle::vector'
         refuses 'struct a : base {}; struct b : base {}; struct bad : a, b {}' 'make that base virtual'
-        refuses 'struct alignas(32) bad {}' 'at most 16'
+        refuses 'struct alignas(512) bad {}' 'at most 256'
     done
     "$cc" --version | grep -q clang && compiler=g++
     for name in objects everyday containers threads coroutines mistakes; do
