@@ -51,6 +51,12 @@ endif()
 if(RIFFLE_SANITIZE)
     target_compile_definitions(riffle_core PRIVATE EXACT_SIZES=1)
 endif()
+# The verifier walks the heap while every thread is stopped. Watching it would take most of
+# ThreadSanitizer's time.
+if(RIFFLE_SANITIZE MATCHES thread)
+    set_source_files_properties(check/verifier.c inspect/census.c
+        PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+endif()
 target_link_libraries(riffle_core PRIVATE riffle_internals)
 set(library_objects $<TARGET_OBJECTS:riffle_core>)
 
