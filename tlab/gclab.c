@@ -15,8 +15,9 @@ void gclab_count(struct gclab *gclab) {
 
 size_t gclab_retire(struct gclab *gclab, struct free_set *set) {
     gclab_count(gclab);
-    ASSERT(!gclab->region || (!gclab->uncounted &&
-                              LOAD(&gclab->region->old_bytes, RELAXED) <= set->space->region_size),
+    /* With no copies it may still name a region of an earlier cycle, which is not its to read. */
+    ASSERT(!gclab->uncounted && (!gclab->copied || LOAD(&gclab->region->old_bytes, RELAXED) <=
+                                                       set->space->region_size),
            "region %zu to count each of its copies once when their buffer retires",
            region_index(set->space, gclab->region));
     labs_retire(&gclab->labs, set);
