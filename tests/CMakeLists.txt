@@ -24,11 +24,18 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC private_names riffle_internals ${RIFFLE_CMOCKA_LIBRARY})
 
+# These start first, so that none is left to run alone at the end.
+set(slow "-(checked|stress|faults|marking|stepping|exhaustion|stragglers|containers|scheme)$")
+string(APPEND slow "|^package-(valgrind|tsan|asan|cpp|debian|debugger|fetched)$")
+
 # ThreadSanitizer sleeps in exit; for its default of a second, the watchdog would rightly warn.
 function(riffle_test name)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
         ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1 die_after_fork=0 atexit_sleep_ms=100 $ENV{TSAN_OPTIONS}")
+    if(name MATCHES "${slow}")
+        set_tests_properties(${name} PROPERTIES COST 100)
+    endif()
 endfunction()
 
 # This program alone keeps libc's malloc. All that follow link tcmalloc.
@@ -120,3 +127,11 @@ add_subdirectory(cpp)
 add_subdirectory(stepping)
 add_subdirectory(readers)
 add_subdirectory(released)
+
+# What the tests named unit-, collector-, host- and released- need.
+add_custom_target(library-tests)
+foreach(folder . stepping released)
+    get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+    list(FILTER targets INCLUDE REGEX "^(unit|collector|host|released)-")
+    add_dependencies(library-tests ${targets})
+endforeach()

@@ -1,14 +1,16 @@
 """Tests the tests: breaks a copy of the collector in one way at a time, and expects a failure.
 
-usage: run.py [COUNT | WORDS]    tries only the first COUNT, or those with WORDS in their names
-                                 or in the names of their tests
-       run.py --patterns         builds nothing, and checks that each mutant still fits the source
+usage: run.py               tries every mutant
+       run.py WORDS         those with WORDS in their names, or in the names of their tests
+       run.py COUNT         that many in a row, from a place that the commit's hash picks
+       run.py --patterns    builds nothing, and checks that each mutant still fits the source
 """
 
 import shutil
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 from catalog import CATALOG, Mutant
@@ -63,6 +65,16 @@ def survives(mutant: Mutant, source: Path, build: Path, test: str) -> bool:
     return output is None
 
 
+def commit_hash() -> int:
+    """Outside a repository, that of the catalog."""
+    if shutil.which("git"):
+        head = subprocess.run(["git", "rev-parse", "--verify", "HEAD"], cwd=ROOT,
+                              capture_output=True, text=True, check=False)
+        if head.returncode == 0:
+            return int(head.stdout, 16)
+    return zlib.crc32(repr(CATALOG).encode())
+
+
 def main() -> int:
     choice = " ".join(sys.argv[1:])
     if not patterns_fit():
@@ -71,7 +83,8 @@ def main() -> int:
         return 0
     trials = [(test, mutant) for test, mutants in CATALOG.items() for mutant in mutants]
     if choice.isdecimal():
-        trials = trials[:int(choice)]
+        first = commit_hash() % len(trials)  # neighbours mostly share a test, which is built once
+        trials = (trials[first:] + trials[:first])[:int(choice)]
     else:
         trials = [(test, mutant) for test, mutant in trials
                   if choice in mutant.name or choice in test]

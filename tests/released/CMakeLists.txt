@@ -37,6 +37,8 @@ foreach(name demo kv scheme)
     if(TARGET riffle-${name})
         riffle_test(released-example-${name}
             ${upgraded}/a7cd2e4/examples.sh ${name} $<TARGET_FILE:riffle-${name}>)
+        add_custom_target(released-example-${name})
+        add_dependencies(released-example-${name} riffle-${name})
     endif()
 endforeach()
 
