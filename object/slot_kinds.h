@@ -49,6 +49,8 @@ typedef uint64_t slot_kind_t;
 #define AS_CONSTANT(arg, name, number, text, entry, traits) name = (number),
 #define AS_BIT(wanted, name, number, text, entry, traits)                                          \
     | (((traits) & (wanted)) ? UINT32_C(1) << (number) : 0)
+#define AS_TEST(wanted, name, number, text, entry, traits)                                         \
+    || (((traits) & (wanted)) != 0 && (((traits)&TRAIT_TAGGED) ? (uint8_t)kind : kind) == name)
 #define AS_TEXT(arg, name, number, text, entry, traits) [name] = (text),
 #define AS_CASE(sought, name, number, text, entry, traits)                                         \
     (entry) != RIFFLE_MAP_NONE && (entry) == (sought) ? (slot_kind_t)name:
@@ -56,43 +58,44 @@ typedef uint64_t slot_kind_t;
 
 enum { SLOT_KINDS(AS_CONSTANT, 0) };
 
-/* A constant, with a bit for the number of each kind that has any of these traits. So a test for a
- * trait reads no memory, and is decided by the compiler wherever the kind is known. */
+/* A constant, with a bit for the number of each kind that has any of these traits. */
 #define KINDS_WITH(traits) (UINT32_C(0) SLOT_KINDS(AS_BIT, traits))
 
-#define SLOT_HAS(kind, traits) ((KINDS_WITH(traits) >> (kind) % SLOT_NUMBERS & 1) != 0)
+/* Whether `kind`, a variable, has any of them. This compiles to one comparison for each kind that
+ * has, or for each range of them, and to nothing where the kind is known. */
+#define KIND_HAS(traits) (false SLOT_KINDS(AS_TEST, traits))
 
 ALWAYS_INLINE bool slot_is_narrow(slot_kind_t kind) {
-    return SLOT_HAS(kind, TRAIT_NARROW);
+    return KIND_HAS(TRAIT_NARROW);
 }
 
 ALWAYS_INLINE bool slot_is_tagged(slot_kind_t kind) {
-    return SLOT_HAS(kind, TRAIT_TAGGED);
+    return KIND_HAS(TRAIT_TAGGED);
 }
 
 ALWAYS_INLINE bool slot_is_inner(slot_kind_t kind) {
-    return SLOT_HAS(kind, TRAIT_INNER);
+    return KIND_HAS(TRAIT_INNER);
 }
 
 ALWAYS_INLINE bool slot_is_loose(slot_kind_t kind) {
-    return SLOT_HAS(kind, TRAIT_LOOSE);
+    return KIND_HAS(TRAIT_LOOSE);
 }
 
 ALWAYS_INLINE bool slot_is_exact(slot_kind_t kind) {
-    return !SLOT_HAS(kind, TRAITS_INEXACT);
+    return !KIND_HAS(TRAITS_INEXACT);
 }
 
 ALWAYS_INLINE bool slot_is_weak(slot_kind_t kind) {
-    return SLOT_HAS(kind, TRAIT_WEAK);
+    return KIND_HAS(TRAIT_WEAK);
 }
 
 ALWAYS_INLINE bool slot_is_soft(slot_kind_t kind) {
-    return SLOT_HAS(kind, TRAIT_SOFT);
+    return KIND_HAS(TRAIT_SOFT);
 }
 
 /* Whether nothing ever keeps its object alive on its account. */
 ALWAYS_INLINE bool slot_is_only_weak(slot_kind_t kind) {
-    return slot_is_weak(kind) && !SLOT_HAS(kind, TRAIT_SOFT | TRAIT_EPHEMERON);
+    return slot_is_weak(kind) && !KIND_HAS(TRAIT_SOFT | TRAIT_EPHEMERON);
 }
 
 /* Whether it keeps its object alive by itself, while memory is not short. */
