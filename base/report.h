@@ -18,11 +18,15 @@ _Noreturn void report_fatal(const char *format, ...) PRINTF_LIKE(1);
 /* Stays on in release builds. The message says what was expected. */
 #define CHECK(condition, ...) (LIKELY(condition) ? (void)0 : report_fatal(__VA_ARGS__))
 
+/* A call and no constant, or static analysis would take what only an assertion reads for unused. */
+#define ASSERTING build_has_assertions()
+ALWAYS_INLINE bool build_has_assertions(void) {
 #ifdef NDEBUG
-#define ASSERTING false
+    return false;
 #else
-#define ASSERTING true
+    return true;
 #endif
+}
 
 /* An invariant that only the debug build checks, though every build compiles it. The message
  * completes the sentence "expected ...". For one about an object, see regions/assertions.h. */
