@@ -76,6 +76,7 @@ static ref_t object_enrol(struct thread *thread, const struct type *type, ref_t 
     const struct type_detail *detail = type->detail;
     if (finalizers_add(&collector_of(thread)->finalizers, thread, object, detail->finalizer,
                        detail->finalizer_argument)) {
+        allocation_count_finalizer(&heap_of(thread)->control, thread);
         return object;
     }
     errno = ENOMEM;

@@ -22,6 +22,7 @@ static const size_t inner_locks[] = {
     offsetof(riffle_heap, observers.profile.lock),
     offsetof(riffle_heap, control.starting),
     offsetof(riffle_heap, control.demands.lock),
+    offsetof(riffle_heap, control.finalizing.lock),
     offsetof(riffle_heap, collector.world.lock),
     offsetof(riffle_heap, collector.world.stacks.lock),
     offsetof(riffle_heap, collector.coroutines.lock),

@@ -16,6 +16,8 @@ struct riffle_heap {
     riffle_out_of_memory_fn *out_of_memory;
     void *out_of_memory_argument;
 
+    struct destroyers *destroyers; /* NULL, or the threads that run C++ destructors */
+
     uint64_t serial;              /* which no other heap of the process has had */
     LIST_ENTRY(riffle_heap) link; /* in the process's list */
 };

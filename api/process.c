@@ -2,6 +2,7 @@
 
 #include "api/fork.h"
 #include "api/roots.h"
+#include "api/visitors.h"
 #include "base/native.h"
 #include "os/sanitizers.h"
 #include "os/signals.h"
@@ -20,6 +21,9 @@ static void fork_prepare(void) {
 
 static void fork_finish(bool child) {
     fork_end(&process_heaps, child);
+    if (child && hook_users) {
+        visitors_forget_others();
+    }
     lock_release(&heaps_lock);
     riffle_blocking_end();
 }
@@ -97,12 +101,16 @@ static int hooks_install(void) {
     int status = attach_key_create();
     if (status == 0 && (status = root_key_create()) != 0) {
         attach_key_delete();
+    } else if (status == 0 && (status = visitors_key_create()) != 0) {
+        root_key_delete();
+        attach_key_delete();
     }
     return status;
 }
 
 static void hooks_remove(void) {
     signals_give_back();
+    visitors_key_delete();
     root_key_delete();
     attach_key_delete();
 }

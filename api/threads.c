@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "api/visitors.h"
 #include "threads/attach.h"
 
 static int heap_attach(riffle_heap *heap, bool precise) {
@@ -11,6 +12,7 @@ static int heap_attach(riffle_heap *heap, bool precise) {
     }
     if (!attach_includes(&heap->collector.world)) {
         trace_attach(&heap->observers.trace);
+        visitors_add_caller();
     }
     return attach_to(&heap->collector.world, precise);
 }

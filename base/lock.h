@@ -12,6 +12,7 @@ enum lock_rank {
     LOCK_STARTING,
     LOCK_DEMANDS,
     LOCK_SEATS,
+    LOCK_FINALIZING,
     LOCK_THREADS,
     LOCK_STACK,
     LOCK_STACK_LIST,

@@ -207,12 +207,13 @@ static void stack_trace(void *argument, struct stack *stack) {
     frames_visit(stack->frames, slot_trace, argument);
 }
 
-static void tally_flush(const struct marker *marker, struct tally *tally) {
+static void tally_flush(struct marker *marker, struct tally *tally) {
     if (tally->bytes) {
         struct region *region = &marker->space->regions[tally->region];
         FETCH_ADD(marker->bitmap == BITMAP_OLD_MARK ? &region->old_marked_bytes
                                                     : &region->marked_bytes,
                   tally->bytes, RELAXED);
+        FETCH_ADD(&marker->marked_bytes, tally->bytes, RELAXED);
         tally->bytes = 0;
     }
 }
@@ -221,6 +222,9 @@ static NEVER_INLINE size_t chunk_trace(struct tracer tracer, uintptr_t start) {
     ref_t object = large_at(tracer.judge.space, start);
     header_t header = header_load(object);
     const struct type *type = type_of(header);
+    if (start == object) {
+        FETCH_ADD(&tracer.marker->marked_bytes, object_size(object, type), RELAXED);
+    }
     if (start == object && (header & HEADER_AWAITED)) {
         ephemerons_trace(tracer, object, header);
     }

@@ -43,7 +43,8 @@ struct marker {
     bool found_weak; /* atomic: the space has a bit for a weak slot */
     bool kept_soft;  /* atomic: a soft slot has been traced like a strong one */
     struct stripes cards;
-    uint64_t gate; /* atomic: open, closing or closed; see satb.h */
+    size_t marked_bytes; /* atomic: of all the objects that it has ever traced */
+    uint64_t gate;       /* atomic: open, closing or closed; see satb.h */
 };
 
 /* The first five members and `bitmap` must be set. */

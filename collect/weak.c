@@ -97,6 +97,7 @@ void weak_process(struct collector *collector) {
     ASSERT(collector->world.barriers.marking == MARKING_OFF && !LOAD(&marker->found_weak, RELAXED),
            "weak slots to be cleared, and a handshake to follow, before anything is revived");
     marker->has_sources = false;
+    uint64_t traced = LOAD(&marker->marked_bytes, RELAXED);
     struct finalizer *dead = finalizers_take_dead(&collector->finalizers, marker->condemned.old,
                                                   handle_is_dead, handle_revive, marker);
     collector_finish_marking(collector);
@@ -106,7 +107,7 @@ void weak_process(struct collector *collector) {
                   !marker_wants(marker, *record->handle) && !work_pool_has_work(&marker->pool),
                   "to have been traced before its finalizer is made ready");
     }
-    finalizers_queue(&collector->finalizers, dead);
+    finalizers_queue(&collector->finalizers, dead, LOAD(&marker->marked_bytes, RELAXED) - traced);
 }
 
 void weak_abandon(struct collector *collector) {

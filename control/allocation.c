@@ -1,5 +1,7 @@
 #include "control/allocation.h"
 
+#include <errno.h>
+
 #include "os/clock.h"
 #include "regions/commit.h"
 
@@ -9,6 +11,10 @@
  * that it cannot starve, it does so only this many times. */
 #define PLENTY_DIVISOR 16
 #define MAX_OVERTAKEN 8
+
+/* An allocation waits for finalizers this many times, which is enough for twice the heap. Other
+ * threads may keep them busy for ever, while it asks for more than can ever be free. */
+#define MAX_DRAINS 16
 
 bool allocation_attempt(struct control *control, struct allocation *allocation) {
     struct thread *thread = allocation->thread;
@@ -101,9 +107,21 @@ static NEVER_INLINE void stall_announce(struct control *control, struct thread *
 
 bool allocation_wait(struct control *control, struct allocation *allocation) {
     uint64_t start = clock_now();
-    bool done = allocation_queue(control, allocation) ||
-                allocation_await_whole(control, allocation) ||
-                allocation_demand(control, allocation);
+    struct finalizing *finalizing = &control->finalizing;
+    size_t much = control->collector->free_set.max_heap / PLENTY_DIVISOR;
+    bool done = false;
+    for (unsigned round = 1, again = true; !done && again; round++) {
+        uint64_t taken = finalizers_taken(&control->collector->finalizers);
+        again = round < MAX_DRAINS;
+        done = allocation_queue(control, allocation) || allocation_await_whole(control, allocation);
+        /* A pause cannot free what waits for a finalizer, and may itself find more of that. */
+        if (!done && !(again && finalizing_drain(finalizing, allocation->size, much))) {
+            done = allocation_demand(control, allocation);
+            again = again && !done &&
+                    (finalizing_drain(finalizing, allocation->size, 0) ||
+                     finalizing_has_progressed(finalizing, taken));
+        }
+    }
     stall_announce(control, allocation->thread, start, allocation->object);
     return done;
 }
@@ -122,6 +140,14 @@ static void outside_sleep(struct control *control, size_t bytes) {
     }
 }
 
+/* With no buffer, its next allocation comes to allocation_charge. */
+static void allocation_detain(struct control *control, struct thread *thread) {
+    thread->overran_outside = true;
+    thread_read_top(thread);
+    labs_retire(&thread->tlab, &control->collector->free_set);
+    thread_publish_tlab(thread);
+}
+
 void allocation_restrain(struct control *control, size_t bytes) {
     struct thread *thread = thread_current();
     if (!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING) {
@@ -129,12 +155,16 @@ void allocation_restrain(struct control *control, size_t bytes) {
             outside_sleep(control, bytes);
         }
     } else if (collector_of(thread) == control->collector) {
-        /* With no buffer, its next allocation comes to allocation_charge. */
-        thread->overran_outside = true;
-        thread_read_top(thread);
-        labs_retire(&thread->tlab, &control->collector->free_set);
-        thread_publish_tlab(thread);
+        allocation_detain(control, thread);
     }
+}
+
+void allocation_look_at_finalizers(struct control *control, struct thread *thread) {
+    int saved_errno = errno;
+    if (finalizing_look(&control->finalizing)) {
+        allocation_detain(control, thread);
+    }
+    errno = saved_errno;
 }
 
 /* Helps until the collection that is due or under way has ended. Does nothing if none can run. */
@@ -156,10 +186,14 @@ void allocation_charge(struct control *control, struct thread *thread, size_t by
     pacer_charge(&control->pacer, thread, bytes);
     bool overran = thread->overran_outside;
     thread->overran_outside = false;
+    uint64_t start = overran ? clock_now() : 0;
+    if (overran && finalizing_wait(&control->finalizing)) {
+        pacer_stalled(&control->pacer, start);
+    }
     if (!allocation_is_pressed(control, overran, bytes)) {
         return;
     }
-    uint64_t start = clock_now();
+    start = clock_now();
     collection_help(control, thread);
     if (allocation_is_pressed(control, overran, bytes)) {
         STORE(&control->pressed, true, RELAXED);

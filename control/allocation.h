@@ -24,4 +24,14 @@ void allocation_charge(struct control *control, struct thread *thread, size_t by
 /* The thread has taken a new span, and allocated `newborn` in it. A safepoint. */
 void allocation_settle_refill(struct control *control, struct thread *thread, ref_t newborn);
 
+/* A running thread has given an object a finalizer. It is no safepoint, but the thread's next
+ * allocation may have to wait (finalizing.h). */
+void allocation_look_at_finalizers(struct control *control, struct thread *thread);
+
+static inline void allocation_count_finalizer(struct control *control, struct thread *thread) {
+    if (UNLIKELY(finalizing_countdown-- == 0)) {
+        allocation_look_at_finalizers(control, thread);
+    }
+}
+
 #endif

@@ -129,6 +129,7 @@ static void collection_conclude(struct control *control, struct cycle_result res
     while (trims && uncommit_any(&collector->free_set)) {
     }
     collector->collection++;
+    finalizing_end(&control->finalizing, collector->young);
     pacer_end(&control->pacer, collector->young,
               order.cause == CAUSE_COLLECT || order.cause == CAUSE_TRIM);
     footprint_collected(&control->footprint,
@@ -148,6 +149,7 @@ void control_collect(struct control *control, struct order order) {
     control->order = order;
     stragglers_recall(&collector->world, order.full || order.quiet);
     trigger_announce(control, order.cause);
+    finalizing_begin(&control->finalizing);
     pacer_begin(&control->pacer, order.young, order.uses_old_marking);
     if (order.full || order.stopped) {
         world_stop(&collector->world);
@@ -279,6 +281,7 @@ bool control_init(struct control *control, struct collector *collector,
     demands_init(&control->demands);
     seats_init(&control->seats, collector->gang.guests);
     pacer_init(&control->pacer, collector, options, &control->wake);
+    finalizing_init(&control->finalizing, &control->pacer);
     footprint_init(&control->footprint, &collector->free_set, options);
     return cycles_init(collector) && full_init(&control->full, collector);
 }
@@ -350,6 +353,7 @@ void control_forget_threads(struct control *control) {
     control->demands.list = NULL;
     demands_set_forking(&control->demands, false);
     seats_init(&control->seats, control->collector->gang.guests);
+    finalizing_forget_threads(&control->finalizing);
     gang_forget_threads(&control->collector->gang);
 }
 

@@ -4,6 +4,7 @@
 
 #include "control/demands.h"
 #include "control/dwell.h"
+#include "control/finalizing.h"
 #include "control/footprint.h"
 #include "control/pacer.h"
 #include "control/seats.h"
@@ -25,6 +26,7 @@ struct control {
     struct full full;
     struct demands demands;
     struct pacer pacer;
+    struct finalizing finalizing;
     struct seats seats;
     struct dwell dwell;
     struct footprint footprint;

@@ -22,10 +22,11 @@ enum outside_level outside_level(const struct outside *outside) {
     size_t allowance =
         size_max(size_max(baseline / 2, LOAD(&outside->live, RELAXED)), MIN_ALLOWANCE);
     size_t beyond = size_less(outside_bytes(outside), baseline);
-    if (beyond > allowance) {
+    enum outside_level unreported = LOAD(&outside->unreported, RELAXED);
+    if (beyond > allowance || unreported == OUTSIDE_OVERRUN) {
         return OUTSIDE_OVERRUN;
     }
-    return beyond > allowance / 2 ? OUTSIDE_DUE : OUTSIDE_CALM;
+    return beyond > allowance / 2 ? OUTSIDE_DUE : unreported;
 }
 
 size_t outside_growth(const struct outside *outside) {

@@ -17,6 +17,8 @@ struct outside {
     size_t unjudged; /* the growth while it ran, which it could not tell to be needed or not */
     size_t low;      /* the least that `bytes` has been since: finalizers run after it */
     size_t live;     /* in the heap */
+
+    unsigned unreported; /* an enum outside_level, for memory that nobody reports (owned.h) */
 };
 
 enum outside_level { OUTSIDE_CALM, OUTSIDE_DUE, OUTSIDE_OVERRUN };
@@ -24,6 +26,10 @@ enum outside_level { OUTSIDE_CALM, OUTSIDE_DUE, OUTSIDE_OVERRUN };
 /* Any thread. */
 void outside_add(struct outside *outside, ptrdiff_t bytes);
 enum outside_level outside_level(const struct outside *outside);
+
+static inline void outside_set_unreported(struct outside *outside, enum outside_level level) {
+    STORE(&outside->unreported, level, RELAXED);
+}
 
 /* How far it has risen from its lowest since the last whole-heap collection. */
 size_t outside_growth(const struct outside *outside);

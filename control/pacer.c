@@ -247,6 +247,16 @@ bool pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes) {
     return level == OUTSIDE_OVERRUN;
 }
 
+bool pacer_raise_outside(struct pacer *pacer, enum outside_level level) {
+    if (level != OUTSIDE_CALM) {
+        outside_set_unreported(&pacer->outside, level);
+        if (!pacer_is_idle(pacer)) {
+            pacer_start_cycle(pacer);
+        }
+    }
+    return level == OUTSIDE_OVERRUN;
+}
+
 /* An object with a finalizer needs two collections, and the program must run the finalizer between
  * them. If the first came only when an allocation had failed, it might free nothing. So it comes
  * while there is room for the next allocation. Cycles normally come far sooner than that; where

@@ -82,6 +82,9 @@ void pacer_set_soft_max(struct pacer *pacer, size_t bytes);
 /* Gives whether this has taken outside memory so far that the caller should be held back. */
 bool pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes);
 
+/* The same for outside memory that nobody reports, and that has come to `level`. */
+bool pacer_raise_outside(struct pacer *pacer, enum outside_level level);
+
 /* After a thread has taken `bytes`: the room below which it must wait for a collection. */
 size_t pacer_least_room(struct pacer *pacer, size_t bytes);
 

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -205,4 +206,18 @@ static size_t group_memory_in_use(const char *group) {
 size_t machine_memory_in_use(const struct machine *machine) {
     size_t used = group_memory_in_use(machine->group);
     return used ? used : file_number("/proc/self", "status", "RssAnon:") * KB;
+}
+
+/* statm is far quicker to make than status. Its second figure includes its third, the shared pages.
+ */
+size_t machine_resident_bytes(void) {
+    char text[128];
+    file_read("/proc/self", "statm", text, sizeof text);
+    char *figure = strchr(text, ' ');
+    if (!figure) {
+        struct rusage usage;
+        return getrusage(RUSAGE_SELF, &usage) == 0 ? (size_t)usage.ru_maxrss * KB : 0;
+    }
+    size_t resident = strtoul(figure, &figure, 10);
+    return size_less(resident, strtoul(figure, NULL, 10)) * (size_t)getpagesize();
 }

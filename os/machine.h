@@ -21,4 +21,8 @@ void machine_apply_cgroups(struct machine *machine, const char *root);
  * does not say. There must be a group. It reads files, and gives 0 if it cannot. */
 size_t machine_memory_in_use(const struct machine *machine);
 
+/* The process's resident memory, without mapped files. Where there is no /proc, the most that it
+ * has had. */
+size_t machine_resident_bytes(void);
+
 #endif

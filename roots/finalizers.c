@@ -60,6 +60,7 @@ void finalizers_hand_in(struct finalizers *finalizers, struct thread *thread) {
 }
 
 struct finalizer *finalizers_take(struct finalizers *finalizers) {
+    STORE(&finalizers->taken_count, finalizers->taken_count + (finalizers->ready != NULL), RELAXED);
     return list_pop(&finalizers->ready);
 }
 
@@ -69,6 +70,8 @@ void finalizers_visit_ready(struct finalizers *finalizers, bool old_too, handle_
         finalizers->removals_seen = LOAD(&finalizers->removals, RELAXED);
     }
     lock_acquire(&finalizers->lock);
+    STORE(&finalizers->kept_bytes, finalizers_ready_count(finalizers) * finalizers->bytes_each,
+          RELAXED);
     size_t count = old_too ? SIZE_MAX : finalizers->newly_ready;
     for (struct finalizer *record = finalizers->ready; record && count--; record = record->next) {
         visit(argument, record->handle);
@@ -187,9 +190,17 @@ struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_t
     return dead;
 }
 
-void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead) {
+void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead, size_t revived_bytes) {
     if (dead) {
         lock_acquire(&finalizers->lock);
+        size_t waiting = finalizers_ready_count(finalizers);
+        STORE(&finalizers->bytes_each,
+              (waiting * finalizers->bytes_each + revived_bytes) /
+                  (waiting + finalizers->newly_ready),
+              RELAXED);
+        STORE(&finalizers->kept_bytes, finalizers->kept_bytes + revived_bytes, RELAXED);
+        STORE(&finalizers->queued_count, finalizers->queued_count + finalizers->newly_ready,
+              RELAXED);
         finalizers->last_dead->next = finalizers->ready;
         finalizers->ready = dead;
         lock_release(&finalizers->lock);

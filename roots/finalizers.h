@@ -32,7 +32,13 @@ struct finalizers {
     struct roots *handles;
     uint64_t removals; /* atomic */
 
-    bool no_waiting, all_due; /* atomic: the heap is about to be destroyed */
+    bool all_due; /* atomic: the heap is about to be destroyed */
+
+    /* Atomic. The first two change under the lock. */
+    uint64_t queued_count,
+        taken_count;   /* how many have become ready so far, and have left the queue */
+    size_t bytes_each; /* what a ready one keeps alive, on average */
+    size_t kept_bytes; /* what the last collection kept for the ready ones */
 
     /* The collector's. */
     struct finalizer *young, *old;
@@ -71,8 +77,23 @@ struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_t
                                        bool (*is_dead)(void *argument, slot_t *handle),
                                        handle_visitor *keep, void *argument);
 
-/* Makes ready what finalizers_take_dead gave. */
-void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead);
+/* Makes ready what finalizers_take_dead gave, for which `revived_bytes` of objects were kept. */
+void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead, size_t revived_bytes);
+
+/* These three are for any thread. */
+static inline uint64_t finalizers_taken(const struct finalizers *finalizers) {
+    return LOAD(&finalizers->taken_count, RELAXED);
+}
+
+static inline size_t finalizers_ready_count(const struct finalizers *finalizers) {
+    uint64_t taken = finalizers_taken(finalizers);
+    return size_less(LOAD(&finalizers->queued_count, RELAXED), taken);
+}
+
+/* With the finalizer's own record. */
+static inline size_t finalizers_bytes_each(const struct finalizers *finalizers) {
+    return LOAD(&finalizers->bytes_each, RELAXED) + sizeof(struct finalizer) + WORD;
+}
 
 /* Once a collection has given its survivors their live bits. */
 void finalizers_age(struct finalizers *finalizers, const struct space *space);

@@ -56,17 +56,13 @@ bool riffle_rooted_again_(riffle_rooted_ *copy, bool strong);
 void riffle_rooted_free_(riffle_rooted_ *rooted, bool strong);
 bool riffle_rooted_is_alive_(const riffle_rooted_ *rooted);
 
-/* Blocks, in the caller, the signals that a thread which runs destructors has no use for. */
-void riffle_block_signals_(const riffle_heap *heap);
+/* Makes a new heap a riffle::heap's, and starts the threads that run its destructors. Gives 0 or an
+ * errno value. */
+int riffle_heap_begin_(riffle_heap *heap, bool has_threads, bool parallel);
 
-/* Names the caller, for debuggers and profilers. */
-void riffle_name_thread_(const char *name);
-
-/* From now on riffle_run_finalizers does not wait. */
-void riffle_end_waiting_(riffle_heap *heap);
-
-/* Queues the finalizers of live objects too. No thread may be attached. */
-void riffle_queue_all_(riffle_heap *heap);
+/* Ends those threads, destroys every object that is left, and then the heap. In `exit`, while other
+ * threads that have used a heap are still running, it only ends those threads. */
+void riffle_heap_end_(riffle_heap *heap);
 
 /* What lies just before the frame of a coroutine. The first three are riffle.hpp's to use. */
 typedef struct __attribute__((aligned(16))) riffle_coroutine_ {

@@ -43,49 +43,38 @@ class blocking {
     blocking &operator=(const blocking &) = delete;
 };
 
-/* Who runs the destructors of dead objects: a thread of the heap's, or heap::run_destructors. */
-enum class destructors { own_thread, manual };
+/* Who runs the destructors of dead objects: one thread of the heap's, heap::run_destructors, or
+ * several threads of the heap's at once. */
+enum class destructors { own_thread, manual, parallel };
 
 class heap {
   public:
     /* `options` are those of riffle_heap_create. Throws riffle::error. */
     explicit heap(const char *options = nullptr, destructors who = destructors::own_thread) {
         riffle_error why{};
-        heap_.reset(riffle_heap_create(options, &why));
+        heap_ = riffle_heap_create(options, &why);
         if (!heap_) {
             throw error(why.message);
         }
-        if (who == destructors::own_thread) {
-            const signal_shield shield(get());
-            reaper_ = std::make_unique<std::thread>(&heap::reap, this);
+        if (int status = riffle_heap_begin_(heap_, who != destructors::manual,
+                                            who == destructors::parallel)) {
+            riffle_heap_end_(heap_);
+            throw error("cannot start a thread for destructors: " +
+                        std::generic_category().message(status));
         }
     }
     explicit heap(const std::string &options, destructors who = destructors::own_thread)
         : heap(options.c_str(), who) {}
 
-    /* Destroys every object that is left, live or not. Other threads must have detached. */
-    ~heap() {
-        ending_ = true;
-        riffle_end_waiting_(get());
-        if (reaper_ && getpid() == process_) {
-            const blocking scope;
-            reaper_->join();
-        } else {
-            static_cast<void>(
-                reaper_.release()); /* in the child of a fork there is no such thread */
-        }
-        while (riffle_current_heap() == get()) {
-            riffle_detach();
-        }
-        do {
-            riffle_queue_all_(get());
-        } while (queued_run() > 0);
-    }
+    /* Destroys every object that is left, live or not. Other threads must have detached. But if
+     * `exit` calls this while another thread that has used a heap is running, it destroys nothing,
+     * and that thread may go on. */
+    ~heap() { riffle_heap_end_(heap_); }
     heap(const heap &) = delete;
     heap &operator=(const heap &) = delete;
 
     /* For the functions of riffle.h. */
-    riffle_heap *get() const noexcept { return heap_.get(); }
+    riffle_heap *get() const noexcept { return heap_; }
     operator riffle_heap *() const noexcept { return get(); }
 
     /* As riffle_collect. The destructors of what died may still be waiting to run. */
@@ -102,46 +91,7 @@ class heap {
     }
 
   private:
-    struct closer {
-        void operator()(riffle_heap *closed) const noexcept { riffle_heap_destroy(closed); }
-    };
-
-    /* A new thread inherits this mask, and so takes no signal that the host waits for elsewhere. */
-    class signal_shield {
-      public:
-        explicit signal_shield(const riffle_heap *of) noexcept {
-            pthread_sigmask(SIG_BLOCK, nullptr, &before_);
-            riffle_block_signals_(of);
-        }
-        ~signal_shield() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-        signal_shield(const signal_shield &) = delete;
-        signal_shield &operator=(const signal_shield &) = delete;
-
-      private:
-        sigset_t before_{};
-    };
-
-    size_t queued_run(uint64_t wait_ns = 0) const noexcept {
-        if (riffle_attach(get()) != 0) {
-            std::this_thread::yield(); /* the process is out of memory */
-            return 0;
-        }
-        size_t count = riffle_run_finalizers(wait_ns);
-        riffle_detach();
-        return count;
-    }
-
-    void reap() const noexcept {
-        riffle_name_thread_("riffle-destroy");
-        while (!ending_) {
-            queued_run(UINT64_MAX);
-        }
-    }
-
-    std::unique_ptr<riffle_heap, closer> heap_;
-    std::atomic<bool> ending_{false};
-    pid_t process_ = getpid();
-    std::unique_ptr<std::thread> reaper_;
+    riffle_heap *heap_;
 };
 
 namespace detail {

@@ -16,3 +16,17 @@ foreach(name objects everyday containers threads coroutines mistakes)
     endif()
 endforeach()
 set_target_properties(cpp-coroutines PROPERTIES CXX_STANDARD 20)
+
+# This one counts the collections that the defaults start, so it has no other variants. It is run on
+# libc's malloc too, which gives memory back where tcmalloc keeps it.
+add_library(cpp_destructors OBJECT destructors.cpp)
+set_target_properties(cpp_destructors PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
+target_compile_options(cpp_destructors PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion)
+target_link_libraries(cpp_destructors PRIVATE riffle::riffle)
+foreach(name cpp-destructors cpp-destructors-libc)
+    add_executable(${name} $<TARGET_OBJECTS:cpp_destructors>)
+    riffle_test(${name} ${name})
+endforeach()
+target_link_libraries(cpp-destructors PRIVATE riffle::riffle ${RIFFLE_CMOCKA_LIBRARY})
+set_target_properties(cpp-destructors-libc PROPERTIES
+    LINK_LIBRARIES "riffle::riffle;${RIFFLE_CMOCKA_LIBRARY}")
