@@ -1,5 +1,7 @@
 #include "collect/judge.h"
 
+#include "regions/starts.h"
+
 enum verdict judge_large(const struct space *space, enum bitmap bitmap, struct condemned condemned,
                          ref_t ref, bool mark) {
     struct large_page *page = large_page_of(space, ref);
@@ -13,10 +15,17 @@ enum verdict judge_large(const struct space *space, enum bitmap bitmap, struct c
 ref_t judge_locate(const struct space *space, struct condemned condemned, uintptr_t word,
                    slot_kind_t kind) {
     ref_t address = word_address(word, kind);
-    if (space_is_movable(space, address) &&
-        !condemned_include_live(condemned, region_of(space, address)) &&
-        !(region_epoch(space, region_of(space, address)) & condemned.epochs)) {
-        return 0;
+    if (space_is_movable(space, address)) {
+        const struct region *region = region_of(space, address);
+        bool young = region_epoch(space, region) & condemned.epochs;
+        if (!young && !condemned_include_live(condemned, region)) {
+            return 0;
+        }
+        /* Nearly every word leads to an object's start. */
+        if (address % WORD == 0 && (bitmap_test(space, BITMAP_LIVE, address) ||
+                                    (young && starts_include(space, address)))) {
+            return address;
+        }
     }
     ref_t object = locate_inexact(space, word, kind, condemned_records(condemned));
     return object || condemned.epochs != EPOCH_ANY

@@ -4,6 +4,7 @@
 #include "regions/assertions.h"
 #include "regions/cards.h"
 #include "regions/slot_queue.h"
+#include "regions/starts.h"
 #include "threads/frames.h"
 
 /* The bytes that one step traces. More makes an assist or a degeneration wait longer. */
@@ -401,6 +402,7 @@ bool marker_review_ephemerons(struct marker *marker) {
 void marker_open(struct marker *marker, struct condemned condemned, bool clears_soft) {
     ASSERT(marker->world->barriers.marking == MARKING_OFF && !work_pool_has_work(&marker->pool),
            "marking to open with the store barrier off, and with no work left from the last");
+    starts_forget(marker->space);
     marker->condemned = condemned;
     marker->clears_soft = clears_soft;
     STORE(&marker->gate, 0, RELAXED);

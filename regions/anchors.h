@@ -18,6 +18,19 @@ static inline uintptr_t anchor_in(const struct space *space, uintptr_t cell) {
     return anchor ? cell + (anchor - 1U) * WORD : 0;
 }
 
+/* The last anchor in a region that is not above `address`, or 0. */
+static inline uintptr_t anchor_before(const struct space *space, struct range region,
+                                      uintptr_t address) {
+    for (uintptr_t cell = align_down(address, ANCHOR_SIZE); cell >= region.start;
+         cell -= ANCHOR_SIZE) {
+        uintptr_t anchor = anchor_in(space, cell);
+        if (anchor && anchor <= address) {
+            return anchor;
+        }
+    }
+    return 0;
+}
+
 /* `address` is zeroed already. A buffer's start replaces an earlier buffer's last anchor, which
  * was only a shortcut; nothing replaces a start. */
 static inline void anchor_drop(const struct space *space, uintptr_t address, bool buffer_start) {

@@ -31,13 +31,9 @@ static ref_t locate_in_bitmap(const struct space *space, enum bitmap bitmap, str
 /* The caller has prefetched the `fetched` bytes that end at `address`. */
 static ref_t locate_in_buffers(const struct space *space, struct range region, uintptr_t address,
                                size_t fetched) {
-    uintptr_t top = 0;
-    for (uintptr_t cell = align_down(address, ANCHOR_SIZE); !top || top > address;
-         cell -= ANCHOR_SIZE) {
-        if (cell < region.start) {
-            return 0;
-        }
-        top = anchor_in(space, cell);
+    uintptr_t top = anchor_before(space, region, address);
+    if (!top) {
+        return 0;
     }
     /* Each header leads to the next, so their misses would not overlap by themselves. */
     for (uintptr_t line = size_max(top, address - 2 * TILE_SIZE); line <= address - fetched;

@@ -10,7 +10,7 @@
 
 /* An entry's low bits say how its slot holds a reference. `visit` gets the strong kind that holds
  * one in that way, whatever kind was put in. */
-enum { QUEUED_NARROW = 1, QUEUED_LOOSE = 2 };
+enum { QUEUED_NARROW = 1, QUEUED_LOOSE = 2, QUEUED_INNER = 3 };
 
 struct slot_queue {
     size_t in, out; /* equal if it is empty */
@@ -20,17 +20,20 @@ struct slot_queue {
 ALWAYS_INLINE void slot_queue_take(struct slot_queue *queue, slot_visitor *visit, void *argument) {
     uintptr_t oldest = queue->entries[queue->out++ % SLOT_QUEUE_LENGTH];
     if (UNLIKELY(oldest % NARROW_SIZE)) {
-        visit(argument, (void *)align_down(oldest, NARROW_SIZE),
-              oldest & QUEUED_NARROW ? SLOT_NARROW : SLOT_LOOSE);
+        uintptr_t way = oldest % NARROW_SIZE;
+        visit(argument, (void *)(oldest - way),
+              way == QUEUED_NARROW  ? SLOT_NARROW
+              : way == QUEUED_LOOSE ? SLOT_LOOSE
+                                    : SLOT_INNER);
     } else {
         visit(argument, (void *)oldest, SLOT_WIDE);
     }
 }
 
-/* `visit` will read `wanted`. An inexact slot is visited at once, unless it is loose. */
+/* `visit` will read `wanted`. An inexact slot is visited at once, unless it is loose or inner. */
 ALWAYS_INLINE void slot_queue_put(struct slot_queue *queue, void *slot, slot_kind_t kind,
                                   const void *wanted, slot_visitor *visit, void *argument) {
-    if (!slot_is_exact(kind) && !slot_is_loose(kind)) {
+    if (!slot_is_exact(kind) && !slot_is_loose(kind) && kind != SLOT_INNER) {
         visit(argument, slot, kind);
         return;
     }
@@ -38,9 +41,9 @@ ALWAYS_INLINE void slot_queue_put(struct slot_queue *queue, void *slot, slot_kin
     if (queue->in - queue->out == SLOT_QUEUE_LENGTH) {
         slot_queue_take(queue, visit, argument);
     }
-    queue->entries[queue->in++ % SLOT_QUEUE_LENGTH] = (uintptr_t)slot |
-                                                      (slot_is_narrow(kind) ? QUEUED_NARROW : 0U) |
-                                                      (slot_is_loose(kind) ? QUEUED_LOOSE : 0U);
+    queue->entries[queue->in++ % SLOT_QUEUE_LENGTH] =
+        (uintptr_t)slot | (slot_is_narrow(kind) ? QUEUED_NARROW : 0U) |
+        (slot_is_loose(kind) ? QUEUED_LOOSE : 0U) | (kind == SLOT_INNER ? QUEUED_INNER : 0U);
 }
 
 ALWAYS_INLINE void slot_queue_drain(struct slot_queue *queue, slot_visitor *visit, void *argument) {

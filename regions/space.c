@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "os/pages.h"
 #include "os/sanitizers.h"
+#include "regions/starts.h"
 
 /* First fit over sizes that differ a hundredfold wastes well under this. */
 #define LARGE_RANGE_FACTOR 3
@@ -41,6 +42,7 @@ static size_t tables_lay_out(struct space *space) {
         space->overflow_summaries[i] =
             table_carve(tables, &end, overflow_summary_size(space->size / WORD));
     }
+    space->starts = table_carve(tables, &end, sizeof *space->starts);
     space->small_pages = table_carve(tables, &end, bits_bytes(space->size / HUGE_PAGE));
     space->bitmaps =
         table_carve(tables, &end, space->movable_size / TILE_SIZE * sizeof(struct bitmap_words));
