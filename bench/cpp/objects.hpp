@@ -1,5 +1,6 @@
 /* Objects as each manager's users write them in C++. A field is a `field<T>`, a local is a
- * `local<T>`, and a class derives from `object` and lists its fields in FIELDS. */
+ * `local<T>`, or a `guarded<T>` if it may lead to a destructor. A class derives from `object` and
+ * lists its fields in FIELDS. */
 #ifndef BENCH_OBJECTS_HPP
 #define BENCH_OBJECTS_HPP
 
@@ -15,6 +16,7 @@
 struct object {};
 template <class T> using field = riffle::member<T>;
 template <class T> using local = T *;
+template <class T> using guarded = riffle::local<T>;
 template <class T> using sequence = riffle::vector<T>;
 using riffle::make;
 using text = riffle::string;
@@ -47,6 +49,7 @@ template <class T, class... Arguments> T *make(Arguments &&...arguments) {
 struct object {};
 template <class T> using field = std::shared_ptr<T>;
 template <class T> using local = std::shared_ptr<T>;
+template <class T> using guarded = std::shared_ptr<T>;
 template <class T> using sequence = std::vector<std::shared_ptr<T>>;
 using text = std::string;
 template <class T, class... Arguments> local<T> make(Arguments &&...arguments) {
@@ -55,6 +58,11 @@ template <class T, class... Arguments> local<T> make(Arguments &&...arguments) {
 
 #endif
 #endif
+
+/* What is live at the end is not torn down, as in C. */
+template <class T> void abandon(T &&kept) {
+    static_cast<void>(::new std::remove_reference_t<T>[1] { std::forward<T>(kept) });
+}
 
 extern "C" {
 #include "harness/random.h"

@@ -32,11 +32,6 @@ uint64_t tree_count(const node &tree) {
     return 1 + tree_count(*tree.left) + tree_count(*tree.right);
 }
 
-/* What is live at the end is not torn down, as in C. */
-template <class T> void abandon(T &&kept) {
-    static_cast<void>(::new std::remove_reference_t<T>[1] { std::forward<T>(kept) });
-}
-
 uint64_t trees_thread(const void *argument, unsigned) {
     const auto *config = static_cast<const struct config *>(argument);
     local<node> kept = tree_build(std::ilogb(config_objects(config, 1 << 21)));
@@ -113,4 +108,9 @@ const workload cache = {"cache", 1024, MAX_THREADS, on_threads<cache_thread>};
 } // namespace
 /* NOLINTEND(performance-move-const-arg, *NewDeleteLeaks) */
 
+#ifdef BENCH_BOEHM
 const workload *const workloads[] = {&trees, &cache, nullptr};
+#else
+extern const workload documents;
+const workload *const workloads[] = {&trees, &cache, &documents, nullptr};
+#endif

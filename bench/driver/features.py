@@ -59,7 +59,12 @@ def comparisons() -> list[Comparison]:
                 Comparison(f"C++ {workload} against gc_cpp", own, (("cpp-boehm", workload),), 1,
                            threads),
             ]
-    return listed
+    on_malloc = tuple((f"cpp-{name}", "documents") for name in MALLOCS)
+    return listed + [
+        Comparison("C++ documents against shared_ptr", ("cpp-riffle", "documents"), on_malloc,
+                   limit, threads, figure)
+        for threads in (1, 2) for figure, limit in (("cpu_s", 1.3), ("peak_rss_mb", 2))
+    ]
 
 
 def run(build: Path, program: Program, threads: int) -> dict[str, float]:
