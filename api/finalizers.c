@@ -48,10 +48,12 @@ static NEVER_INLINE bool finalizer_run(struct thread *thread) {
     lock_acquire(&finalizers->lock);
     struct finalizer *entry = finalizers_take(finalizers);
     struct finalizer finalizer = entry ? *entry : (struct finalizer){0};
-    void *object = entry ? riffle_load_(finalizer.handle, SLOT_WIDE) : NULL;
+    void *object = NULL;
     if (entry) {
-        barrier_before_drop(finalizer.handle);
-        collector_free_handle(thread, ROOTS_FINALIZABLE, finalizer.handle);
+        slot_t *handle = finalizer_handle(entry);
+        object = riffle_load_(handle, SLOT_WIDE);
+        barrier_before_drop(handle);
+        collector_free_handle(thread, ROOTS_FINALIZABLE, handle);
     }
     lock_release(&finalizers->lock);
     if (!entry) {

@@ -77,7 +77,6 @@ void fork_begin(const struct heap_list *heaps) {
 static void heap_forget_other_threads(riffle_heap *heap) {
     struct collector *collector = &heap->collector;
     bool marking = collector->world.barriers.marking != MARKING_OFF;
-    collector_adopt_finalizers(collector);
     world_forget_other_threads(&collector->world);
     roots_forget_other_threads(&collector->roots[ROOTS_STRONG], marking ? marker_revive_slot : NULL,
                                &collector->marker);

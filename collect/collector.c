@@ -7,16 +7,8 @@
 static void thread_hand_in(struct thread *thread) {
     struct collector *collector = collector_of(thread);
     satb_flush(&collector->marker, thread);
-    finalizers_hand_in(&collector->finalizers, thread);
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_end_lease(&collector->roots[set], &thread->leases[set]);
-    }
-}
-
-void collector_adopt_finalizers(struct collector *collector) {
-    struct thread *thread = NULL;
-    LIST_FOREACH (thread, &collector->world.threads, link) {
-        finalizers_hand_in(&collector->finalizers, thread);
     }
 }
 
@@ -207,7 +199,6 @@ void collector_age_roots(struct collector *collector) {
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_age(&collector->roots[set], &collector->space, &collector->listeners);
     }
-    finalizers_age(&collector->finalizers, &collector->space);
 }
 
 size_t collector_root_bytes(const struct collector *collector) {

@@ -74,9 +74,6 @@ static inline void collector_free_handle(struct thread *thread, enum root_set se
     roots_free_leased_handle(&collector_of(thread)->roots[set], &thread->leases[set], handle);
 }
 
-/* In the child of a fork: hands in the finalizers of the threads that are gone. */
-void collector_adopt_finalizers(struct collector *collector);
-
 /* A notice about the collection under way, made now. */
 struct notice collector_notice(const struct collector *collector, enum notice_kind kind);
 

@@ -1,5 +1,7 @@
 #include "collect/weak.h"
 
+#include "os/clock.h"
+
 #include "regions/assertions.h"
 
 bool weak_is_needed(struct collector *collector) {
@@ -70,8 +72,11 @@ static bool handles_step(void *argument, unsigned worker) {
     return roots_scan_next(&collector->roots[ROOTS_WEAK], slot_clear, &collector->marker);
 }
 
-static bool handle_is_dead(void *marker, slot_t *handle) {
-    return marker_read_if_unmarked(marker, handle) != 0;
+/* Only a full collection may find a handle that has to be rewritten first. */
+static bool handle_is_dead(void *argument, slot_t *handle) {
+    const struct marker *marker = argument;
+    return marker->condemned.epochs == EPOCH_ANY ? marker_read_if_unmarked(marker, handle) != 0
+                                                 : marker_wants(marker, LOAD(handle, RELAXED));
 }
 
 static void handle_revive(void *marker, slot_t *handle) {
@@ -97,17 +102,21 @@ void weak_process(struct collector *collector) {
     ASSERT(collector->world.barriers.marking == MARKING_OFF && !LOAD(&marker->found_weak, RELAXED),
            "weak slots to be cleared, and a handshake to follow, before anything is revived");
     marker->has_sources = false;
+    uint64_t start = clock_now();
     uint64_t traced = LOAD(&marker->marked_bytes, RELAXED);
-    struct finalizer *dead = finalizers_take_dead(&collector->finalizers, marker->condemned.old,
-                                                  handle_is_dead, handle_revive, marker);
+    struct finalizer *dead =
+        finalizers_take_dead(&collector->finalizers, marker->space, marker->condemned.old,
+                             handle_is_dead, handle_revive, marker);
     collector_finish_marking(collector);
     discovered_clear(collector); /* the weak slots of what was revived */
     for (const struct finalizer *record = dead; ASSERTING && record; record = record->next) {
-        ASSERT_OF(marker->space, *record->handle,
-                  !marker_wants(marker, *record->handle) && !work_pool_has_work(&marker->pool),
+        ASSERT_OF(marker->space, *finalizer_handle(record),
+                  !marker_wants(marker, *finalizer_handle(record)) &&
+                      !work_pool_has_work(&marker->pool),
                   "to have been traced before its finalizer is made ready");
     }
     finalizers_queue(&collector->finalizers, dead, LOAD(&marker->marked_bytes, RELAXED) - traced);
+    collector->finalizers.revival_ns = clock_now() - start;
 }
 
 void weak_abandon(struct collector *collector) {

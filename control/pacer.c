@@ -82,6 +82,9 @@ static void pacer_replan(struct pacer *pacer) {
                          1,
           RELAXED);
     pacer->plan = trigger_plan(pacer->settings, pacer->history, pacer_state(pacer));
+    /* Ageing lets the next young cycle free what this one keeps for finalizers. */
+    pacer->plan.ages |= pacer->settings.generational &&
+                        pacer->collector->finalizers.revived_bytes > pacer->plan.after / 8;
     STORE(&free_set->spares_gaps, pacer->plan.young, RELAXED);
     STORE(&free_set->sharers, LOAD(&pacer->collector->world.owned, RELAXED), RELAXED);
     STORE(&free_set->goal, pacer->plan.capacity, RELAXED);
@@ -155,6 +158,17 @@ static double pacer_felt_share(struct pacer *pacer, uint64_t interval_ns, unsign
            (double)size_max(interval_ns, 1);
 }
 
+/* Garbage that has just been kept for its finalizers is not live, and tracing it takes as long in
+ * rare cycles as in frequent ones. So neither must earn the heap more room. */
+static void sample_discount_finalizable(struct trigger_sample *sample,
+                                        const struct finalizers *finalizers) {
+    size_t kept = finalizers->revived_bytes;
+    sample->live = size_less(sample->live, kept);
+    sample->aged = size_less(sample->aged, kept);
+    sample->after.used = size_less(sample->after.used, kept);
+    sample->duration_ns = size_max(size_less(sample->duration_ns, finalizers->revival_ns), 1);
+}
+
 void pacer_end(struct pacer *pacer, bool young, bool requested) {
     uint64_t now = clock_now();
     uint64_t pressure = pacer_pressure(pacer);
@@ -181,6 +195,7 @@ void pacer_end(struct pacer *pacer, bool young, bool requested) {
                                     .max_heap = pacer->collector->free_set.max_heap,
                                     .held_share = held_share,
                                     .after = pacer_state(pacer)};
+    sample_discount_finalizable(&sample, &pacer->collector->finalizers);
     sample.felt_share = pacer_felt_share(pacer, sample.interval_ns, sample.after.threads);
     pacer->history = trigger_learn(pacer->history, sample);
     pacer->old_marking_ns = young ? pacer->old_marking_ns : 0;

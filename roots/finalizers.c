@@ -1,7 +1,7 @@
 #include "roots/finalizers.h"
 
 #include "regions/assertions.h"
-#include "regions/locate.h"
+#include "regions/bitmap.h"
 
 void finalizers_init(struct finalizers *finalizers, struct roots *handles) {
     *finalizers = (struct finalizers){.handles = handles};
@@ -21,15 +21,10 @@ static void list_push(struct finalizer **list, struct finalizer *finalizer) {
     *list = finalizer;
 }
 
-static struct finalizer **list_end(struct finalizer **list) {
-    while (*list) {
-        list = &(*list)->next;
-    }
-    return list;
-}
+/* In place of its count of removals, once a record's object has been found dead. */
+#define FOUND_DEAD ((UINT64_C(1) << 48) - 1)
 
-/* The object goes in last. Otherwise a fork on another thread could leave its child with a handle
- * that holds an object and is on no list. */
+/* The object goes in last, since the collector takes the record for whole from then on. */
 bool finalizers_add(struct finalizers *finalizers, struct thread *thread, ref_t object,
                     riffle_finalizer_fn *run, void *argument) {
     slot_t *handle =
@@ -39,29 +34,23 @@ bool finalizers_add(struct finalizers *finalizers, struct thread *thread, ref_t 
     }
     uint64_t removals = run ? LOAD(&finalizers->removals, RELAXED)
                             : FETCH_ADD(&finalizers->removals, 1, RELAXED) + 1;
-    struct finalizer *finalizer = roots_payload(handle);
-    *finalizer = (struct finalizer){handle, run, argument, removals, thread->newest_finalizer};
-    if (!finalizer->next) {
-        thread->oldest_finalizer = finalizer;
-    }
-    STORE(&thread->newest_finalizer, finalizer, RELEASE);
+    struct finalizer *record = roots_payload(handle);
+    uintptr_t distance = (uintptr_t)record - (uintptr_t)handle;
+    ASSERT(distance <= UINT16_MAX, "a finalizer's record to lie near its handle");
+    *record = (struct finalizer){run, argument, removals & FOUND_DEAD, (uint16_t)distance, NULL};
     STORE(handle, object, RELEASE);
     return true;
 }
 
-void finalizers_hand_in(struct finalizers *finalizers, struct thread *thread) {
-    if (thread->newest_finalizer) {
-        lock_acquire(&finalizers->lock);
-        thread->oldest_finalizer->next = finalizers->handed_in;
-        finalizers->handed_in = thread->newest_finalizer;
-        thread->newest_finalizer = NULL;
-        lock_release(&finalizers->lock);
-    }
-}
-
 struct finalizer *finalizers_take(struct finalizers *finalizers) {
     STORE(&finalizers->taken_count, finalizers->taken_count + (finalizers->ready != NULL), RELAXED);
-    return list_pop(&finalizers->ready);
+    struct finalizer *first = list_pop(&finalizers->ready);
+    const struct finalizer *next = finalizers->ready;
+    if (next) { /* so that the next one's misses overlap with this one's work */
+        __builtin_prefetch((const void *)LOAD(finalizer_handle(next), RELAXED), 1);
+        __builtin_prefetch(next->next);
+    }
+    return first;
 }
 
 void finalizers_visit_ready(struct finalizers *finalizers, bool old_too, handle_visitor *visit,
@@ -74,16 +63,17 @@ void finalizers_visit_ready(struct finalizers *finalizers, bool old_too, handle_
           RELAXED);
     size_t count = old_too ? SIZE_MAX : finalizers->newly_ready;
     for (struct finalizer *record = finalizers->ready; record && count--; record = record->next) {
-        visit(argument, record->handle);
+        visit(argument, finalizer_handle(record));
     }
     lock_release(&finalizers->lock);
     finalizers->newly_ready = 0;
+    finalizers->revived_bytes = finalizers->revival_ns = 0;
 }
 
 /* By object, and then newest first. A removal is older than the records that share its count. */
 static bool record_precedes(const struct finalizer *a, const struct finalizer *b) {
-    if (*a->handle != *b->handle) {
-        return *a->handle < *b->handle;
+    if (*finalizer_handle(a) != *finalizer_handle(b)) {
+        return *finalizer_handle(a) < *finalizer_handle(b);
     }
     return a->removals != b->removals ? a->removals > b->removals : a->run != NULL;
 }
@@ -119,78 +109,100 @@ static void list_cancel(struct finalizers *finalizers, struct finalizer **list, 
     *list = list_sorted(*list);
     for (ref_t removed = 0; *list;) {
         struct finalizer *record = *list;
-        bool cancelled = *record->handle == removed; /* or it is one that a fork cut short */
-        removed = record->run ? removed : *record->handle;
+        bool cancelled = *finalizer_handle(record) == removed;
+        removed = record->run ? removed : *finalizer_handle(record);
         if (cancelled || (!record->run && record->removals <= settled)) {
-            roots_free_handle(finalizers->handles, list_pop(list)->handle);
+            roots_free_handle(finalizers->handles, finalizer_handle(list_pop(list)));
         } else {
             list = &record->next;
         }
     }
 }
 
-/* Moves those of a list whose handles `match` to `matched`. Gives whether a removal was among them.
- */
-static bool list_sift(struct finalizers *finalizers, struct finalizer **list,
-                      bool (*match)(void *argument, slot_t *handle), void *argument,
-                      struct finalizer **matched) {
-    bool any_removal = false;
-    for (; *list; finalizers->judged++) {
-        if (match(argument, (*list)->handle)) {
-            any_removal |= !(*list)->run;
-            list_push(matched, list_pop(list));
-        } else {
-            list = &(*list)->next;
+/* A search of the handles for the records that wait for their objects. */
+struct sifting {
+    const struct space *space;
+    bool (*match)(void *argument, slot_t *handle); /* NULL for all */
+    void *argument;
+    struct finalizer *matched;
+    bool any_removal;
+};
+
+/* The scan also meets free handles, and the word by which each line finds its block. */
+static void handle_sift(struct sifting *sifting, slot_t *slot) {
+    ref_t object = LOAD(slot, ACQUIRE);
+    if (!object || object % WORD || (uintptr_t)slot % CACHE_LINE == 0 ||
+        (sifting->match && !sifting->match(sifting->argument, slot))) {
+        return;
+    }
+    struct finalizer *record = roots_payload(slot);
+    if (record->removals != FOUND_DEAD) {
+        sifting->any_removal |= !record->run;
+        list_push(&sifting->matched, record);
+    }
+}
+
+/* It asks for the objects' marks first, so that those misses overlap. */
+static void block_sift(struct sifting *sifting, struct range handles) {
+    slot_t *end = (slot_t *)handles.end;
+    for (slot_t *slot = (slot_t *)handles.start; slot < end; slot++) {
+        ref_t object = LOAD(slot, RELAXED);
+        if (space_is_movable(sifting->space, object)) {
+            __builtin_prefetch(bitmap_words_at(sifting->space, object - WORD));
         }
     }
-    return any_removal;
+    for (slot_t *slot = (slot_t *)handles.start; slot < end; slot++) {
+        handle_sift(sifting, slot);
+    }
 }
 
-static void young_gather(struct finalizers *finalizers) {
-    struct finalizer **end = list_end(&finalizers->young);
-    lock_acquire(&finalizers->lock);
-    *end = finalizers->handed_in;
-    finalizers->handed_in = NULL;
-    lock_release(&finalizers->lock);
+/* A thread that runs a ready finalizer frees its record, which may then be filled again. No ready
+ * one's object is dead, but a search for all records must keep such threads out. */
+static void handles_sift(struct finalizers *finalizers, bool old_too, struct sifting *sifting) {
+    bool locks = !sifting->match;
+    if (locks) {
+        lock_acquire(&finalizers->lock);
+    }
+    roots_begin_scan(finalizers->handles, !old_too);
+    for (struct root_piece piece; roots_take_piece(finalizers->handles, &piece);) {
+        for (size_t i = 0; i < piece.count; i++) {
+            block_sift(sifting, piece.slots[i]);
+        }
+        roots_return_piece(finalizers->handles, &piece);
+    }
+    if (locks) {
+        lock_release(&finalizers->lock);
+    }
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): list_sift fixes the type */
-static bool handle_is_any(void *argument, slot_t *handle) {
-    (void)argument, (void)handle;
-    return true;
-}
-
-struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_too,
+struct finalizer *finalizers_take_dead(struct finalizers *finalizers, const struct space *space,
+                                       bool old_too,
                                        bool (*is_dead)(void *argument, slot_t *handle),
                                        handle_visitor *keep, void *argument) {
-    struct finalizer *dead = NULL;
-    young_gather(finalizers);
-    is_dead = LOAD(&finalizers->all_due, RELAXED) ? handle_is_any : is_dead;
-    bool any_removal = list_sift(finalizers, &finalizers->young, is_dead, argument, &dead);
-    if (old_too) {
-        any_removal |= list_sift(finalizers, &finalizers->old, is_dead, argument, &dead);
+    struct sifting dead = {.space = space,
+                           .match = LOAD(&finalizers->all_due, RELAXED) ? NULL : is_dead,
+                           .argument = argument};
+    handles_sift(finalizers, old_too, &dead);
+    if (dead.any_removal) {
+        list_cancel(finalizers, &dead.matched, UINT64_MAX);
     }
-    if (any_removal) {
-        list_cancel(finalizers, &dead, UINT64_MAX);
-    }
-    if (old_too && finalizers->removals_settled != finalizers->removals_seen) {
-        *list_end(&finalizers->young) = finalizers->old;
-        finalizers->old = NULL;
-        list_cancel(finalizers, &finalizers->young, finalizers->removals_seen);
-        finalizers->removals_settled = finalizers->removals_seen;
-    }
-    for (struct finalizer *record = dead; record; record = record->next) {
-        ASSERT(record->run,
-               "the removal of the finalizer of %#zx to cancel, and not to become ready",
-               *record->handle);
-        keep(argument, record->handle);
+    for (struct finalizer *record = dead.matched; record; record = record->next) {
+        record->removals = FOUND_DEAD;
+        keep(argument, finalizer_handle(record));
         finalizers->last_dead = record;
         finalizers->newly_ready++;
     }
-    return dead;
+    if (old_too && finalizers->removals_settled != finalizers->removals_seen) {
+        struct sifting waiting = {.space = space};
+        handles_sift(finalizers, true, &waiting);
+        list_cancel(finalizers, &waiting.matched, finalizers->removals_seen);
+        finalizers->removals_settled = finalizers->removals_seen;
+    }
+    return dead.matched;
 }
 
 void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead, size_t revived_bytes) {
+    finalizers->revived_bytes = revived_bytes;
     if (dead) {
         lock_acquire(&finalizers->lock);
         size_t waiting = finalizers_ready_count(finalizers);
@@ -205,21 +217,5 @@ void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead, siz
         finalizers->ready = dead;
         lock_release(&finalizers->lock);
         event_signal(&finalizers->queued);
-    }
-}
-
-/* NOLINTNEXTLINE(readability-non-const-parameter): list_sift fixes the type */
-static bool handle_is_old(void *space, slot_t *handle) {
-    return !locate_is_young(space, LOAD(handle, ACQUIRE));
-}
-
-void finalizers_age(struct finalizers *finalizers, const struct space *space) {
-    young_gather(finalizers);
-    list_sift(finalizers, &finalizers->young, handle_is_old, (void *)(uintptr_t)space,
-              &finalizers->old);
-    for (const struct finalizer *record = finalizers->old; ASSERTING && record;
-         record = record->next) {
-        ASSERT_OF(space, *record->handle, !locate_is_young(space, *record->handle),
-                  "to be old, since young cycles pass over its finalizer");
     }
 }

@@ -1,16 +1,15 @@
 /* Finalizers: those that wait for their object to die, and those that are ready to run.
  *
  * A finalizer's record is the payload of a handle, so adding one takes no lock and no malloc. The
- * thread keeps its new records to itself, and hands them in at each handshake. One that is added
- * after marking's last handshake belongs to an object that this collection keeps.
+ * collector finds the records by scanning the handles, in the order of their addresses. It may miss
+ * one that is added meanwhile, whose object this collection keeps in any case.
  *
  * The object of a ready finalizer is a root like any other. The object of a waiting one is not.
- * When marking has ended, the waiting finalizers whose objects are dead are taken off the list, and
+ * When marking has ended, the waiting finalizers whose objects are dead are put on a list, and
  * those objects are traced with no barrier. That is safe only because the program cannot reach
  * them, so the finalizers are made ready after the trace, and not before.
  *
- * A young cycle cannot find an old object dead, so the finalizers of old objects wait on a list of
- * their own. Each starts on the young list, and leaves it once its object is seen to be old.
+ * A young cycle cannot find an old object dead, so it scans only the young blocks of handles.
  *
  * Nothing leads from an object to its records. So a removal is a record too, with no function, and
  * the collector cancels it against the same object's earlier records: when the object dies, or in
@@ -20,13 +19,18 @@
 
 #include "roots/roots.h"
 
+/* A program may have one for each of its objects, so it is kept to four words. */
 struct finalizer {
-    slot_t *handle;
     riffle_finalizer_fn *run; /* NULL for a removal */
     void *argument;
-    uint64_t removals; /* how many there had been, this one included */
-    struct finalizer *next;
+    uint64_t removals : 48; /* how many there had been, this one included */
+    uint64_t distance : 16; /* from its handle, which lies before it in the same block */
+    struct finalizer *next; /* among the dead or the ready */
 };
+
+static inline slot_t *finalizer_handle(const struct finalizer *record) {
+    return (slot_t *)((uintptr_t)record - record->distance);
+}
 
 struct finalizers {
     struct roots *handles;
@@ -41,16 +45,16 @@ struct finalizers {
     size_t kept_bytes; /* what the last collection kept for the ready ones */
 
     /* The collector's. */
-    struct finalizer *young, *old;
+    size_t revived_bytes;        /* what the last collection kept for those that it found dead */
+    uint64_t revival_ns;         /* how long it took to find and trace them */
     struct finalizer *last_dead; /* of the list that finalizers_take_dead gave */
     size_t newly_ready;          /* how long that list was; they go to the front of `ready` */
-    uint64_t removals_seen;      /* when this collection began: all of those have been handed in */
-    uint64_t removals_settled;   /* none of those is on a list any more */
-    uint64_t judged;             /* how many records it has looked at so far */
+    uint64_t removals_seen;      /* when this collection began: a scan will find all of those */
+    uint64_t removals_settled;   /* none of those has a record any more */
 
     struct event queued; /* some have become ready */
-    struct lock lock;    /* guards these two */
-    struct finalizer *handed_in, *ready;
+    struct lock lock;    /* guards the list */
+    struct finalizer *ready;
 };
 
 void finalizers_init(struct finalizers *finalizers, struct roots *handles);
@@ -58,7 +62,6 @@ void finalizers_init(struct finalizers *finalizers, struct roots *handles);
 /* `run` is NULL for a removal. Gives false if the process is out of memory. */
 bool finalizers_add(struct finalizers *finalizers, struct thread *thread, ref_t object,
                     riffle_finalizer_fn *run, void *argument);
-void finalizers_hand_in(struct finalizers *finalizers, struct thread *thread);
 
 /* A ready one, or NULL. The caller holds the lock, and frees the handle under it too. Otherwise the
  * child of a fork could be left with a handle that no finalizer keeps alive. */
@@ -70,10 +73,11 @@ typedef void handle_visitor(void *argument, slot_t *handle);
 void finalizers_visit_ready(struct finalizers *finalizers, bool old_too, handle_visitor *visit,
                             void *argument);
 
-/* Takes those whose handle `is_dead` off the young list, and with `old_too` off the old one. Calls
+/* Finds those whose handle `is_dead`, among the young blocks or with `old_too` among all. Calls
  * `keep` for each, and gives them. All are judged before any is kept, so that the whole of a dead
  * cycle is queued. */
-struct finalizer *finalizers_take_dead(struct finalizers *finalizers, bool old_too,
+struct finalizer *finalizers_take_dead(struct finalizers *finalizers, const struct space *space,
+                                       bool old_too,
                                        bool (*is_dead)(void *argument, slot_t *handle),
                                        handle_visitor *keep, void *argument);
 
@@ -94,8 +98,5 @@ static inline size_t finalizers_ready_count(const struct finalizers *finalizers)
 static inline size_t finalizers_bytes_each(const struct finalizers *finalizers) {
     return LOAD(&finalizers->bytes_each, RELAXED) + sizeof(struct finalizer) + WORD;
 }
-
-/* Once a collection has given its survivors their live bits. */
-void finalizers_age(struct finalizers *finalizers, const struct space *space);
 
 #endif

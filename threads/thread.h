@@ -93,7 +93,6 @@ struct thread {
     struct gclab gclab;
     size_t satb_count;
     struct handle_lease leases[ROOT_SETS];
-    struct finalizer *newest_finalizer, *oldest_finalizer; /* not handed in yet */
     struct barriers barriers;
     uint64_t pass;          /* the last pass over the stacks that it has answered */
     struct stack *stack;    /* the one that it runs on */

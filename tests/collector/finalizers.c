@@ -136,18 +136,24 @@ static bool handle_is_empty(void *unused, slot_t *handle) {
     return !*handle;
 }
 
-/* After a cycle's last handshake, a thread that detaches hands in a removal, while another still
- * has the finalizer that it takes back. The test takes the collector's two steps itself. */
-static void a_removal_waits_for_a_finalizer_that_is_not_handed_in(void **state) {
+/* A finalizer and its removal are added during the scan, which meets only the removal. The test
+ * takes the collector's two steps itself, and empties the finalizer's handle to hide it. */
+static void a_removal_waits_for_a_finalizer_that_the_scan_has_missed(void **state) {
     struct stage *stage = stage_new(*state, "");
     struct finalizers *finalizers = &stage->collector->finalizers;
     long sum = 0;
     riffle_store(&stage->roots[0], node_new(1, NULL));
     thread_join(thread_start(finalizers_remove, stage));
     finalizers_visit_ready(finalizers, true, NULL, NULL);
+    slot_t *hidden = collector_new_handle(thread_current(), ROOTS_FINALIZABLE, 0);
+    collector_free_handle(thread_current(), ROOTS_FINALIZABLE, hidden); /* it is the next again */
     assert_int_equal(riffle_add_finalizer(stage_node(stage, 0), count_up, &sum), 0);
     thread_join(thread_start(finalizers_remove, stage));
-    assert_null(finalizers_take_dead(finalizers, true, handle_is_empty, NULL, NULL));
+    ref_t object = EXCHANGE(hidden, 0, RELAXED);
+    assert_ptr_equal(object, stage_node(stage, 0));
+    assert_null(finalizers_take_dead(finalizers, &stage->collector->space, true, handle_is_empty,
+                                     NULL, NULL));
+    STORE(hidden, object, RELAXED);
     riffle_store(&stage->roots[0], NULL);
     stage_finish(stage);
     assert_int_equal(riffle_run_finalizers(0), 0);
@@ -161,7 +167,7 @@ int main(void) {
         cmocka_unit_test(removals_from_a_live_object_do_not_pile_up),
         cmocka_unit_test(an_object_is_kept_while_its_finalizer_is_ready),
         cmocka_unit_test(an_object_that_is_born_during_a_cycle_is_finalized_by_the_next),
-        cmocka_unit_test(a_removal_waits_for_a_finalizer_that_is_not_handed_in),
+        cmocka_unit_test(a_removal_waits_for_a_finalizer_that_the_scan_has_missed),
     };
     return variants_run(tests, COUNT_OF(tests));
 }

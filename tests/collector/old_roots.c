@@ -39,7 +39,7 @@ static void holder_drop(enum holder holder, void *held) {
 }
 
 static uint64_t slots_read(const struct collector *collector) {
-    uint64_t count = collector->finalizers.judged;
+    uint64_t count = 0;
     for (size_t set = 0; set < ROOT_SETS; set++) {
         count += collector->roots[set].scanned_bytes / WORD;
     }
