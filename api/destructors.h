@@ -4,8 +4,9 @@
 
 #include "api/heap.h"
 
-/* Whether a pointer leads into an object whose destructor has begun, other than the one that this
- * thread is destroying. Gives that object, or 0. Outside a destructor it does not look. */
+/* Whether a pointer leads into an object whose destructor is due or has run, other than the one
+ * that this thread is destroying. Gives that object, or 0. Outside a destructor it does not look.
+ */
 ref_t destructor_finds_destroyed(const void *pointer);
 
 /* A root is about to be freed. Warns, once, if that shows it to be a link in a chain of roots. */

@@ -265,6 +265,6 @@ void access_refuse_destroyed(uintptr_t caller, ref_t object) {
     (void)snprintf(place, sizeof place, "a destructor follows a pointer to a \"%.100s\"",
                    type_of(header_load(object))->detail->name);
     access_report(&(struct access){.caller = caller}, place,
-                  "that is destroyed already. Objects that die together are destroyed in any "
+                  "that has died too. Objects that die together are destroyed in any "
                   "order; use a riffle::weak, which is null by then");
 }

@@ -88,6 +88,16 @@ void weak_keep_ready(struct collector *collector) {
                            &collector->marker);
 }
 
+/* A weak slot in a dead object still leads to those that died with it. C++ reads it as null by this
+ * flag, or one thread could lock an object whose destructor another is about to run. */
+static void dead_flag(const struct collector *collector, const struct finalizer *dead) {
+    if (LOAD(&weak_members_exist, RELAXED) && !LOAD(&collector->finalizers.all_due, RELAXED)) {
+        for (; dead; dead = dead->next) {
+            FETCH_OR(header_place(*finalizer_handle(dead)), HEADER_DESTROYED, RELAXED);
+        }
+    }
+}
+
 void weak_process(struct collector *collector) {
     struct marker *marker = &collector->marker;
     ASSERT(!work_pool_has_work(&marker->pool) &&
@@ -115,6 +125,7 @@ void weak_process(struct collector *collector) {
                       !work_pool_has_work(&marker->pool),
                   "to have been traced before its finalizer is made ready");
     }
+    dead_flag(collector, dead);
     finalizers_queue(&collector->finalizers, dead, LOAD(&marker->marked_bytes, RELAXED) - traced);
     collector->finalizers.revival_ns = clock_now() - start;
 }

@@ -12,6 +12,9 @@
 #error "riffle.hpp needs C++17 or later"
 #endif
 
+/* GCC would compare the names in each template with the program's own globals. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
 #include "riffle/coroutine.hpp"
 #include "riffle/deque.hpp"
 #include "riffle/heap.hpp"
@@ -25,5 +28,6 @@
 #include "riffle/string.hpp"
 #include "riffle/vector.hpp"
 #include "riffle/waiting.hpp"
+#pragma GCC diagnostic pop
 
 #endif

@@ -35,7 +35,7 @@ enum tag {
 #define HEADER_AWAITED (UINT64_C(1) << 39) /* during marking: the key of a waiting ephemeron */
 #define HEADER_FOLLOWS HEADER_AWAITED /* after a full collection's marking: see fullgc/slide.h */
 #define HEADER_FIXED (UINT64_C(1) << 40)
-#define HEADER_DESTROYED (UINT64_C(1) << 41) /* "ended": its C++ destructor has begun */
+#define HEADER_DESTROYED (UINT64_C(1) << 41) /* "ended": its C++ destructor is due, or has run */
 #define HEADER_IMMOVABLE (HEADER_PINNED | HEADER_FIXED)
 #define HEADER_TYPE_MASK (UINT64_MAX << RIFFLE_TYPE_SHIFT_)
 #define HEADER_PAYLOAD_MASK (~HEADER_TYPE_MASK & ~HEADER_TAG_MASK)

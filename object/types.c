@@ -11,6 +11,7 @@
 
 struct type type_table[MAX_TYPES];
 bool inner_expected;
+bool weak_members_exist;
 struct lock types_lock = LOCK_INITIALIZER(LOCK_TYPES);
 
 /* Atomic; grows under types_lock. Index 0 is no type. */
@@ -249,6 +250,11 @@ header_t types_register(riffle_type *descriptor, riffle_error *error) {
 bool riffle_describe_(riffle_type *type, const riffle_class_ *from, riffle_error *error) {
     if (from->fixed || from->has_inner_bases) {
         types_expect_inner();
+    }
+    for (const riffle_field_ *field = from->fields; field->count; field++) {
+        if (field->kind == SLOT_WEAK) {
+            STORE(&weak_members_exist, true, RELAXED);
+        }
     }
     lock_acquire(&types_lock);
     if (!type->header) {

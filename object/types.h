@@ -71,6 +71,9 @@ static inline void types_expect_inner(void) {
     }
 }
 
+/* Atomic. Whether a C++ class has a weak field, which a destructor might then read. */
+extern bool weak_members_exist;
+
 /* Guards registration. Fork holds it. */
 extern struct lock types_lock;
 

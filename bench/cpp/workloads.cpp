@@ -25,11 +25,12 @@ local<node> tree_build(int depth) {
 }
 
 uint64_t tree_count(const node &tree) {
-    if (!tree.left) {
+    const node *left = std::to_address(tree.left);
+    if (!left) {
         return 1;
     }
     POLL();
-    return 1 + tree_count(*tree.left) + tree_count(*tree.right);
+    return 1 + tree_count(*left) + tree_count(*tree.right);
 }
 
 uint64_t trees_thread(const void *argument, unsigned) {

@@ -32,7 +32,7 @@
     static auto riffle_types_()                                                                    \
         ->::riffle::detail::types<void RIFFLE_EACH_(RIFFLE_LISTED_, RIFFLE_LIST_TYPE_,             \
                                                     __VA_ARGS__)>;                                 \
-    RIFFLE_REFUSE_NEW_                                                                             \
+    RIFFLE_REFUSE_NEW_(riffle_tag_)                                                                \
     friend struct ::riffle::detail::access;                                                        \
     template <class riffle_whole_>                                                                 \
     friend typename ::riffle::detail::enrol<riffle_whole_, riffle_self_>::never riffle_enrol_(     \
@@ -47,11 +47,12 @@
 
 /* In a class that must not be in malloc memory. Placement new still works. The assertion is in the
  * signature, so that it is given even where the function is private. */
-#define RIFFLE_REFUSE_NEW_ RIFFLE_PLACE_ONLY_(new) RIFFLE_PLACE_ONLY_(new[])
-#define RIFFLE_PLACE_ONLY_(new_)                                                                   \
-    template <class... riffle_place_, int = sizeof(::riffle::detail::placement<riffle_place_...>)> \
+#define RIFFLE_REFUSE_NEW_(T) RIFFLE_PLACE_ONLY_(T, new) RIFFLE_PLACE_ONLY_(T, new[])
+#define RIFFLE_PLACE_ONLY_(T, new_)                                                                \
+    template <class... riffle_place_,                                                              \
+              int = sizeof(::riffle::detail::placement<T, riffle_place_...>)>                      \
     static void *operator new_(size_t, riffle_place_... riffle_at_) { /* NOLINT(cert-dcl54-cpp) */ \
-        return ::riffle::detail::placement<riffle_place_...>::address(riffle_at_...);              \
+        return ::riffle::detail::placement<T, riffle_place_...>::address(riffle_at_...);           \
     }
 
 namespace riffle {
@@ -65,14 +66,14 @@ template <class... T> struct types {};
 template <class T> struct exactly { using type = T; };
 template <class...> inline constexpr bool never = false;
 
-template <class... Place> struct placement {
-    static_assert(never<Place...>,
+template <class T, class... Place> struct placement {
+    static_assert(never<T>,
                   "riffle: new and std::make_unique give malloc memory, where the collector cannot "
                   "see a member. Use riffle::make, and keep the result in a riffle::root");
     static void *address(Place...);
 };
-template <class T> struct placement<T *> {
-    static void *address(T *place) noexcept { return place; }
+template <class T, class Byte> struct placement<T, Byte *> {
+    static void *address(Byte *place) noexcept { return place; }
 };
 
 struct access {

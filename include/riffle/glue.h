@@ -35,8 +35,8 @@ void *riffle_unbox_(void *stored);
 /* The finalizer of every object with a destructor, which is its argument: a void (*)(void *). */
 void riffle_destroy_(void *object, void *destructor);
 
-/* Whether a weak slot leads to an object whose destructor has begun. Only a destructor can find
- * one that does, in an object that died together with the slot's target. */
+/* Whether a weak slot leads to an object whose destructor is due or has run. Only a destructor can
+ * find one that does, in an object that died together with the slot's target. */
 bool riffle_is_destroyed_(const void *slot);
 
 /* For the checking build. These stop at a pointer into a destroyed object, and at a riffle::local

@@ -186,7 +186,7 @@ template <class T> class local : public detail::pointer<local<T>, T> {
     RIFFLE_METHOD_ T *operator->() const noexcept { return object_; }
     RIFFLE_METHOD_ void reset() noexcept { *this = detail::given<T>(); }
 
-    RIFFLE_REFUSE_NEW_
+    RIFFLE_REFUSE_NEW_(local)
 
   private:
     friend class detail::pointer<local, T>;

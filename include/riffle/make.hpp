@@ -50,6 +50,8 @@ template <class T, class... Arguments>
 RIFFLE_METHOD_ inline T *construct(void *memory, Arguments &&...arguments) {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wnarrowing"
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
     if constexpr (std::is_aggregate_v<T> && !std::is_constructible_v<T, passed<Arguments>...>) {
         return ::new (memory) T{static_cast<passed<Arguments>>(arguments)...};

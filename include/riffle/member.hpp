@@ -64,7 +64,7 @@ template <class T> class member : public detail::pointer<member<T>, T> {
         return static_cast<T *>(riffle_exchange_(&word_, RIFFLE_INNER_, desired.value));
     }
 
-    RIFFLE_REFUSE_NEW_
+    RIFFLE_REFUSE_NEW_(member)
 
   private:
     friend class detail::pointer<member, T>;
@@ -121,7 +121,7 @@ template <class T> class weak : public detail::pointer<weak<T>, T> {
         return riffle_is_cleared_(&word_) || riffle_is_destroyed_(&word_);
     }
 
-    RIFFLE_REFUSE_NEW_
+    RIFFLE_REFUSE_NEW_(weak)
 
   private:
     friend class detail::pointer<weak, T>;

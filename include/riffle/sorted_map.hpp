@@ -10,6 +10,29 @@
 #include "tree.hpp"
 
 namespace riffle {
+namespace detail {
+
+/* A key that is text. It also does the commonest things that a std::string in its place would. */
+struct text_key : string {
+    template <class Text,
+              class = std::enable_if_t<std::is_convertible_v<const Text &, std::string_view>>>
+    text_key(const Text &text) : string(std::string_view(text), nowhere) {}
+
+    operator std::string() const { return str(); }
+    friend std::string operator+(const text_key &a, std::string_view b) {
+        return a.str().append(b);
+    }
+    friend std::string operator+(std::string_view a, const text_key &b) {
+        return std::string(a).append(b.view());
+    }
+    template <class Same>
+    friend std::enable_if_t<std::is_same_v<Same, text_key>, std::string> operator+(const Same &a,
+                                                                                   const Same &b) {
+        return a + b.view();
+    }
+};
+
+} // namespace detail
 
 /* As a std::map from Key to member<T>. A key that is text is kept as a riffle::string, and any text
  * may be given for it. Any other key must be trivially destructible. */
@@ -20,7 +43,8 @@ template <class Key, class T, class Compare = std::less<Key>> class sorted_map {
   public:
     using key_type = Key;
     using mapped_type = member<T>;
-    using value_type = std::pair<const std::conditional_t<by_text, string, Key>, member<T>>;
+    using value_type =
+        std::pair<const std::conditional_t<by_text, detail::text_key, Key>, member<T>>;
     using key_compare = Compare;
     using size_type = size_t;
     using difference_type = ptrdiff_t;

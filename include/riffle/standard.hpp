@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <vector>
 
 #include "deque.hpp"
 #include "map.hpp"
@@ -72,6 +73,26 @@ template <> class std::allocator<riffle::string> : public std::allocator<char> {
     value_type *allocate(size_t);
     void deallocate(value_type *, size_t);
 };
+
+/* The commonest case is refused sooner, so that the error names the line that declares it. */
+template <class Allocator>
+class std::vector<riffle::string, Allocator> : public std::vector<std::string> {
+    static_assert(sizeof(riffle::detail::refusing_allocator<Allocator>) > 0);
+};
+
+/* No allocator can be singled out for any struct with slots. But a std::vector of these releases
+ * asks this of its element before it grows. A RIFFLE_REF there may have been given to
+ * riffle_root_add. */
+#if defined(_GLIBCXX_RELEASE) && _GLIBCXX_RELEASE >= 10 && _GLIBCXX_RELEASE <= 14
+template <class V>
+struct std::__is_bitwise_relocatable<
+    V, std::enable_if_t<riffle::detail::has_slots<V> && riffle_traits_<V>::kind == 0>>
+    : std::false_type {
+    static_assert(riffle::detail::never<V>,
+                  "riffle: a std::vector keeps its elements in malloc memory, where the collector "
+                  "cannot see their members. Use riffle::value_vector");
+};
+#endif
 
 /* stable_sort, stable_partition and inplace_merge move their elements to a buffer from malloc. */
 #ifdef __GLIBCXX__

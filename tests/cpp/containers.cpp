@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "fixture.hpp"
+#include "hidden.hpp"
 
 namespace {
 
@@ -125,6 +126,82 @@ void threads_share_a_map(void **) {
     });
 }
 
+struct arc {
+    long key, order;
+    riffle::member<item> to;
+    RIFFLE_FIELDS(to);
+    bool operator<(const arc &other) const { return key < other.key; }
+};
+
+constexpr size_t ARCS = 300; /* more than any library sorts without a buffer */
+struct graph {
+    riffle::value_vector<arc> growing;
+    std::array<arc, ARCS> fixed;
+    riffle::deque<item> waiting;
+    RIFFLE_FIELDS(growing, fixed, waiting);
+};
+
+/* The checking build finds a copy in malloc memory, whether or not a cycle is there to spoil it. */
+void require_seen(const riffle::member<item> &element) {
+    riffle_check_(&element, RIFFLE_LOOSE_, element.get(), __FILE__, __LINE__);
+}
+
+template <class Iterator> void stable_algorithms_check(Iterator first, Iterator last) {
+    long order = 0;
+    for (Iterator at = first; at != last; ++at, ++order) {
+        *at = {order * 7 % 10, order, item_new(order)};
+    }
+    long comparisons = 0;
+    const auto less = [&](const arc &a, const arc &b) {
+        if (++comparisons % 400 == 0) {
+            riffle_collect(riffle_current_heap(), RIFFLE_COLLECT_CONCURRENT);
+        }
+        require_seen(a.to);
+        require_seen(b.to);
+        return a < b;
+    };
+    const Iterator middle =
+        std::stable_partition(first, last, [](const arc &one) { return one.key % 2 == 0; });
+    REQUIRE(middle - first == ARCS / 2 && middle[-1].key % 2 == 0 && middle->key % 2 == 1);
+    std::stable_sort(first, middle, less);
+    std::stable_sort(middle, last);
+    std::inplace_merge(first, middle, last, less);
+    REQUIRE(std::is_sorted(first, last, [](const arc &a, const arc &b) {
+        return std::tie(a.key, a.order) < std::tie(b.key, b.order);
+    }));
+    REQUIRE(std::all_of(first, last, [](const arc &one) { return one.to->value == one.order; }));
+}
+
+void the_stable_algorithms_keep_members_out_of_malloc_memory(void **) {
+    riffle::heap heap("max_heap=8m");
+    const riffle::attachment here(heap);
+    auto *kept = riffle::make<graph>();
+    kept->growing.resize(ARCS);
+    stable_algorithms_check(kept->growing.begin(), kept->growing.end());
+    stable_algorithms_check(kept->fixed.rbegin(), kept->fixed.rend());
+    for (long i = 0; i < long{ARCS}; i++) {
+        kept->waiting.push_front(item_new(i));
+    }
+    std::stable_sort(kept->waiting.begin(), kept->waiting.end(), [](const auto &a, const auto &b) {
+        require_seen(a);
+        return a->value < b->value;
+    });
+    REQUIRE(counts_up({kept->waiting.begin(), kept->waiting.end()}, ARCS));
+    assert_true(heap.stat(RIFFLE_STAT_CONCURRENT_CYCLES) > 0);
+}
+
+void a_library_with_hidden_visibility_shares_a_map(void **) {
+    riffle::heap heap("max_heap=8m");
+    riffle::root<registry> kept;
+    attached(heap, [&] {
+        kept = riffle::make<registry>();
+        kept->put(1, riffle::make<tenant>(10));
+        REQUIRE(tenant_add_after(kept, 1) == 10);
+    });
+    shake(heap);
+    attached(heap, [&] { REQUIRE(kept->get(2)->quota == 11); });
+}
+
 } // namespace
 
 int main() {
@@ -132,6 +209,8 @@ int main() {
         cmocka_unit_test(algorithms_work_on_a_vector),
         cmocka_unit_test(strings_compare_and_join),
         cmocka_unit_test(threads_share_a_map),
+        cmocka_unit_test(the_stable_algorithms_keep_members_out_of_malloc_memory),
+        cmocka_unit_test(a_library_with_hidden_visibility_shares_a_map),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

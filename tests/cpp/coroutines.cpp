@@ -170,6 +170,30 @@ void a_precise_frame_may_lie_among_a_coroutine_s_locals(void **) {
     riffle_map_free(map);
 }
 
+struct lease {
+    bool *ended;
+    ~lease() { *ended = true; }
+};
+
+generator hold_a_lease(bool *ended) {
+    const auto held = riffle::make<lease>(ended);
+    co_yield nullptr;
+    co_yield nullptr;
+}
+
+void a_local_in_a_suspended_frame_holds_off_a_destructor(void **) {
+    bool ended = false;
+    riffle::heap heap("max_heap=8m", riffle::destructors::manual);
+    std::vector<generator> kept;
+    attached(heap, [&] { kept.emplace_back(hold_a_lease(&ended)).resume(); });
+    shake(heap);
+    assert_int_equal(heap.run_destructors(), 0);
+    kept.clear();
+    shake(heap);
+    assert_int_equal(heap.run_destructors(), 1);
+    assert_true(ended);
+}
+
 } // namespace
 
 int main() {
@@ -178,6 +202,7 @@ int main() {
         cmocka_unit_test(a_running_coroutine_lives_through_many_cycles),
         cmocka_unit_test(a_frame_that_has_rested_is_read_again_once_it_runs),
         cmocka_unit_test(an_exception_leaves_a_borrowed_attachment),
+        cmocka_unit_test(a_local_in_a_suspended_frame_holds_off_a_destructor),
         cmocka_unit_test(a_precise_frame_may_lie_among_a_coroutine_s_locals),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);

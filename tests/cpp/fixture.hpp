@@ -40,6 +40,12 @@ inline void garbage_make(size_t bytes) {
     }
 }
 
+/* So that no word of a call that has returned keeps an object. */
+__attribute__((noinline, no_sanitize("address"))) inline void stack_scrub() {
+    char below[16 << 10] = {};
+    riffle_keep_alive(below);
+}
+
 /* Runs on a thread of its own, so that no stale word on a stack keeps or pins anything afterwards.
  */
 template <class Body> void attached(riffle::heap &heap, Body body) {

@@ -249,6 +249,67 @@ void a_class_may_say_whether_it_moves(void **) {
     });
 }
 
+struct square {
+    virtual long area() const { return 4; }
+};
+
+void a_polymorphic_object_with_no_destructor_moves(void **) {
+    riffle::heap heap("max_heap=64m");
+    std::vector<std::pair<riffle::root<square>, uintptr_t>> all;
+    attached(heap, [&] {
+        for (long i = 0; i < COUNT; i++) {
+            garbage_make(256);
+            auto *one = riffle::make<square>();
+            all.emplace_back(one, reinterpret_cast<uintptr_t>(one));
+        }
+    });
+    shake(heap);
+    attached(heap, [&] {
+        long moved = 0;
+        for (const auto &[one, place] : all) {
+            REQUIRE(one->area() == 4);
+            moved += reinterpret_cast<uintptr_t>(one.get()) != place;
+        }
+        REQUIRE(moved > COUNT / 2);
+    });
+}
+
+template <size_t bytes> struct alignas(64) shard {
+    explicit shard(long n) : first(item_new(n)), last(item_new(-n)) { filler.fill('f'); }
+    ~shard() { destroyed += reinterpret_cast<uintptr_t>(this) % 64 == 0; }
+    riffle::member<item> first;
+    std::array<char, bytes> filler{};
+    riffle::member<item> last;
+    RIFFLE_FIELDS(first, last);
+};
+
+template <class Shard> void shards_check(long count) {
+    destroyed = 0;
+    riffle::heap heap("max_heap=64m", riffle::destructors::manual);
+    riffle::root<riffle::map<long, Shard>> all;
+    attached(heap, [&] {
+        all = riffle::make<riffle::map<long, Shard>>();
+        for (long i = 0; i < 2 * count; i++) {
+            riffle_keep_alive(riffle_new_bytes(static_cast<size_t>(i % 7 * 8)));
+            all->put(i % count, riffle::make<Shard>(i));
+        }
+    });
+    shake(heap);
+    assert_int_equal(heap.run_destructors(), count);
+    assert_int_equal(destroyed, count);
+    attached(heap, [&] {
+        for (const auto &[key, one] : *all) {
+            REQUIRE(reinterpret_cast<uintptr_t>(one.get()) % 64 == 0 && one->filler.back() == 'f');
+            REQUIRE(one->first->value == key + count && one->last->value == -key - count);
+        }
+    });
+}
+
+void small_and_large_objects_may_be_aligned_to_a_cache_line(void **) {
+    shards_check<shard<40>>(COUNT);
+    shards_check<shard<200000>>(8);
+}
+
 void failures_are_exceptions(void **) {
     std::string message;
     try {
@@ -279,6 +340,8 @@ int main() {
         cmocka_unit_test(virtual_and_private_bases_templates_and_arrays_are_traced),
         cmocka_unit_test(only_a_finished_constructor_earns_a_destructor),
         cmocka_unit_test(a_class_may_say_whether_it_moves),
+        cmocka_unit_test(a_polymorphic_object_with_no_destructor_moves),
+        cmocka_unit_test(small_and_large_objects_may_be_aligned_to_a_cache_line),
         cmocka_unit_test(failures_are_exceptions),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);

@@ -133,37 +133,26 @@ check_header() {
     done
 }
 
-# riffle.hpp refuses the class with one error that says why.
-refuses() {
-    if "$compiler" -std=c++17 -fsyntax-only -I"$source/include" -xc++ - 2>errors <<EOT; then
-#include <riffle.hpp>
-struct base { riffle::member<base> next; RIFFLE_FIELDS(next); };
-$1;
-int main() { riffle::make<bad>(); }
-EOT
-        fail "$compiler accepts: $1"
-    fi
-    if [ "$(grep -c 'error:' errors)" != 1 ] || ! grep -q "error: static.assert.*$2" errors; then
-        cat errors
-        fail "$compiler does not explain: $1"
-    fi
-}
-
-# The build has run the C++ tests under its own compiler. These are the same under the other.
+# The build has run the C++ tests under its own compiler, as C++17. Here they run under the other as
+# C++20, and the containers' under libc++.
 check_cpp() {
     install_riffle
-    for compiler in g++ clang++; do
-        refuses 'struct bad { base *raw; RIFFLE_FIELDS(raw); }' 'A raw pointer lives only in locals'
-        refuses 'struct bad { std::vector<base *> all; RIFFLE_FIELDS(all); }' 'use riffle::vector'
-        refuses 'struct a : base {}; struct b : base {}; struct bad : a, b {}' 'make that base virtual'
-        refuses 'struct alignas(512) bad {}' 'at most 256'
+    local tests=$source/tests/cpp other=clang++
+    "$cc" --version | grep -q clang && other=g++
+    python3 -B "$tests/refusals.py" g++ -std=c++17 -Iprefix/include
+    python3 -B "$tests/refusals.py" clang++ -std=c++20 -Iprefix/include
+    for name in objects everyday locals threads coroutines; do
+        cpp_run "$other" -std=c++20 -O2 "$tests/$name.cpp"
     done
-    "$cc" --version | grep -q clang && compiler=g++
-    for name in objects everyday containers threads coroutines mistakes; do
-        "$compiler" -std=c++20 -O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror \
-            "$source/tests/cpp/$name.cpp" "${flags[@]}" -lcmocka -o program
-        RIFFLE_HEURISTICS=aggressive ./program
+    for name in twins mistakes; do
+        cpp_run "$other" -std=c++20 -O0 "$tests/$name.cpp"
     done
+    cpp_run clang++ -std=c++17 -stdlib=libc++ -O1 "$tests/containers.cpp" "$tests/hidden.cpp"
+}
+
+cpp_run() {
+    "$@" -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror "${flags[@]}" -lcmocka -o program
+    RIFFLE_HEURISTICS=aggressive ./program
 }
 
 check_docs() {
