@@ -69,7 +69,7 @@ static void weak_handles_hold(const struct trial *trial) {
 }
 
 /* The gaps between the pinned cells are too small to be used again. */
-static void pins_make_stay(const struct trial *trial) {
+static void pins_hold(const struct trial *trial) {
     enum { GAP_BYTES = 176 };
     struct cell **cells = mem_checked(calloc(trial->count, sizeof(struct cell *)));
     for (size_t i = 0; i < trial->count; i++) {
