@@ -1,9 +1,9 @@
 #include "api/fork.h"
 
-#include "containers/latch.h"
 #include "os/clock.h"
 #include "regions/commit.h"
 #include "threads/handshake.h"
+#include "threads/latch.h"
 
 /* After a fork, cycles get as long as it held them up, but at most this, before the next fork may
  * suspend them. Otherwise forks in a loop would starve them. */

@@ -99,7 +99,7 @@ void process_release_outlets(struct outlets *outlets) {
  * there is a heap, so that a plugin with the library inside it can be unloaded. */
 static int hooks_install(void) {
     int status = attach_key_create();
-    if (status == 0 && (status = root_key_create()) != 0) {
+    if (status == 0 && (status = root_key_create(process_each_heap)) != 0) {
         attach_key_delete();
     } else if (status == 0 && (status = visitors_key_create()) != 0) {
         root_key_delete();

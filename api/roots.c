@@ -4,7 +4,6 @@
 
 #include <errno.h>
 
-#include "api/process.h"
 #include "base/report.h"
 #include "concurrent/barriers.h"
 #include "os/host.h"
@@ -12,6 +11,7 @@
 #include "threads/attach.h"
 
 static pthread_key_t exit_key;
+static heap_walker *each_heap; /* atomic */
 
 static void heap_drop_roots(riffle_heap *heap, void *storage) {
     struct roots *roots = &heap->collector.roots[ROOTS_STRONG];
@@ -32,16 +32,17 @@ static void exit_key_renew(riffle_heap *heap, void *unused) {
  * round, in which the program's own destructors may remove them. */
 static void thread_exiting(void *round) {
     if (round == &exit_key) {
-        process_each_heap(exit_key_renew, NULL);
+        LOAD(&each_heap, RELAXED)(exit_key_renew, NULL);
         return;
     }
     struct range storage;
     for (size_t i = 0; host_find_thread_storage(i, &storage); i++) {
-        process_each_heap(heap_drop_roots, &storage);
+        LOAD(&each_heap, RELAXED)(heap_drop_roots, &storage);
     }
 }
 
-int root_key_create(void) {
+int root_key_create(heap_walker *walker) {
+    STORE(&each_heap, walker, RELAXED);
     return pthread_key_create(&exit_key, thread_exiting);
 }
 

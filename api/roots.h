@@ -2,8 +2,13 @@
 #ifndef API_ROOTS_H
 #define API_ROOTS_H
 
+#include "api/heap.h"
+
+/* Visits each of the process's heaps, none of which is destroyed meanwhile. */
+typedef void heap_walker(void (*visit)(riffle_heap *heap, void *argument), void *argument);
+
 /* It exists while there is a heap. Gives 0 or an errno value. */
-int root_key_create(void);
+int root_key_create(heap_walker *walker);
 void root_key_delete(void);
 
 #endif

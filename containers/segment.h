@@ -21,8 +21,8 @@
 #include <string.h>
 
 #include "concurrent/barriers.h"
-#include "containers/latch.h"
 #include "os/sanitizers.h"
+#include "threads/latch.h"
 
 /* Beside the public flags of a table. */
 #define TABLE_BY_IDENTITY 4U

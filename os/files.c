@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "os/task.h"
+#include "os/cancelling.h"
 
 /* The lines that Riffle looks for come well within this much of their files. */
 #define TEXT_SIZE 4096

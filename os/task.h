@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+#include "os/cancelling.h"
 #include "os/util.h"
 
 /* Starts one of the collector's threads, named and with every signal blocked. Gives 0 or an errno
@@ -16,22 +17,6 @@ int task_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argu
  * that is running, or any other if that one blocks the signal. So the thread takes SIGPROF and
  * SIGVTALRM for as long as the host has a handler for them. */
 void task_follow_profilers(void);
-
-/* Until the enclosing block ends, the thread is not cancelled. For code that may come to a
- * cancellation point of libc or of the program with a lock of ours held. */
-#define TASK_DEFER_CANCELLING()                                                                    \
-    __attribute__((cleanup(task_restore_cancelling), unused)) const int cancelling_ =              \
-        task_stop_cancelling()
-
-static inline int task_stop_cancelling(void) {
-    int state = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    return state;
-}
-
-static inline void task_restore_cancelling(const int *state) {
-    pthread_setcancelstate(*state, NULL);
-}
 
 /* A waiter spins at first: most locks are held for less time than a sleep and a wake-up take.
  * musl's plain mutex does that. */

@@ -5,7 +5,6 @@
 #include "base/report.h"
 #include "os/pages.h"
 #include "os/sanitizers.h"
-#include "regions/starts.h"
 
 /* First fit over sizes that differ a hundredfold wastes well under this. */
 #define LARGE_RANGE_FACTOR 3

@@ -133,6 +133,13 @@ struct poisoner {
 
 #define CARD_TABLES 3
 
+/* See starts.h. More entries cover more of the heap at once, and take longer to empty. */
+#define STARTS_ENTRIES 2048
+struct starts {
+    bool used;                                             /* atomic */
+    _Alignas(CACHE_LINE) uint64_t entries[STARTS_ENTRIES]; /* atomic */
+};
+
 struct space {
     uintptr_t base;
     size_t movable_size, size;
@@ -159,9 +166,9 @@ struct space {
     uint8_t *epochs;            /* by region; atomic */
     uint8_t *in_collection_set; /* by region; the load barrier reads it */
     struct bitmap_words *bitmaps;
-    uint64_t *free_lines;  /* a bit for each line that is part of a gap */
-    struct starts *starts; /* see starts.h */
-    uint8_t *anchors;      /* 0, or 1 + the word in this cell at which a buffer can be walked */
+    uint64_t *free_lines; /* a bit for each line that is part of a gap */
+    struct starts *starts;
+    uint8_t *anchors; /* 0, or 1 + the word in this cell at which a buffer can be walked */
     struct large_page *large_pages;
     uint8_t *large_stripes; /* for each region's worth of those: what it holds (large.h); atomic */
     uint64_t *weak_slots;   /* a bit for each word: a weak slot that marking has met; atomic */

@@ -12,16 +12,8 @@
 
 #include "regions/space.h"
 
-/* More entries cover more of the heap at once, and take longer to empty. */
-#define STARTS_ENTRIES 2048
-
 /* The low half of an entry has a bit for each word of this many bytes. The high half says which. */
 #define STARTS_SPAN (32 * WORD)
-
-struct starts {
-    bool used;                                             /* atomic */
-    _Alignas(CACHE_LINE) uint64_t entries[STARTS_ENTRIES]; /* atomic */
-};
 
 /* Before any thread marks. */
 void starts_forget(const struct space *space);

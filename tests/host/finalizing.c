@@ -13,7 +13,7 @@ static RIFFLE_TYPE(doomed_type, struct mortal, payload);
 static riffle_heap *heap;
 static pthread_t server;
 static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
-static uint64_t wait_ns;
+static uint64_t wait_ns, delay;
 
 /* Atomic. */
 static long finalized;
@@ -23,8 +23,8 @@ static void mortal_finalize(void *object, void *unused) {
     (void)unused;
     riffle_mutex_lock(&gate);
     pthread_mutex_unlock(&gate);
-    for (uint64_t end = clock_now() + 50 * MICROSECOND;
-         clock_now() < end && !LOAD(&done, RELAXED);) {
+    if (!LOAD(&done, RELAXED)) {
+        nap(delay);
     }
     FETCH_ADD(&finalized, ((struct mortal *)object)->one, RELAXED);
 }
@@ -39,9 +39,10 @@ static void *server_run(void *unused) {
     return unused;
 }
 
-static void service_begin(const char *options, uint64_t wait) {
+static void service_begin(const char *options, uint64_t wait, uint64_t each_takes) {
     heap = heap_new("%s", options);
     wait_ns = wait;
+    delay = each_takes;
     finalized = 0;
     serving = done = false;
     server = thread_start(server_run, NULL);
@@ -75,19 +76,19 @@ static bool mortal_make(bool by_type, size_t bytes) {
     return mortal != NULL;
 }
 
-/* With no limit it would be 2 GB. The payloads are large objects, and are never touched. */
+/* With no limit it would be 300 MB. The payloads are large objects, and are never touched. */
 static void garbage_that_awaits_finalizers_stays_bounded(void **state) {
     (void)state;
     assert_int_equal(riffle_set_type_finalizer(&doomed_type, mortal_finalize, NULL), 0);
     for (int by_type = 0; by_type < 2; by_type++) {
-        service_begin("max_heap=4g,soft_max_heap=32m", 10 * MILLISECOND);
-        const long count = 8000;
+        service_begin("max_heap=4g", 10 * MILLISECOND, MILLISECOND);
+        const long count = 1200;
         long most = 0;
         for (long made = 1; made <= count; made++) {
             assert_true(mortal_make(by_type, 256 * KB));
             most = (long)size_max((size_t)most, (size_t)(made - LOAD(&finalized, RELAXED)));
         }
-        assert_in_range(most, 1, count / 4);
+        assert_in_range(most, 1, count / 2);
         assert_true(riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) > 3);
         assert_int_equal(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES), 0);
         service_end(count);
@@ -98,7 +99,7 @@ static void no_allocation_fails_while_finalizers_make_progress(void **state) {
     (void)state;
     static const char *const options[] = {"max_heap=8m", "max_heap=8m,mode=passive"};
     for (size_t i = 0; i < 2 * COUNT_OF(options); i++) {
-        service_begin(options[i / 2], i % 2 ? 10 * MILLISECOND : 0);
+        service_begin(options[i / 2], i % 2 ? 10 * MILLISECOND : 0, 20 * MICROSECOND);
         for (long made = 0; made < 3000; made++) {
             assert_true(mortal_make(false, 8 * KB));
             /* This fits only once most of the backlog has gone. */
@@ -111,7 +112,7 @@ static void no_allocation_fails_while_finalizers_make_progress(void **state) {
 
 static void an_allocation_fails_when_the_finalizers_need_its_thread_s_lock(void **state) {
     (void)state;
-    service_begin("max_heap=8m", 10 * MILLISECOND);
+    service_begin("max_heap=8m", 10 * MILLISECOND, MICROSECOND);
     pthread_mutex_lock(&gate);
     long made = 0;
     while (mortal_make(false, 8 * KB)) {

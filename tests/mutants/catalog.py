@@ -360,7 +360,7 @@ CATALOG = {
     ],
     "host-data": [
         Mutant("keep the roots of a thread that has ended", "api/roots.c",
-               "process_each_heap(heap_drop_roots, &storage);", "(void)heap_drop_roots;"),
+               "LOAD(&each_heap, RELAXED)(heap_drop_roots, &storage);", "(void)heap_drop_roots;"),
     ],
     "collector-fork": [
         Mutant("have a fork wait for the whole cycle", "api/fork.c",
@@ -375,7 +375,7 @@ CATALOG = {
     "host-held_locks": [
         Mutant("fork while a latch is held", "api/fork.c",
                "latches_drain(&heap->collector.world);", ""),
-        Mutant("cancel a thread that waits for a latch", "containers/latch.c",
+        Mutant("cancel a thread that waits for a latch", "threads/latch.c",
                "event_sleep_until(clock_now() + LATCH_SLEEP);",
                "nanosleep(&(struct timespec){0, LATCH_SLEEP}, NULL);"),
         Mutant("cancel an inspection", "inspect/inspection.c", "TASK_DEFER_CANCELLING();", ""),

@@ -1,4 +1,4 @@
-#include "containers/latch.h"
+#include "threads/latch.h"
 
 #include <sched.h>
 

@@ -5,8 +5,8 @@
  * holds latches only between latching_begin and latching_end. A fork bars the way in, and waits for
  * the threads that are inside. Each side writes its own flag and then reads the other's, so at
  * least one of them sees the other. */
-#ifndef CONTAINERS_LATCH_H
-#define CONTAINERS_LATCH_H
+#ifndef THREADS_LATCH_H
+#define THREADS_LATCH_H
 
 #include "threads/world.h"
 
