@@ -43,6 +43,8 @@ class Page:
 def declarations_of(code: str) -> str:
     """Without the bodies of functions and macros, private names, and directives."""
     code = re.sub(r" *\\\n *", " ", code)
+    code = re.sub(r"(?m)^(\w[\w ]* \*)\n(?=\w)", r"\1", code)  # a result's type on its own line
+    code = re.sub(r"\s+__asm__\(\"riffle_.*\);", ";", code)
     code = re.sub(r"(?m)^typedef .*_ \{\n(?: .*\n)*\}.*", "", code)
     code = re.sub(r"(?ms)^static inline ([^{;]*?)\s*\{\n.*?^\}$", r"\1;", code)
     code = re.sub(r"(?m)^(#define \w+\([^)]*\)).*", r"\1", code)

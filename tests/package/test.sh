@@ -61,7 +61,7 @@ check_installed() {
 }
 
 check_fetched() {
-    build_consumer -DSOURCE="$source" -DCMAKE_BUILD_TYPE=None # unoptimised, which is quick to build
+    build_consumer -DSOURCE="$source"
     if grep -iE 'cmocka|tcmalloc' consumer/CMakeCache.txt ||
         find consumer -name 'test_support*' -o -name 'bench-*' -o -name 'riffle-demo*' | grep .; then
         fail "FetchContent brings tests, benchmarks or examples"
