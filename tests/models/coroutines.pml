@@ -45,7 +45,7 @@ inline coroutine_enter() {
     ran_in = cycle;
 #endif
 #ifndef BROKEN_NO_SCAN
-    keep(in_frame && (sees[_pid] != OFF || marking == ENTERING));
+    keep(in_frame && sees[_pid] != OFF);
 #endif
 }
 

@@ -1,8 +1,7 @@
 /* Marking a fiber's stack. Two threads switch to the fiber and away from it, pass an object to it
- * through their registers, read the object from it while it is parked, and free it. Thread 0 may
- * run a JIT's code, and store the object, unseen by any barrier, where marking will not look.
+ * through their registers, read the object from it while it is parked, and free it.
  *
- * Mirrors stack_catch_up, thread_catch_up and round_answer (threads/safepoint.c); stack_behind,
+ * Mirrors stack_catch_up, thread_take_stack and round_answer (threads/safepoint.c); stack_behind,
  * stack_set_running and stack_claim (threads/stack.c); and riffle_fiber_free. What is done under
  * the stack's lock is one step. frames.pml covers the pass that pins.
  *
@@ -11,8 +10,7 @@
  *
  * BROKEN_NO_CATCH_UP   a thread switches to a fiber that is behind without reading it
  * BROKEN_FREE_UNREAD   a thread frees such a fiber without reading it
- * BROKEN_READ_EARLY    a fiber counts as read although its thread has not answered
- * BROKEN_PASS_ONLY     a thread reads no fiber before the pass has begun */
+ * BROKEN_READ_EARLY    a fiber counts as read although its thread has not answered */
 
 #define THREADS 2
 #define NOBODY THREADS
@@ -20,24 +18,18 @@
 mtype = { OFF, ENTERING, ON };
 
 /* Each of these says whether it holds the object. */
-bool in_fiber, held[THREADS], stored;
+bool in_fiber, held[THREADS];
 
-bool marked, has_jit, started, freed;
+bool marked, started, freed;
 bool behind = true; /* the fiber has not been read for the pass */
 byte runner = NOBODY;
 mtype marking = OFF, sees[THREADS] = OFF;
 bool asked[THREADS];
 
-#define marks_all_it_holds (has_jit && _pid == 0 && sees[_pid] == ENTERING)
-
 inline keep(holds_it) { marked = marked || (holds_it) }
 
-inline thread_catch_up() {
-#ifdef BROKEN_PASS_ONLY
-    keep(in_fiber && ((marking == ON && behind) || marks_all_it_holds))
-#else
-    keep(in_fiber && ((marking == ON && behind) || marks_all_it_holds || marking == ENTERING))
-#endif
+inline thread_take_stack() {
+    keep(in_fiber && marking == ON && behind)
 }
 
 inline stack_set_running() {
@@ -54,10 +46,10 @@ inline round_answer() {
     if
     :: sees[_pid] != ON ->
        sees[_pid] = marking;
-       keep(held[_pid] && (marking == ON || marks_all_it_holds));
+       keep(held[_pid] && marking == ON);
        if
        :: runner == _pid ->
-          keep(in_fiber && ((marking == ON && behind) || marks_all_it_holds));
+          keep(in_fiber && marking == ON && behind);
           stack_set_running()
        :: else
        fi
@@ -71,7 +63,7 @@ active [THREADS] proctype thread() {
     :: d_step {
            runner == NOBODY && !freed -> runner = _pid;
 #ifndef BROKEN_NO_CATCH_UP
-           thread_catch_up();
+           thread_take_stack();
 #endif
            stack_set_running()
        }
@@ -79,11 +71,10 @@ active [THREADS] proctype thread() {
     :: d_step { runner == _pid -> in_fiber = held[_pid] }
     :: d_step { runner == _pid || runner == NOBODY -> held[_pid] = in_fiber }
     :: held[_pid] = false
-    :: d_step { marks_all_it_holds -> stored = held[_pid] }
     :: d_step {
            runner == NOBODY && !freed -> freed = true;
 #ifndef BROKEN_FREE_UNREAD
-           thread_catch_up();
+           thread_take_stack();
 #endif
            in_fiber = false
        }
@@ -102,10 +93,6 @@ active proctype control() {
         :: in_fiber = true
         :: held[1] = true
         fi;
-        if
-        :: has_jit = true
-        :: true
-        fi;
         started = true
     }
     round(ENTERING);
@@ -116,5 +103,5 @@ active proctype control() {
         keep(behind && in_fiber);
         behind = false
     }
-    assert(marked || !(in_fiber || stored || held[0] || held[1]))
+    assert(marked || !(in_fiber || held[0] || held[1]))
 }

@@ -1,26 +1,25 @@
-/* Handshakes of two rounds, and pauses, against threads that attach, detach, block, poll, move
- * their limit and are interrupted.
+/* Handshakes of two rounds, and pauses, against threads that attach, detach, block, poll and
+ * move their limit. For a request, a thread that goes absent is as one that opens a blocking scope;
+ * absence.pml has the rest.
  *
- * Mirrors threads/world.c, handshake.c and safepoint.c, thread_publish_limit, stragglers_settle and
- * interruption_settle; each inline has the name of its function. interruption.pml covers what an
- * interrupted thread does before it next calls the library.
+ * Mirrors threads/world.c, handshake.c and safepoint.c, thread_publish_limit and stragglers_remind;
+ * each inline has the name of its function.
  *
  * Holds: no thread uses the heap in a pause, or with barriers older than the last finished round;
  * a round collects every buffer that was filled before it; each answer is counted once; and every
- * request ends, even if a thread does nothing but poll, or stays blocked or interrupted for good.
+ * request ends, even if a thread does nothing but poll, or stays blocked for good.
  *
  * BROKEN_NO_REMINDER   the requester zeroes a thread's limit only once
  * BROKEN_NO_OWN_COUNT  the requester does not count itself, so a round ends while it still asks
  * BROKEN_LATE_COUNT    a thread is asked before it is counted
  * BROKEN_STALE_CONTEXT a thread that was parked keeps its old barriers (trap 7)
  * BROKEN_DETACH_KEEPS  a detaching thread takes its buffer with it (trap 8)
- * BROKEN_DETACH_SILENT a thread that was asked detaches without answering
- * BROKEN_NO_SETTLING   an interrupted thread calls the library without parking itself first */
+ * BROKEN_DETACH_SILENT a thread that was asked detaches without answering */
 
 #define THREADS 2
 #define REQUESTS 2
 
-mtype = { RUNNING, ASKED, BLOCKED, PARKED, INTERRUPTED };
+mtype = { RUNNING, ASKED, BLOCKED, PARKED };
 mtype = { NONE, HANDSHAKE, PAUSE, EMPTY, FILLED, OVERDUE };
 
 bool locked, complete = true, has_next_round;
@@ -149,9 +148,6 @@ resume:
     if
     :: d_step { state[me] == BLOCKED -> state[me] = RUNNING }
     :: state[me] == PARKED -> world_unpark()
-#ifdef BROKEN_NO_SETTLING
-    :: state[me] == INTERRUPTED -> world_unpark()
-#endif
     fi;
     thread_publish_limit();
 running:
@@ -173,17 +169,6 @@ running:
        :: d_step { !locked && state[me] != ASKED -> state[me] = PARKED } goto rest
 #else
        :: d_step { !locked -> state[me] = PARKED } goto rest
-#endif
-       fi
-    :: d_step { state[me] == ASKED -> state[me] = INTERRUPTED } /* signal_handle */
-       if
-       :: true -> goto end_idle
-#ifndef BROKEN_NO_SETTLING
-       :: d_step { !locked && state[me] == INTERRUPTED -> world_park(me); then = TO_RESUME }
-          goto count /* thread_disarm */
-       :: state[me] == PARKED -> goto resume
-#else
-       :: true -> goto resume
 #endif
        fi
     :: true -> /* a loop around riffle_poll */
@@ -211,33 +196,24 @@ end_idle:
 }
 
 #define needs_reminder(t) (!locked && state[t] == ASKED && limit[t])
-#define needs_settling(t) (!locked && state[t] == INTERRUPTED)
 
 inline request_make(kind) {
     lock();
     has_next_round = (kind == HANDSHAKE);
     world_ask(kind);
-    do
-    :: world_count_answer();
-       do /* answers_await */
-       :: complete -> break
+    world_count_answer();
+    do /* answers_await */
+    :: complete -> break
 #ifndef BROKEN_NO_REMINDER
-       :: d_step { needs_reminder(0) -> limit[0] = 0 }
-       :: d_step { needs_reminder(1) -> limit[1] = 0 }
+    :: d_step { needs_reminder(0) -> limit[0] = 0 }
+    :: d_step { needs_reminder(1) -> limit[1] = 0 }
 #endif
-       :: d_step { needs_settling(0) -> world_park(0); settled = true } break
-       :: d_step { needs_settling(1) -> world_park(1); settled = true } break
-       od;
-       if
-       :: d_step { settled -> settled = false }
-       :: else -> break
-       fi
-    od
+    od;
+    skip
 }
 
 active proctype control() {
     byte made;
-    bool settled;
     for (made : 1 .. REQUESTS) {
         if
         :: request_make(HANDSHAKE)

@@ -1,10 +1,9 @@
 /* The three rounds that begin a young cycle's marking. Threads pass one young object between their
  * locals, a slot of an old object, and a slot of an object that is born during the cycle. The
- * object may be pinned, so that a thread can take it from malloc memory with no barrier. Thread 0
- * may run a JIT's code, whose stores do not show the barrier their new value.
+ * object may be pinned, so that a thread can take it from malloc memory with no barrier.
  *
  * Mirrors concurrent_init_mark (concurrent/cycle.c), round_answer (threads/safepoint.c),
- * riffle_store_, riffle_store_marking_ and riffle_load_slow_ (concurrent/barriers.c), and
+ * riffle_store_, riffle_store_barrier_ (concurrent/barriers.c), and
  * riffle_unpin. handshake.pml vouches for the rounds, and marking.pml for what follows them.
  *
  * Holds: if anything holds the object when marking ends, the object is marked.
@@ -12,10 +11,7 @@
  * BROKEN_ONE_ROUND      stacks are marked as the barriers come on
  * BROKEN_NO_MIDDLE      the empty round is left out
  * BROKEN_NO_NEW_VALUE   a thread whose stack is unmarked does not mark what it stores
- * BROKEN_EARLY_FRESH    such a thread skips the barrier in its own buffer
- * BROKEN_JIT_LOAD       a JIT's thread does not mark what it loads
- * BROKEN_JIT_STACK      a JIT's thread marks its stack only in the last round
- * BROKEN_UNPIN_UNASKED  unpinning marks only if the caller's own barrier is on */
+ * BROKEN_EARLY_FRESH    such a thread skips the barrier in its own buffer */
 
 #define THREADS 3
 #define NOBODY THREADS
@@ -28,14 +24,12 @@ mtype = { OFF, ENTERING, ON };
 /* Each of these says whether it holds the object. */
 bool slot[2], held[THREADS], pinned;
 
-bool marked, has_jit, started;
+bool marked, started;
 bool read_card;     /* the old slot's, in the table that this cycle reads */
 byte owner = NOBODY; /* in whose buffer the new object lies, once there is one */
 mtype marking = OFF, sees[THREADS] = OFF;
 bool asked[THREADS];
 
-#define is_jit (has_jit && _pid == 0)
-#define marks_all_it_holds (is_jit && sees[_pid] == ENTERING)
 #ifdef BROKEN_EARLY_FRESH
 #define is_fresh(s) (s == BORN && owner == _pid)
 #else
@@ -44,21 +38,14 @@ bool asked[THREADS];
 
 inline keep(holds_it) { marked = marked || (holds_it) }
 
-inline load(s) {
-    d_step {
-        held[_pid] = slot[s];
-#ifndef BROKEN_JIT_LOAD
-        keep(held[_pid] && marks_all_it_holds)
-#endif
-    }
-}
+inline load(s) { held[_pid] = slot[s] }
 
 /* Stores the local. The thread may lose its CPU between the barrier and the write. */
 inline store(s) {
     d_step {
         keep(!is_fresh(s) && sees[_pid] != OFF && slot[s]);
 #ifndef BROKEN_NO_NEW_VALUE
-        keep(!is_fresh(s) && sees[_pid] == ENTERING && !is_jit && held[_pid]);
+        keep(!is_fresh(s) && sees[_pid] == ENTERING && held[_pid]);
 #endif
         read_card = read_card || (s == OLD && sees[_pid] == OFF)
     }
@@ -68,20 +55,13 @@ inline store(s) {
 inline round_answer() {
     asked[_pid] = false;
     sees[_pid] = marking;
-#ifndef BROKEN_JIT_STACK
-    keep(held[_pid] && marks_all_it_holds);
-#endif
     keep(held[_pid] && marking == ON && !stack_marked);
     stack_marked = (marking == ON)
 }
 
 inline riffle_unpin() {
     pinned = false;
-#ifdef BROKEN_UNPIN_UNASKED
     keep(sees[_pid] != OFF)
-#else
-    keep(sees[_pid] != OFF || marking == ENTERING)
-#endif
 }
 
 active [THREADS] proctype thread() {
@@ -112,10 +92,6 @@ active proctype control() {
         :: held[0] = true
         :: held[1] = true
         :: pinned = true
-        fi;
-        if
-        :: has_jit = true
-        :: true
         fi;
         started = true
     }
