@@ -113,13 +113,11 @@ ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool 
     }
     ref_t object = allocation.object;
     if (!object) {
-        object = thread->last_large = large_finish(heap, &allocation, zero);
+        object = large_finish(heap, &allocation, zero);
     } else if (thread->tlab.taken) {
         allocation_settle_refill(&heap->control, thread, object);
     }
-    if (thread_marks_all_it_holds(thread)) {
-        satb_keep(&heap->collector.marker, thread, object);
-    }
+    watch_log(thread, object);
     if (UNLIKELY(profile->interval)) {
         sampling_resume(profile, thread, to_sample,
                         (struct sampled){object, allocation.size, __builtin_return_address(0)});
@@ -143,26 +141,28 @@ NEVER_INLINE header_t header_for(riffle_type *type) {
  * has another gap. Gives the start of `size` bytes, or 0 for any other reason. */
 ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
     struct thread *thread = thread_current();
-    if (UNLIKELY(!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING ||
+    if (UNLIKELY(!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING || thread->watch.due ||
                  thread->barriers.marking == MARKING_ENTERING || sanitizers.bounds)) {
         return 0;
     }
     struct lab *lab = &thread->tlab.main;
     const struct space *space = &collector_of(thread)->space;
     thread_read_top(thread);
+    if (UNLIKELY(thread->watch.on)) {
+        watch_attend(thread);
+    }
     if (UNLIKELY(size >= lab->end - lab->top)) {
         if (size >= MIN_GAP || thread->sample_at != NO_SAMPLE ||
             !lab_advance(lab, space, MIN_GAP)) {
             return 0;
         }
-        RIFFLE_CONTEXT->fresh_start = lab->start;
-        RIFFLE_CONTEXT->fresh_size = space->checks ? 0 : lab->end - lab->start;
+        thread_publish_fresh(thread);
     } else if (UNLIKELY(size > space->large_threshold || lab->top + size > thread->sample_at)) {
         return 0;
     }
     uintptr_t end = size_max(tlab_zeroing_end(lab, size + WORD), lab->zeroed);
     tlab_zero(lab, space, end);
-    RIFFLE_CONTEXT->top = lab->top + size;
+    STORE(&RIFFLE_CONTEXT->top, lab->top + size, RELAXED);
     thread_publish_limit(thread, size_min(end - WORD, thread->sample_at));
     return lab->top;
 }
@@ -178,7 +178,7 @@ static ref_t finalized_allocate(struct thread *thread, header_t header) {
     return object_enrol(thread, type, object_create(start, header, 0));
 }
 
-void *riffle_new_slow_(riffle_type *type) {
+void *riffle_allocate_slow_(riffle_type *type) {
     THREAD_CALL();
     uintptr_t start = buffer_extend(LOAD(&type->bump, ACQUIRE));
     if (LIKELY(start)) {

@@ -11,8 +11,7 @@ static bool chunk_add(struct thread *thread, size_t stride) {
     ref_t bytes = heap_allocate(thread, RIFFLE_BYTES_HEADER_,
                                 size_max(least, sizeof(struct frame_chunk) + stride), true);
     riffle_handle *handle = bytes ? riffle_handle_new((void *)bytes) : NULL;
-    if (handle && coroutines_add_chunk(&collector->coroutines, &collector->world.stacks, handle,
-                                       bytes, stride)) {
+    if (handle && coroutines_add_chunk(&collector->coroutines, handle, bytes, stride)) {
         return true;
     }
     riffle_handle_free(handle);
@@ -30,14 +29,9 @@ void *riffle_coroutine_new_(size_t size) {
         }
     }
     place->heap = heap_of(thread);
+    thread->watch.in_coroutines = true;
     coroutines_note_run(coroutines, (uintptr_t)place);
     return place + 1;
-}
-
-void riffle_coroutine_free_(void *frame) {
-    THREAD_CALL();
-    riffle_coroutine_ *place = (riffle_coroutine_ *)frame - 1;
-    riffle_handle_free(coroutines_put_back(&place->heap->collector.coroutines, place));
 }
 
 void *riffle_coroutine_at_(const void *address) {
@@ -48,35 +42,55 @@ void *riffle_coroutine_at_(const void *address) {
     return place ? place + 1 : NULL;
 }
 
-/* A piece at a time, so that the capture needs no memory. */
-static NEVER_INLINE void frame_read(struct thread *thread, struct range words) {
+/* Lets go of what the frame holds, and with `for_pass` reads it for the pass that is under way. It
+ * goes a piece at a time, so that the capture needs no memory. */
+static NEVER_INLINE void frame_read(struct thread *thread, const riffle_coroutine_ *place,
+                                    bool for_pass) {
     struct collector *collector = collector_of(thread);
+    struct range words = frame_chunk_words(frame_chunk_at(thread->space, (uintptr_t)place), place);
     struct capture capture;
     capture_init(&capture);
     for (; words.start < words.end; words.start += sizeof capture.inline_words) {
         capture.count = 0;
         capture_append(&capture, thread->space,
                        range_cut(words.start, words.start + sizeof capture.inline_words, words));
-        if (!RIFFLE_CONTEXT->forwarding || context_marking()) {
+        if (for_pass && context_marking()) {
             satb_keep_words(&collector->marker, thread, &capture);
-        } else {
+        } else if (for_pass) {
             pinning_read_capture(collector, &capture);
         }
+        let_go_capture(thread, &capture, LOAD(&place->ran_in, RELAXED));
     }
+}
+
+/* Gives false unless the thread is running on the frame's heap. */
+static bool frame_take(const riffle_coroutine_ *place) {
+    struct thread *thread = thread_current();
+    if (!thread || heap_of(thread) != place->heap || thread->blocking_depth) {
+        return false;
+    }
+    bool for_pass = context_marking() || RIFFLE_CONTEXT->forwarding;
+    if (UNLIKELY(for_pass || let_go_matters(thread))) {
+        frame_read(thread, place, for_pass);
+    }
+    return true;
+}
+
+void riffle_coroutine_free_(void *frame) {
+    THREAD_CALL();
+    riffle_coroutine_ *place = (riffle_coroutine_ *)frame - 1;
+    (void)frame_take(place);
+    riffle_handle_free(coroutines_put_back(&place->heap->collector.coroutines, place));
 }
 
 bool riffle_coroutine_enter_(void *frame) {
     THREAD_CALL();
-    struct thread *thread = thread_current();
     const riffle_coroutine_ *place = (riffle_coroutine_ *)frame - 1;
-    if (!thread || heap_of(thread) != place->heap || thread->blocking_depth) {
+    if (!frame_take(place)) {
         return false;
     }
+    struct thread *thread = thread_current();
+    thread->watch.in_coroutines = true;
     coroutines_note_run(&collector_of(thread)->coroutines, (uintptr_t)place);
-    if (UNLIKELY(context_marking() || RIFFLE_CONTEXT->forwarding ||
-                 world_is_entering_marking(thread->world))) {
-        frame_read(thread,
-                   frame_chunk_words(frame_chunk_at(thread->space, (uintptr_t)place), place));
-    }
     return true;
 }

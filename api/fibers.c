@@ -37,7 +37,7 @@ void riffle_fiber_free(riffle_fiber *fiber) {
         CHECK(thread->stack != stack,
               "riffle_fiber_free: a fiber cannot free itself; switch to another stack first");
         /* The caller may have taken a result from its stack or its frames. */
-        thread_catch_up(thread, stack);
+        thread_take_stack(thread, stack);
         stack_free(stack);
     }
 }

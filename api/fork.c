@@ -25,6 +25,7 @@ static const size_t inner_locks[] = {
     offsetof(riffle_heap, control.finalizing.lock),
     offsetof(riffle_heap, collector.world.lock),
     offsetof(riffle_heap, collector.world.stacks.lock),
+    offsetof(riffle_heap, collector.world.absences.lock),
     offsetof(riffle_heap, collector.coroutines.lock),
     offsetof(riffle_heap, collector.pins.shards),
     offsetof(riffle_heap, collector.finalizers.lock),
@@ -56,11 +57,13 @@ void fork_begin(const struct heap_list *heaps) {
         }
         FETCH_ADD(&heap->control.borrowers, 1, RELEASE);
         demands_set_forking(&heap->control.demands, true);
+        waiting_begin(&heap->collector.world);
     }
     each_lock(heaps, outer_locks, COUNT_OF(outer_locks), lock_acquire);
     began = clock_now();
     latches_bar();
     LIST_FOREACH (heap, heaps, link) {
+        waiting_end(&(struct world *){&heap->collector.world});
         latches_drain(&heap->collector.world);
     }
     LIST_FOREACH (heap, heaps, link) {

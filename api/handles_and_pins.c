@@ -93,6 +93,7 @@ static bool pin_try(struct thread *thread, ref_t object) {
             return false;
         }
         pin->root = root;
+        pin->since = stacks_cycle(&collector->world.stacks);
     }
     pin->count++;
     return true;
@@ -132,9 +133,7 @@ void riffle_unpin(const void *object) {
             space_is_collected(space, pin->object)) {
             pins_make_stay(space, pin->object);
         }
-        if (world_is_entering_marking(&collector->world)) {
-            satb_keep(&collector->marker, thread, pin->object);
-        }
+        let_go_word(thread, pin->object, pin->since);
         riffle_handle_free((riffle_handle *)pin->root);
         pin_table_remove(&collector->pins, pin);
     }

@@ -5,7 +5,6 @@
 #include "api/visitors.h"
 #include "base/native.h"
 #include "os/sanitizers.h"
-#include "os/signals.h"
 #include "threads/attach.h"
 
 static struct lock heaps_lock = LOCK_INITIALIZER(LOCK_HEAPS);
@@ -95,7 +94,7 @@ void process_release_outlets(struct outlets *outlets) {
     lock_release(&heaps_lock);
 }
 
-/* The process can call the library through thread keys and signal handlers. They exist only while
+/* The process can call the library through thread keys. They exist only while
  * there is a heap, so that a plugin with the library inside it can be unloaded. */
 static int hooks_install(void) {
     int status = attach_key_create();
@@ -109,7 +108,6 @@ static int hooks_install(void) {
 }
 
 static void hooks_remove(void) {
-    signals_give_back();
     visitors_key_delete();
     root_key_delete();
     attach_key_delete();

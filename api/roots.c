@@ -95,7 +95,7 @@ void riffle_root_remove(riffle_heap *heap, void *slots) {
     }
     ledger_remove_roots(&heap->verifier.ledger, root.slots);
     /* Healed as well, so that the caller may read them, or add them again, until it next polls. */
-    bool needed = context_marking() || RIFFLE_CONTEXT->forwarding;
+    bool needed = context_marking() || RIFFLE_CONTEXT->forwarding || RIFFLE_CONTEXT->watched;
     for (uintptr_t slot = root.slots.start; needed && slot < root.slots.end; slot += WORD) {
         barrier_release_root((slot_t *)slot, root.kind);
     }

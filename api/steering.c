@@ -22,6 +22,7 @@ void riffle_set_soft_max_heap(riffle_heap *heap, size_t bytes) {
 }
 
 void riffle_add_outside_bytes(riffle_heap *heap, ptrdiff_t bytes) {
+    THREAD_CALL();
     (void)control_start(&heap->control);
     if (pacer_add_outside(&heap->control.pacer, bytes)) {
         allocation_restrain(&heap->control, (size_t)bytes);
@@ -60,7 +61,7 @@ uint64_t riffle_stat(riffle_heap *heap, riffle_stat_id id) {
         [RIFFLE_STAT_HANDSHAKES] = &collector->world.answer_times.count,
         [RIFFLE_STAT_HANDSHAKE_NS] = &collector->world.answer_times.total_ns,
         [RIFFLE_STAT_MAX_HANDSHAKE_NS] = &collector->world.answer_times.max_ns,
-        [RIFFLE_STAT_STRAGGLERS] = &collector->world.stragglers,
+        [RIFFLE_STAT_STRAGGLERS] = &collector->world.absences.stragglers,
     };
     switch (id) {
     case RIFFLE_STAT_OUTSIDE_BYTES:

@@ -46,17 +46,17 @@ const struct option option_table[] = {
      .meaning = "How long memory lies unused before it goes back to the system, and how long the "
                 "program is quiet before the heap is compacted for that."},
     {OPTION(interrupt, OPTION_SWITCH), .preset = "on",
-     .meaning = "Send a signal to a thread that computes or sleeps outside a blocking scope, so "
-                "that the collector can go on without it."},
+     .meaning = "As a last resort, send a signal to an absent thread for which much garbage is "
+                "kept, to learn what it holds."},
     {OPTION(interrupt_delay, OPTION_TIME), .max = 8760 * (3600 * SECOND), .preset = "8ms",
-     .meaning = "How long such a thread computes or sleeps, while the collector waits for it, "
-                "before it counts as a straggler and gets the signal."},
+     .meaning = "How long a thread computes or sleeps outside a blocking scope, while the "
+                "collector waits for it, before the collector may go on without it."},
     {OPTION(interrupt_signal, OPTION_SIGNAL), .preset = "auto",
-     .meaning = "Which signal that is. auto takes SIGURG, or a real-time signal if the host "
-                "handles SIGURG. A signal that the host handles or ignores is never taken."},
+     .meaning = "The signal of that last resort. auto takes SIGURG, or else SIGWINCH. A signal "
+                "that the host handles, ignores or blocks is never taken."},
     {OPTION(late_warning, OPTION_TIME), .max = 8760 * (3600 * SECOND), .preset = "1s",
-     .meaning = "How long a straggler that cannot be interrupted keeps the collector waiting "
-                "before a warning says where it is. 0 turns the warning off."},
+     .meaning = "How long a late thread keeps collections or allocations waiting before a warning "
+                "says where it is and what that costs. 0 turns the warning off."},
     {OPTION(check, OPTION_SWITCH), .preset = "off",
      .meaning = "Catch a program's mistakes: turns on poison and verify, which together also find "
                 "any slot that is written without a barrier. Very slow."},

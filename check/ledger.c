@@ -7,6 +7,9 @@
 /* The writer of an entry that a review has made. */
 #define REVIEWER 0
 
+/* That of one that two threads have stored to. */
+#define WRITER_UNKNOWN (-1)
+
 /* Roots that lie within this many words of each other never compete for a place. */
 #define ROOT_PLACES ((size_t)1 << 20)
 #define ROOTS_SIZE (ROOT_PLACES * sizeof(struct ledger_root))

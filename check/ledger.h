@@ -3,10 +3,9 @@
  * each phase boundary, and so finds a slot that was written in any other way. It then enters the
  * slot afresh. A slot with no entry is a new object's, and should be NULL.
  *
- * Three kinds of slot are not compared. One that two threads have stored to since the last
- * boundary, because their entries may be in the other order. One that a JIT's code has stored to,
- * because it gives no value. And one whose entry is older than the last boundary: its object was
- * dead then, and a stale word on a stack has led to it since.
+ * Two kinds of slot are not compared. One that two threads have stored to since the last boundary,
+ * because their entries may be in the other order. And one whose entry is older than the last
+ * boundary: its object was dead then, and a stale word on a stack has led to it since.
  *
  * The program's roots have entries too, in a table of fixed size in which each slot has one place.
  * A root whose place another has taken is not compared. */

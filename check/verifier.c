@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/report.h"
+#include "collect/keeping.h"
 #include "regions/assertions.h"
 #include "regions/cards.h"
 #include "threads/frames.h"
@@ -164,7 +165,8 @@ static void slot_check(void *argument, void *slot, slot_kind_t kind) {
     const char *problem = space_holds(space, ref) && census_lists(&verifier->census, ref)
                               ? object_problem(verifier, ref)
                               : "is not the start of a live object";
-    if (!problem && card_is_missing(verifier, slot, ref)) {
+    if (!problem && card_is_missing(verifier, slot, ref) &&
+        !keeping_expects_store(verifier->collector, slot)) {
         problem = "is young, and no dirty card remembers it";
     }
     if (problem) {

@@ -17,6 +17,10 @@ static void stack_mark(struct thread *thread, const struct stack *stack) {
 }
 
 static void capture_note_coroutines(struct thread *thread, const struct capture *capture) {
+    if (capture->stale) {
+        coroutines_note_all_run(&collector_of(thread)->coroutines);
+        return;
+    }
     for (size_t i = 0; i < capture->count; i++) {
         coroutines_note_run(&collector_of(thread)->coroutines, capture->words[i]);
     }
@@ -36,7 +40,7 @@ bool collector_init(struct collector *collector, const struct options *options) 
     for (size_t set = 0; set < ROOT_SETS; set++) {
         roots_init(&collector->roots[set], set == ROOTS_FINALIZABLE ? sizeof(struct finalizer) : 0);
     }
-    coroutines_init(&collector->coroutines, &collector->space);
+    coroutines_init(&collector->coroutines, &collector->space, &collector->world.stacks);
     finalizers_init(&collector->finalizers, &collector->roots[ROOTS_FINALIZABLE]);
     collector->marker = (struct marker){.space = &collector->space,
                                         .world = &collector->world,

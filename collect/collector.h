@@ -15,15 +15,20 @@
 /* See old_marking.h. */
 enum old_marking { OLD_MARKING_OFF, OLD_MARKING_UNDER_WAY, OLD_MARKING_DONE };
 
-#define WRITER_UNKNOWN (-1)
-
 /* Under the option `check`, and only then, this hears of every store (check/ledger.h). */
 struct auditor {
-    /* `writer` is the thread's id, or WRITER_UNKNOWN if the word is not known. */
+    /* `writer` is the thread's id. */
     void (*stored)(void *argument, const void *slot, uintptr_t word, pid_t writer);
     /* Slots have been rewritten with no barrier, while their threads were stopped. */
     void (*bypassed)(void *argument);
     void *argument;
+};
+
+/* How far marking has come with the absences; see keeping.h. */
+struct keeping {
+    struct absence *next, *traced;
+    size_t marked_before; /* the marker's count, as the trace of `traced` began */
+    bool flushed;         /* the threads have handed in what their barriers had marked */
 };
 
 struct collector {
@@ -42,8 +47,7 @@ struct collector {
     struct evacuator *evacuator; /* these two are made and used by concurrent/ */
     struct cycle *cycle;
     unsigned workers, concurrent_workers;
-    bool carded;   /* there are generations */
-    bool in_place; /* atomic: a stack's capture forbids this collection to move anything */
+    bool carded; /* there are generations */
 
     size_t live_bytes; /* atomic: the old and aged objects, as of the last collection */
 
@@ -52,6 +56,7 @@ struct collector {
     uint64_t collection; /* the number of the one under way, or of the next */
     bool young;
     enum old_marking old_marking;
+    struct keeping keeping;
     bool clears_soft; /* memory is short */
     bool stopped;     /* in the pause of a degenerated or a full collection */
 };

@@ -40,7 +40,8 @@ ALWAYS_INLINE struct tracer tracer_for(const struct marker *marker, unsigned wor
                            .tallies = marker->tallies[worker]};
 }
 
-/* In a full collection, also rewrites the slot if its object has been forwarded. */
+/* In a full collection, also rewrites the slot if its object has been forwarded. It swaps, since
+ * an absent thread's last store may land at any time. */
 ALWAYS_INLINE ref_t slot_judge(const struct tracer *tracer, void *slot, slot_kind_t kind,
                                bool mark) {
     uintptr_t word = slot_read(tracer->judge.base, slot, kind);
@@ -48,7 +49,7 @@ ALWAYS_INLINE ref_t slot_judge(const struct tracer *tracer, void *slot, slot_kin
     enum verdict verdict = judge_ref(&tracer->judge, ref, mark);
     if (UNLIKELY(verdict == VERDICT_UNLISTED) && tracer->judge.condemned.epochs == EPOCH_ANY) {
         ref_t copy = object_resolve(ref, tracer->judge.base);
-        slot_write(tracer->judge.base, slot, kind, word - ref + copy);
+        slot_swap(tracer->judge.base, slot, kind, word, word - ref + copy);
         ref = copy;
         verdict = judge_ref(&tracer->judge, ref, mark);
     }
@@ -343,7 +344,9 @@ static bool cards_trace(struct tracer tracer) {
 static bool sources_trace(struct marker *marker, unsigned worker) {
     struct tracer tracer = tracer_for(marker, worker);
     return stacks_step(&marker->world->stacks, stack_trace, &tracer) ||
-           roots_scan_next(marker->roots, slot_trace, &tracer) || cards_trace(tracer);
+           roots_scan_next(marker->roots, slot_trace, &tracer) || cards_trace(tracer) ||
+           absences_step(&marker->world->absences, marker->space,
+                         condemned_records(marker->condemned), captured_trace, &tracer);
 }
 
 static bool marker_step(void *argument, unsigned worker) {

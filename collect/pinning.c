@@ -1,5 +1,6 @@
 #include "collect/pinning.h"
 
+#include "collect/keeping.h"
 #include "regions/assertions.h"
 #include "threads/frames.h"
 
@@ -34,9 +35,6 @@ static void object_pin(void *argument, ref_t object) {
 }
 
 static void capture_pin(struct pinning *pinning, const struct capture *capture) {
-    if (capture->computing) {
-        STORE(&pinning->collector->in_place, true, RELAXED);
-    }
     capture_visit(capture, &pinning->collector->space, pinning_records(pinning), object_pin,
                   pinning);
 }
@@ -77,11 +75,13 @@ static void stack_pin_if_small(void *argument, struct stack *stack) {
 static bool pinning_step(void *argument, unsigned worker) {
     struct pinning *pinning = argument;
     (void)worker;
-    return stacks_step(&pinning->collector->world.stacks, stack_pin, pinning);
+    struct world *world = &pinning->collector->world;
+    return stacks_step(&world->stacks, stack_pin, pinning) ||
+           absences_step(&world->absences, &pinning->collector->space, pinning_records(pinning),
+                         object_pin, pinning);
 }
 
 void pinning_begin(struct collector *collector) {
-    STORE(&collector->in_place, false, RELAXED);
     stacks_begin_pass(&collector->world.stacks, PASS_PINS | (collector->young ? PASS_YOUNG : 0));
 }
 
@@ -91,7 +91,7 @@ void pinning_read_capture(struct collector *collector, const struct capture *cap
 
 bool pinning_try(struct collector *collector) {
     struct pinning pinning = {.collector = collector, .fibers = true, .budget = TRY_BUDGET};
-    if (LOAD(&collector->coroutines.stack, RELAXED)) {
+    if (LOAD(&collector->coroutines.stack, RELAXED) || keeping_has_any(collector)) {
         return false;
     }
     stacks_rewind(&collector->world.stacks);
@@ -101,11 +101,11 @@ bool pinning_try(struct collector *collector) {
 }
 
 void pinning_finish(struct collector *collector, bool full) {
-    struct pinning pinning = {.collector = collector,
-                              .full = full,
-                              .fibers = !full || world_has_armed(&collector->world)};
+    struct pinning pinning = {
+        .collector = collector, .full = full, .fibers = !full || keeping_has_any(collector)};
     breakpoint(&collector->listeners, BREAK_FRAMES_UNREAD, 0);
     coroutines_capture(&collector->coroutines, collector->young);
+    keeping_begin_pinning(collector, full);
     stacks_rewind(&collector->world.stacks);
     collector_run(collector, (struct job){pinning_step, NULL, &pinning}, NULL);
 }

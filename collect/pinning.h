@@ -15,8 +15,8 @@ void pinning_begin(struct collector *collector);
 /* For a thread that reads a stack itself, in a cycle. */
 void pinning_read_capture(struct collector *collector, const struct capture *capture);
 
-/* Reads the stacks that are still behind. It pins the marked objects of the collection set, or with
- * `full` any object. Afterwards `collector->in_place` says whether anything may move. */
+/* Reads the stacks that are still behind, and what is kept for absent threads. It pins the marked
+ * objects of the collection set, or with `full` any object. */
 void pinning_finish(struct collector *collector, bool full);
 
 /* The same in a cycle, by the caller alone, if it takes only microseconds. Gives whether it did. */

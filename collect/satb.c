@@ -91,51 +91,49 @@ void satb_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t
     }
 }
 
-/* Gives an old object to old marking. A stack's own thread is no worker, and has no queue. */
-static void object_seed(struct marker *old_marker, ref_t object) {
-    struct judge judge = marker_judge(old_marker);
+void satb_keep_unbuffered(void *marker, ref_t object) {
+    struct judge judge = marker_judge(marker);
     if (judge_ref(&judge, object, true) == VERDICT_UNMARKED) {
-        work_pool_post(&old_marker->pool, &object, 1);
+        work_pool_post(&((struct marker *)marker)->pool, &object, 1);
     }
 }
 
-struct keeping {
+struct stack_reader {
     struct marker *marker;
     struct thread *thread;
     struct marker *seeded; /* or NULL */
 };
 
-/* A thread that has just been exposed is at no safepoint, so its frames may hold anything. */
 static void frame_slot_keep(void *argument, void *slot, slot_kind_t kind) {
-    const struct keeping *keeping = argument;
-    ref_t word = slot_read(keeping->marker->space->base, slot, kind);
-    satb_keep_if_object(keeping->marker, keeping->thread, word, kind);
-    if (keeping->seeded) {
-        object_seed(keeping->seeded, word_look_up(keeping->seeded, word, kind));
+    const struct stack_reader *reader = argument;
+    ref_t word = slot_read(reader->marker->space->base, slot, kind);
+    satb_keep_if_object(reader->marker, reader->thread, word, kind);
+    if (reader->seeded) {
+        satb_keep_unbuffered(reader->seeded, word_look_up(reader->seeded, word, kind));
     }
 }
 
 static void captured_keep(void *argument, ref_t object) {
-    const struct keeping *keeping = argument;
-    satb_keep(keeping->marker, keeping->thread, object);
-    if (keeping->seeded) {
-        object_seed(keeping->seeded, object);
+    const struct stack_reader *reader = argument;
+    satb_keep(reader->marker, reader->thread, object);
+    if (reader->seeded) {
+        satb_keep_unbuffered(reader->seeded, object);
     }
 }
 
-static void words_keep(struct keeping keeping, const struct capture *capture) {
-    capture_visit(capture, keeping.marker->space, condemned_records(keeping.marker->condemned),
-                  captured_keep, &keeping);
+static void words_keep(struct stack_reader reader, const struct capture *capture) {
+    capture_visit(capture, reader.marker->space, condemned_records(reader.marker->condemned),
+                  captured_keep, &reader);
 }
 
 void satb_keep_words(struct marker *marker, struct thread *thread, const struct capture *capture) {
-    words_keep((struct keeping){marker, thread, NULL}, capture);
+    words_keep((struct stack_reader){marker, thread, NULL}, capture);
 }
 
 void satb_keep_stack(struct marker *marker, struct thread *thread, const struct stack *stack) {
-    struct keeping keeping = {marker, thread, marker->seeded};
-    words_keep(keeping, &stack->capture);
-    frames_visit(stack->frames, frame_slot_keep, &keeping);
+    struct stack_reader reader = {marker, thread, marker->seeded};
+    words_keep(reader, &stack->capture);
+    frames_visit(stack->frames, frame_slot_keep, &reader);
 }
 
 void satb_flush(struct marker *marker, struct thread *thread) {

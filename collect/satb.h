@@ -31,6 +31,9 @@ void satb_keep_if_object(struct marker *marker, struct thread *thread, uintptr_t
  * dead already. */
 void satb_store_weakly(struct marker *marker, slot_t *slot, slot_kind_t kind, uintptr_t word);
 
+/* Marks an object, for a caller that has no buffer of this marker's. Marking cannot be closing. */
+void satb_keep_unbuffered(void *marker, ref_t object);
+
 /* Keeps what a capture's words point to. */
 void satb_keep_words(struct marker *marker, struct thread *thread, const struct capture *capture);
 

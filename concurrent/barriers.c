@@ -60,17 +60,26 @@ static void value_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
     }
 }
 
-static inline void store_audit(const void *slot, uintptr_t word, bool known) {
-    if (UNLIKELY(RIFFLE_CONTEXT->marking & MARKING_AUDITED)) {
+static inline void store_note(const void *slot, uintptr_t word) {
+    if (UNLIKELY(RIFFLE_CONTEXT->audited)) {
         const struct auditor *auditor = &current_collector()->auditor;
-        auditor->stored(auditor->argument, slot, word,
-                        known ? thread_current()->task.id : WRITER_UNKNOWN);
+        auditor->stored(auditor->argument, slot, word, thread_current()->task.id);
     }
 }
 
-static inline void store_note(const void *slot, uintptr_t word) {
-    store_audit(slot, word, true);
+/* For each word that a barrier gives to the program. */
+ALWAYS_INLINE uintptr_t word_give(uintptr_t word) {
+    if (RIFFLE_CONTEXT->watched) {
+        watch_log(thread_current(), word);
+    }
+    return word;
 }
+
+/* A runtime may catch the fault of a null object, and leave by longjmp. So the slot is touched
+ * before the thread counts as inside the library. */
+#define BARRIER_CALL(slot)                                                                         \
+    (void)LOAD((const riffle_half_ *)(slot), RELAXED);                                             \
+    THREAD_CALL()
 
 static bool reference_is_dead(uintptr_t word, slot_kind_t kind) {
     if (!context_marking()) {
@@ -93,26 +102,22 @@ static bool weak_revive(uintptr_t word, slot_kind_t kind) {
 ALWAYS_INLINE uintptr_t slot_load(const void *slot, slot_kind_t kind) {
     uintptr_t word = slot_read(RIFFLE_CONTEXT->base, slot, kind);
     sanitizer_acquire(slot);
-    if (slot_is_weak(kind)) {
-        return weak_revive(word, kind) ? slot_resolve(slot, kind, word) : 0;
-    }
-    if (UNLIKELY(RIFFLE_CONTEXT->forwarding == RIFFLE_EVERY_LOAD_)) {
-        word_keep(slot, word, kind); /* see thread_marks_all_it_holds */
-    }
-    return slot_resolve(slot, kind, word);
+    return word_give(
+        slot_is_weak(kind) && !weak_revive(word, kind) ? 0 : slot_resolve(slot, kind, word));
 }
 
 void *riffle_load_slow_(const void *slot, unsigned kind) {
-    THREAD_CALL();
+    BARRIER_CALL(slot);
     return (void *)slot_load(slot, kind);
 }
 
 uint64_t riffle_load_word_slow_(const void *slot, uint64_t kind) {
-    THREAD_CALL();
+    BARRIER_CALL(slot);
     return slot_load(slot, kind);
 }
 
 bool barrier_weak_is_cleared(const slot_t *slot, slot_kind_t kind) {
+    BARRIER_CALL(slot);
     ref_t ref = LOAD(slot, ACQUIRE);
     return !ref || reference_is_dead(ref, kind);
 }
@@ -142,18 +147,30 @@ void barrier_release_root(slot_t *slot, slot_kind_t kind) {
     (void)slot_load(slot, kind);
 }
 
-void riffle_store_marking_(void *slot, unsigned kind, const void *value) {
-    THREAD_CALL();
-    store_note(slot, (uintptr_t)value);
-    if (LIKELY(context_marking())) { /* unless the context was only armed */
-        slot_keep(slot, kind);
-        value_keep(slot, (uintptr_t)value, kind);
+static void value_check(uintptr_t value, slot_kind_t kind) {
+    if (slot_is_narrow(kind)) {
+        (void)riffle_narrow_((const void *)value);
     }
 }
 
-void riffle_store_slow_(void *slot, unsigned kind) {
-    riffle_store_marking_(slot, kind, NULL);
-    store_audit(slot, 0, false);
+void barrier_before_drop(const slot_t *slot) {
+    if (context_marking()) {
+        slot_keep(slot, SLOT_WIDE);
+    }
+}
+
+void riffle_store_barrier_(void *slot, unsigned kind, const void *value) {
+    BARRIER_CALL(slot);
+    STORE(&RIFFLE_CONTEXT->storing, NULL, RELAXED);
+    value_check((uintptr_t)value, kind);
+    store_note(slot, (uintptr_t)value);
+    if (LIKELY(context_marking())) {
+        slot_keep(slot, kind);
+        value_keep(slot, (uintptr_t)value, kind);
+    }
+    riffle_dirty_card_(slot);
+    sanitizer_release(slot);
+    slot_write(RIFFLE_CONTEXT->base, slot, kind, (uintptr_t)value);
 }
 
 uint32_t riffle_narrow_slow_(const void *value) {
@@ -174,12 +191,6 @@ static uintptr_t word_as_seen(uintptr_t word, slot_kind_t kind) {
     }
     return RIFFLE_CONTEXT->forwarding ? locate_forwarded(&current_collector()->space, word, kind)
                                       : word;
-}
-
-static void value_check(uintptr_t value, slot_kind_t kind) {
-    if (slot_is_narrow(kind)) {
-        (void)riffle_narrow_((const void *)value);
-    }
 }
 
 /* Gives what the slot held, which is `old` if the swap was made. */
@@ -218,23 +229,25 @@ ALWAYS_INLINE bool slot_cas(void *slot, slot_kind_t kind, uintptr_t expected, ui
 }
 
 bool riffle_cas_(void *slot, unsigned kind, const void *expected, const void *desired) {
-    THREAD_CALL();
+    BARRIER_CALL(slot);
     return slot_cas(slot, kind, (uintptr_t)expected, (uintptr_t)desired);
 }
 
 bool riffle_cas_word_(void *slot, uint64_t kind, uint64_t expected, uint64_t desired) {
-    THREAD_CALL();
+    BARRIER_CALL(slot);
     return slot_cas(slot, kind, expected, desired);
 }
 
 void *riffle_exchange_(void *slot, unsigned kind, const void *value) {
-    THREAD_CALL();
+    BARRIER_CALL(slot);
     swap_prepare(slot, kind, (uintptr_t)value);
     uintptr_t word = slot_read(RIFFLE_CONTEXT->base, slot, kind);
     for (uintptr_t seen; (seen = slot_try_swap(slot, kind, word, (uintptr_t)value)) != word;) {
         word = seen;
     }
-    return slot_is_weak(kind) && !weak_revive(word, kind) ? NULL : (void *)word_resolve(word, kind);
+    return slot_is_weak(kind) && !weak_revive(word, kind)
+               ? NULL
+               : (void *)word_give(word_resolve(word, kind));
 }
 
 static void range_before_store(uintptr_t start, size_t count, slot_kind_t kind) {

@@ -23,11 +23,7 @@ bool barrier_weak_is_cleared(const slot_t *slot, slot_kind_t kind);
 void barrier_copy_weak(slot_t *to, const slot_t *from, slot_kind_t kind);
 
 /* Call it before the reference in a wide slot is dropped other than by a store. */
-static inline void barrier_before_drop(slot_t *slot) {
-    if (context_marking()) {
-        riffle_store_slow_(slot, SLOT_WIDE);
-    }
-}
+void barrier_before_drop(const slot_t *slot);
 
 /* memmove for slots, and a fill of wide ones. Neither polls. */
 void barrier_copy(uintptr_t to, uintptr_t from, size_t count, slot_kind_t kind);

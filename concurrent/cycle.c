@@ -1,6 +1,7 @@
 #include "concurrent/cycle.h"
 
 #include "base/native.h"
+#include "collect/keeping.h"
 #include "collect/old_marking.h"
 #include "collect/pinning.h"
 #include "collect/weak.h"
@@ -122,6 +123,7 @@ static void stores_have_landed(void *collector) {
 
 static void stacks_begin_marking(void *argument) {
     struct collector *collector = argument;
+    keeping_guard_stores(collector);
     free_set_begin_marking(&collector->free_set);
     bool young = collector->young && !collector->marker.seeded;
     stacks_begin_pass(&collector->world.stacks, young ? PASS_YOUNG : 0);
@@ -157,10 +159,11 @@ static void concurrent_init_mark(struct cycle *cycle) {
         .prepare = stacks_begin_marking, .argument = collector, .retires_tlabs = true};
     struct round stores = {.conclude = stores_have_landed, .argument = collector, .then = &stacks};
     struct round barriers = {.prepare = barriers_enter_marking, .argument = cycle, .then = &stores};
-    coroutines_begin_cycle(&collector->coroutines);
+    stacks_begin_cycle(&collector->world.stacks);
     collector_handshake(collector, &barriers);
     breakpoint(&collector->listeners, BREAK_FRAMES_UNREAD, 0);
     coroutines_capture(&collector->coroutines, collector->young && !collector->marker.seeded);
+    keeping_begin_marking(collector);
     marker_begin(&collector->marker);
     weak_keep_ready(collector);
     phase_end(collector, &notice);
@@ -169,7 +172,7 @@ static void concurrent_init_mark(struct cycle *cycle) {
 static bool queued_trace(struct cycle *cycle) {
     struct marker *marker = &cycle->collector->marker;
     while (cycle_work(cycle, marker_job(marker), "Mark", NULL)) {
-        if (!marker_review_ephemerons(marker)) {
+        if (!marker_review_ephemerons(marker) && !keeping_trace_next(cycle->collector)) {
             return true;
         }
     }
@@ -205,7 +208,7 @@ static void concurrent_weak(struct collector *collector) {
 /* Gives whether there is anything to move. */
 static bool collection_set_fill(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
-    if (!LOAD(&collector->world.computing, RELAXED)) {
+    if (!keeping_forbids_moving(collector)) {
         collection_set_choose(&collector->collection_set, cycle->condemned, cycle->plan.selection);
     }
     return collector->collection_set.count > 0;
@@ -224,7 +227,7 @@ static void copies_begin(struct cycle *cycle) {
     cycle->pinned = true;
     /* First, since it keeps copies out of the regions that are about to be swept. */
     free_set_end_marking(&collector->free_set, cycle->condemned);
-    if (!LOAD(&collector->in_place, RELAXED)) {
+    if (!keeping_forbids_moving(collector)) {
         evacuator_allow_copies(collector->evacuator);
     }
 }
@@ -375,6 +378,7 @@ static void cycle_phases(struct cycle *cycle, enum phase from) {
         if (weak_is_needed(collector)) {
             concurrent_weak(collector);
         }
+        keeping_end_marking(collector);
         cycle->moves = collection_set_fill(cycle);
         if (cycle->moves) {
             concurrent_pin(cycle);

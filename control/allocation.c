@@ -81,6 +81,20 @@ static bool allocation_await_whole(struct control *control, struct allocation *a
     return allocation_attempt(control, allocation);
 }
 
+/* Waits until the absence with this serial withholds no more room. */
+static void absentee_outwait(struct control *control, uint64_t serial) {
+    struct absentees *absentees = &control->absentees;
+    uint64_t start = clock_now();
+    uint64_t interval = absentees->limits.starving_ns;
+    riffle_blocking_begin();
+    while (absentees_await(absentees, serial, clock_now() + interval)) {
+        control_borrow(control);
+        absentees_insist(absentees, serial, clock_now() - start);
+        control_give_back(control);
+    }
+    riffle_blocking_end();
+}
+
 static bool allocation_demand(struct control *control, struct allocation *allocation) {
     for (;;) {
         struct demand demand = {.kind = DEMAND_ROOM,
@@ -92,7 +106,10 @@ static bool allocation_demand(struct control *control, struct allocation *alloca
         riffle_blocking_begin();
         control_demand(control, &demand);
         riffle_blocking_end();
-        if (demand.state != DEMAND_STALE) {
+        if (allocation->withheld_by) {
+            absentee_outwait(control, allocation->withheld_by);
+            allocation->withheld_by = 0;
+        } else if (demand.state != DEMAND_STALE) {
             return demand.state == DEMAND_MET;
         }
     }
@@ -181,9 +198,22 @@ static bool allocation_is_pressed(struct control *control, bool overran, size_t 
            free_set_room(&control->collector->free_set) < pacer_least_room(&control->pacer, bytes);
 }
 
+static NEVER_INLINE void overgrowth_outwait(struct control *control) {
+    uint64_t start = clock_now();
+    uint64_t serial = LOAD(&control->absentees.overgrown, RELAXED);
+    absentee_outwait(control, serial);
+    (void)CAS(&control->absentees.overgrown, &serial, 0, RELAXED, RELAXED);
+    STORE(&control->pressed, true, RELAXED);
+    control_request(control, DEMAND_CYCLE);
+    pacer_stalled(&control->pacer, start);
+}
+
 /* The cycle under way may be a young one, or have begun too early. The next is neither. */
 void allocation_charge(struct control *control, struct thread *thread, size_t bytes) {
     pacer_charge(&control->pacer, thread, bytes);
+    if (UNLIKELY(LOAD(&control->absentees.overgrown, RELAXED))) {
+        overgrowth_outwait(control);
+    }
     bool overran = thread->overran_outside;
     thread->overran_outside = false;
     uint64_t start = overran ? clock_now() : 0;

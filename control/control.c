@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/report.h"
+#include "collect/keeping.h"
 #include "collect/old_marking.h"
 #include "os/clock.h"
 #include "os/task.h"
@@ -126,6 +127,8 @@ static void collection_conclude(struct control *control, struct cycle_result res
     } else {
         control->poor_degenerations = 0;
     }
+    keeping_end_collection(collector);
+    absentees_collected(&control->absentees, collector->young);
     while (trims && uncommit_any(&collector->free_set)) {
     }
     collector->collection++;
@@ -147,7 +150,8 @@ void control_collect(struct control *control, struct order order) {
     struct collector *collector = control->collector;
     uint64_t stopped_before = collector->world.stopped_ns;
     control->order = order;
-    stragglers_recall(&collector->world, order.full || order.quiet);
+    absences_tidy(&collector->world.absences);
+    stragglers_count_collection(&collector->world);
     trigger_announce(control, order.cause);
     finalizing_begin(&control->finalizing);
     pacer_begin(&control->pacer, order.young, order.uses_old_marking);
@@ -192,6 +196,9 @@ static struct order control_decide(struct control *control, uint64_t now, uint64
             EXCHANGE(&control->pressed, false, RELAXED) ? CAUSE_HEAP_FULL : CAUSE_COLLECT;
         order.cause = failed ? CAUSE_ALLOCATION_FAILURE : asked;
         order.stopped = failed || pacer->passive;
+    } else if (absentees_step(&control->absentees, now)) {
+        order.cause = CAUSE_HEAP_FULL;
+        order.stopped = pacer->passive;
     } else if (aggressive ? now >= control->rest_until : due) {
         order.cause = pacer->plan.cause;
         order.needed = true;
@@ -203,7 +210,8 @@ static struct order control_decide(struct control *control, uint64_t now, uint64
         order.cause = CAUSE_QUIET;
         order.quiet = true;
     }
-    *deadline = aggressive ? control->rest_until : next_quiet;
+    *deadline =
+        size_min(aggressive ? control->rest_until : next_quiet, control->absentees.next_look);
     return order;
 }
 
@@ -280,6 +288,7 @@ bool control_init(struct control *control, struct collector *collector,
     lock_init(&control->starting, LOCK_STARTING);
     demands_init(&control->demands);
     seats_init(&control->seats, collector->gang.guests);
+    absentees_init(&control->absentees, collector, options);
     pacer_init(&control->pacer, collector, options, &control->wake);
     finalizing_init(&control->finalizing, &control->pacer);
     footprint_init(&control->footprint, &collector->free_set, options);
@@ -318,6 +327,7 @@ int control_start(struct control *control) {
 }
 
 void control_stop(struct control *control) {
+    WORLD_AWAITED(&control->collector->world);
     STORE(&control->quit, true, RELEASE);
     event_signal(&control->wake);
     if (control->started) {
@@ -327,6 +337,7 @@ void control_stop(struct control *control) {
 }
 
 void control_borrow(struct control *control) {
+    WORLD_AWAITED(&control->collector->world);
     FETCH_ADD(&control->borrowers, 1, RELEASE);
     lock_acquire(&control->collecting);
     /* It finishes such a cycle itself, since the child of a fork may have no control thread. */
@@ -358,6 +369,7 @@ void control_forget_threads(struct control *control) {
 }
 
 void control_demand(struct control *control, struct demand *demand) {
+    WORLD_AWAITED(&control->collector->world);
     int status = control_start(control);
     if (status == 0) {
         demands_submit(&control->demands, demand, &control->wake);

@@ -2,6 +2,7 @@
 #ifndef CONTROL_CONTROL_H
 #define CONTROL_CONTROL_H
 
+#include "control/absentees.h"
 #include "control/demands.h"
 #include "control/dwell.h"
 #include "control/finalizing.h"
@@ -28,6 +29,7 @@ struct control {
     struct pacer pacer;
     struct finalizing finalizing;
     struct seats seats;
+    struct absentees absentees;
     struct dwell dwell;
     struct footprint footprint;
 

@@ -1,5 +1,6 @@
 #include "control/demands.h"
 
+#include "control/absentees.h"
 #include "os/clock.h"
 #include "regions/commit.h"
 
@@ -133,7 +134,10 @@ void demands_refuse(struct demands *demands, bool untried_too) {
          demand = demand->next) {
         if (demand->kind == DEMAND_ROOM && demand->state == DEMAND_WAITING) {
             demand->state = DEMAND_REFUSED;
-            demand->allocation->given_to_others = given;
+            struct allocation *allocation = demand->allocation;
+            allocation->given_to_others = given;
+            allocation->withheld_by =
+                absentees_blame(collector_of(allocation->thread), allocation->size);
         }
     }
     demands_changed(demands);

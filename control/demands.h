@@ -22,6 +22,7 @@ struct allocation {
     /* For the explanation of a refusal. */
     enum large_status large_status; /* of the last attempt that needed pages */
     size_t given_to_others;         /* in the pause that refused it */
+    uint64_t withheld_by;           /* the absence that has the room, or 0; see absentees.h */
 };
 
 enum demand_state {

@@ -370,6 +370,7 @@ bool pacer_help(struct pacer *pacer, struct thread *thread, uint64_t *patience) 
     thread_poll(thread);
     uint32_t seen = event_value(&world->answered);
     if (world_is_asking(world)) { /* a pause would have to wait for the same threads */
+        WORLD_AWAITED(world);
         (void)RIFFLE_BLOCKING(event_wait(&world->answered, seen, NEVER));
     } else {
         *patience = pacer_assist(pacer, thread, *patience);

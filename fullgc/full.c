@@ -1,5 +1,6 @@
 #include "fullgc/full.h"
 
+#include "collect/keeping.h"
 #include "collect/old_marking.h"
 #include "collect/pinning.h"
 #include "collect/weak.h"
@@ -67,7 +68,7 @@ static void full_prologue(struct full *full) {
 
     pinning_begin(collector);
     pinning_finish(collector, true);
-    full->slices.in_place = LOAD(&collector->in_place, RELAXED);
+    collector->space.stores_race = keeping_expects_store(collector, NULL);
     collector_each_stripe(collector, stripe_sync_pins);
 }
 
@@ -77,13 +78,18 @@ static void full_mark(struct full *full) {
         full_assert_fresh_start(collector);
     }
     marker_open(&collector->marker, everything, collector->clears_soft);
+    stacks_begin_cycle(&collector->world.stacks);
     stacks_begin_pass(&collector->world.stacks, 0);
+    keeping_begin_marking(collector);
     marker_begin(&collector->marker);
     weak_keep_ready(collector);
-    collector_finish_marking(collector);
+    do {
+        collector_finish_marking(collector);
+    } while (keeping_trace_next(collector));
     if (weak_is_needed(collector)) {
         weak_process(collector);
     }
+    keeping_end_marking(collector);
     work_pool_reset(&collector->marker.pool);
 }
 

@@ -19,7 +19,6 @@ struct slices {
     struct slice *list;
     size_t count;
     uint32_t *next; /* by region: the one that follows it in its slice */
-    bool in_place;  /* nothing may move in this collection */
 
     /* Objects may slide into pages that had been given back, and those would take the heap beyond
      * max_heap. So the pages that they leave must go back at once. */

@@ -53,8 +53,7 @@ static bool object_forward(const struct cursor *cursor, struct slice *slice, ref
                            ref_t destination) {
     const struct space *space = cursor->slices->space;
     header_t header = *header_place(object);
-    ASSERT_OF(space, object, !header_stays(header) && !cursor->slices->in_place,
-              "to stay where it is");
+    ASSERT_OF(space, object, !header_stays(header), "to stay where it is");
     ASSERT_OF(space, object,
               destination < object &&
                   region_of(space, destination) >= &space->regions[slice->first],
@@ -77,7 +76,7 @@ static void object_place(struct cursor *cursor, struct slice *slice, ref_t objec
     header_t header = *header_place(object);
     const struct type *type = type_of(header);
     size_t size = object_size(object, type);
-    if (!header_stays(header) && !cursor->slices->in_place) {
+    if (!header_stays(header)) {
         uintptr_t start = cursor_find_room(cursor, type, size);
         ref_t destination = start + type_lead(type);
         if (destination == object || object_forward(cursor, slice, object, destination)) {
@@ -153,10 +152,15 @@ void slide_adjust_slot(void *argument, void *slot, slot_kind_t kind) {
     uintptr_t word = slot_read(space->base, slot, kind);
     ref_t ref = locate_target(space, word, kind, MARKED_RECORDS);
     header_t header = space_is_movable(space, ref) ? *header_place(ref) : 0;
-    if (header_tag(header) == TAG_FORWARDED) {
-        slot_write(space->base, slot, kind, word - ref + header_forwardee(header, space->base));
-    } else if (header_follows(header)) {
-        slot_write(space->base, slot, kind, word - ref + follower_destination(space, ref));
+    if (header_tag(header) != TAG_FORWARDED && !header_follows(header)) {
+        return;
+    }
+    ref_t destination = header_follows(header) ? follower_destination(space, ref)
+                                               : header_forwardee(header, space->base);
+    if (UNLIKELY(space->stores_race)) {
+        slot_swap(space->base, slot, kind, word, word - ref + destination);
+    } else {
+        slot_write(space->base, slot, kind, word - ref + destination);
     }
 }
 

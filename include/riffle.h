@@ -17,8 +17,9 @@
  * 3. Any wait goes between riffle_blocking_begin and riffle_blocking_end.
  * 4. A long loop that never allocates calls riffle_poll.
  *
- * A thread that breaks rule 3 or 4 holds up no other thread. After a few milliseconds the collector
- * sends it a signal and goes on without it, so a sleep outside a blocking scope may give EINTR.
+ * A thread that breaks rule 3 or 4 is safe, and holds up no other thread. After a few milliseconds
+ * the collector goes on without it, and keeps whatever it could hold alive and in place until its
+ * next safepoint. So foreign code may keep a pointer anywhere for the length of a call.
  *
  * A function that takes no heap works on the heap that the calling thread is attached to. Calling
  * it unattached or inside a blocking scope is a bug, which ends the process with a message. The
@@ -446,14 +447,9 @@ uint64_t riffle_stat(riffle_heap *heap, riffle_stat_id id);
 /* ---- Hosts with their own thread context -----------------------------------------------------
  * The inline functions find the running thread's context through the macro RIFFLE_CONTEXT, which
  * reads thread-local storage. To get it some other way, define RIFFLE_CONTEXT before including this
- * header. It must evaluate to what riffle_current_context() gives on the running thread.
- *
- * A thread that calls this function may go on to run code that a JIT emitted. So it is never
- * interrupted afterwards, and must keep rules 3 and 4. Defining RIFFLE_CONTEXT as
- * riffle_current_context() does not count as a call. */
-#undef riffle_current_context
-riffle_context *
-riffle_current_context(void) __asm__("riffle_current_context_" RIFFLE_QUOTE_(RIFFLE_INTERFACE_));
+ * header. It must evaluate to what riffle_current_context() gives on the running thread. */
+/* NOLINTNEXTLINE(readability-redundant-declaration): the inline functions need it earlier */
+riffle_context *riffle_current_context(void);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

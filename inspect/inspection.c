@@ -3,14 +3,26 @@
 #include <errno.h>
 
 #include "inspect/escape.h"
+#include "os/clock.h"
 #include "threads/handshake.h"
 
 /* A heap without room is most often full of garbage, which needs no full collection. The program
  * may use up what a cycle frees before the inspector tries again, so it gets several. */
 #define CYCLES_BEFORE_FULL 3
 
-/* Gives EAGAIN if one is stopped inside riffle_escape: that goes first. */
+/* Each try stops the threads concerned, so trying more often disturbs them more. */
+#define RETRY_INTERVAL MILLISECOND
+
+static bool absence_hides_frames(const struct absence *absence, const void *only) {
+    return absence->has_frames && (!only || absence->thread == only);
+}
+
+/* Gives EAGAIN if one is stopped inside riffle_escape, which goes first; or is absent with frames,
+ * which are consistent only at its safepoints. */
 static int threads_escape(struct world *world, struct thread *only, struct thread *inspector) {
+    if (absences_any(&world->absences, absence_hides_frames, only)) {
+        return EAGAIN;
+    }
     if (only) {
         return only->escaping ? EAGAIN : escape_all(only->stack, inspector) ? 0 : ENOMEM;
     }
@@ -39,6 +51,7 @@ int inspection_run(struct control *control, pid_t id,
     riffle_blocking_begin();
     for (unsigned collections = 0; status == EAGAIN;) {
         control_borrow(control);
+        absences_tidy(&world->absences);
         world_park_caller(world, self);
         struct thread *only = NULL;
         if (id == EVERY_THREAD) {
@@ -64,7 +77,7 @@ int inspection_run(struct control *control, pid_t id,
             control_request(control, last_resort ? DEMAND_FULL : DEMAND_CYCLE);
             status = EAGAIN;
         } else if (status == EAGAIN) {
-            sched_yield();
+            event_sleep_until(clock_now() + RETRY_INTERVAL);
         }
     }
     riffle_blocking_end();

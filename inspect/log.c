@@ -147,7 +147,7 @@ void log_finish(struct log *log, const struct stats *stats, const struct collect
     summary_of_durations(log, &output, "Handshakes", &collector->world.answer_times);
     line_begin(log, &output, LEVEL_INFO, "gc,stats");
     output_printf(&output, "Stragglers: %" PRIu64 "\n",
-                  LOAD(&collector->world.stragglers, RELAXED));
+                  LOAD(&collector->world.absences.stragglers, RELAXED));
     line_begin(log, &output, LEVEL_INFO, "gc,stats");
     output_printf(&output, "Memory: allocated %" PRIu64 "M, live %zuM, committed %zuM\n",
                   free_set_allocated(&collector->free_set) / MB,

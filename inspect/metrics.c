@@ -154,7 +154,7 @@ static void series_write(struct output *output, enum metric metric, struct metri
         histogram_write(series, &source.stats->stalls);
         break;
     case METRIC_STRAGGLERS:
-        single_write(series, LOAD(&collector->world.stragglers, RELAXED));
+        single_write(series, LOAD(&collector->world.absences.stragglers, RELAXED));
         break;
     case METRIC_ALLOCATED:
         single_write(series, free_set_allocated(&collector->free_set));

@@ -16,7 +16,7 @@ WORD = 8
 ENTRY = struct.Struct("48sQQ")
 MAX_SLOTS_SHOWN = 32
 REGION_STATES = ["uncommitted", "empty", "regular", "being evacuated", "pinned"]
-THREAD_STATES = ["running", "asked to answer", "blocked", "blocked", "interrupted"]
+THREAD_STATES = ["running", "asked to answer", "blocked", "blocked"]
 
 
 def read(address: int, size: int = WORD) -> int:

@@ -13,11 +13,11 @@ struct unwinding {
 
 static bool function_allocates(uintptr_t function) {
     const uintptr_t entries[] = {
-        (uintptr_t)riffle_new_slow_,  (uintptr_t)riffle_new_array_slow_,
-        (uintptr_t)riffle_new_flex,   (uintptr_t)riffle_new_raw_bytes,
-        (uintptr_t)riffle_new_refs32, (uintptr_t)riffle_ephemeron_new,
-        (uintptr_t)riffle_strdup,     (uintptr_t)riffle_clone,
-        (uintptr_t)riffle_resize,     (uintptr_t)riffle_escape,
+        (uintptr_t)riffle_allocate_slow_, (uintptr_t)riffle_new_array_slow_,
+        (uintptr_t)riffle_new_flex,       (uintptr_t)riffle_new_raw_bytes,
+        (uintptr_t)riffle_new_refs32,     (uintptr_t)riffle_ephemeron_new,
+        (uintptr_t)riffle_strdup,         (uintptr_t)riffle_clone,
+        (uintptr_t)riffle_resize,         (uintptr_t)riffle_escape,
     };
     bool found = false;
     for (size_t i = 0; i < COUNT_OF(entries); i++) {

@@ -6,9 +6,6 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* Valgrind and qemu keep the last few real-time signals for themselves. */
-#define RESERVED_AT_TOP 4
-
 /* The others report faults, end or stop the process, or cannot be caught. */
 static const struct {
     const char *name;
@@ -35,50 +32,46 @@ int signal_parse(const char *text) {
     return number >= SIGRTMIN && number <= SIGRTMAX ? (int)number : 0;
 }
 
-static signal_handler *borrowed[NSIG]; /* atomic */
+/* A fork never finds it taken, since its holder also holds a heap's control lock. */
+static pthread_mutex_t borrowing = PTHREAD_MUTEX_INITIALIZER;
 
 /* Go requires SA_ONSTACK, and it spares a fiber's small stack. No other handler may run inside
  * ours, because it might leave by longjmp. */
-static bool signal_take(int signal, signal_handler *handler) {
+static bool signal_take(int signal, uint64_t blocked, signal_handler *handler) {
     struct sigaction action;
-    if (sigaction(signal, NULL, &action) != 0) {
+    if ((blocked >> (signal - 1) & 1) || sigaction(signal, NULL, &action) != 0 ||
+        action.sa_handler != SIG_DFL) {
         return false;
-    }
-    if (action.sa_handler != SIG_DFL) {
-        return action.sa_sigaction == handler;
     }
     action = (struct sigaction){.sa_sigaction = handler,
                                 .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigfillset(&action.sa_mask);
-    STORE(&borrowed[signal], handler, RELAXED);
     return sigaction(signal, &action, NULL) == 0;
 }
 
-/* SIGURG comes first: debuggers pass it on in silence, and one that is pending across an exec does
- * no harm. */
-int signal_borrow(int wanted, signal_handler *handler) {
-    int signal = wanted ? wanted : SIGURG;
-    if (signal_take(signal, handler)) {
-        return signal;
-    }
-    for (signal = SIGRTMAX - RESERVED_AT_TOP; !wanted && signal >= SIGRTMIN; signal--) {
-        if (signal_take(signal, handler)) {
+/* One of these that is pending across an exec does no harm, and debuggers pass them on in silence.
+ */
+int signal_borrow(int wanted, uint64_t blocked, signal_handler *handler) {
+    static const int harmless[] = {SIGURG, SIGWINCH};
+    pthread_mutex_lock(&borrowing);
+    for (size_t i = 0; i < (wanted ? 1 : COUNT_OF(harmless)); i++) {
+        int signal = wanted ? wanted : harmless[i];
+        if (signal_take(signal, blocked, handler)) {
             return signal;
         }
     }
+    pthread_mutex_unlock(&borrowing);
     return 0;
 }
 
-/* Ignoring a signal discards it where it is pending. */
-void signals_give_back(void) {
-    for (int signal = 1; signal < NSIG; signal++) {
-        signal_handler *ours = EXCHANGE(&borrowed[signal], NULL, RELAXED);
-        struct sigaction action;
-        if (ours && sigaction(signal, NULL, &action) == 0 && action.sa_sigaction == ours) {
-            sigaction(signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-            sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-        }
+/* Ignoring a signal discards it. The host may have installed a handler of its own meanwhile. */
+void signal_give_back(int signal, signal_handler *handler) {
+    struct sigaction action;
+    if (sigaction(signal, NULL, &action) == 0 && action.sa_sigaction == handler) {
+        sigaction(signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+        sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     }
+    pthread_mutex_unlock(&borrowing);
 }
 
 void signals_block_hosts(int wanted) {
@@ -89,7 +82,6 @@ void signals_block_hosts(int wanted) {
         sigdelset(&blocked, kept[i]);
     }
     sigdelset(&blocked, wanted ? wanted : SIGURG);
-    sigdelset(&blocked, wanted ? wanted : SIGRTMAX - RESERVED_AT_TOP);
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
 }
 
@@ -105,16 +97,10 @@ struct interrupted signal_interrupted(const void *context) {
         where.alternate.end = where.alternate.start + saved->uc_stack.ss_size;
     }
 #if defined(__x86_64__)
-    /* `syscall` is two bytes long, and leaves the address after it in rcx. */
-    const greg_t *registers = saved->uc_mcontext.gregs;
     const uintptr_t red_zone = 128;
-    where.stack_low = (uintptr_t)registers[REG_RSP] - red_zone;
-    where.at_system_call = (uintptr_t)registers[REG_RCX] - (uintptr_t)registers[REG_RIP] <= 2;
+    where.stack_low = (uintptr_t)saved->uc_mcontext.gregs[REG_RSP] - red_zone;
 #elif defined(__aarch64__)
-    const uint32_t svc = 0xD4000001;
-    const uint32_t *next = (const uint32_t *)saved->uc_mcontext.pc;
     where.stack_low = saved->uc_mcontext.sp;
-    where.at_system_call = next[0] == svc || ((uintptr_t)next % (4 * KB) && next[-1] == svc);
 #endif /* elsewhere `stack_low` lies in no stack, and no thread is interrupted */
     return where;
 }

@@ -12,16 +12,17 @@ typedef void signal_handler(int signal, siginfo_t *info, void *context);
  * can be borrowed. */
 int signal_parse(const char *text);
 
-/* Gives a signal that `handler` handles, and installs it if need be. That is `wanted`, or with 0
- * any suitable one. Gives 0 if somebody else handles or ignores each candidate. Call it before each
- * use, since the host may have taken the signal back. */
-int signal_borrow(int wanted, signal_handler *handler);
+/* Installs `handler` for a signal that nobody handles or ignores, and that is not in `blocked`,
+ * whose bit 0 stands for signal 1. That is `wanted`, or with 0 any that does nothing by default.
+ * Gives the signal, or 0. Unless it gives 0, other callers wait until the signal has been given
+ * back. */
+int signal_borrow(int wanted, uint64_t blocked, signal_handler *handler);
 
-/* Removes the handlers that signal_borrow installed, once no thread can call it any more. */
-void signals_give_back(void);
+/* Removes the handler, and discards the signal wherever it is pending. */
+void signal_give_back(int signal, signal_handler *handler);
 
 /* Blocks every signal in the caller, except those that report its own faults, a profiler's, and
- * the first candidates of signal_borrow. */
+ * the first candidate of signal_borrow. */
 void signals_block_hosts(int wanted);
 
 void signal_send(struct task task, int signal);
@@ -29,7 +30,6 @@ void signal_send(struct task task, int signal);
 /* Where a handler's thread was. */
 struct interrupted {
     uintptr_t stack_low;    /* the lowest address of its stack that may hold a live value */
-    bool at_system_call;    /* it has just left one, or is about to make it again */
     struct range alternate; /* its alternate signal stack, if it has one */
 };
 

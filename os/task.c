@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -174,6 +177,12 @@ uint64_t task_cpu_ns(struct task task) {
     return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
 }
 
+bool task_cpu_is_precise(void) {
+    struct task self = {.clock = CLOCK_THREAD_CPUTIME_ID};
+    uint64_t before = task_cpu_ns(self);
+    return task_cpu_ns(self) - before - 1 < MILLISECOND / 2;
+}
+
 static void task_read(struct task task, const char *name, char *text, size_t size) {
     char folder[64];
     (void)snprintf(folder, sizeof folder, "/proc/self/task/%d", task.id);
@@ -189,13 +198,14 @@ static const char *text_after(const char *text, const char *label) {
 struct task_status task_status(struct task task) {
     char text[4096];
     task_read(task, "status", text, sizeof text);
-    struct task_status status = {.blocked_signals =
-                                     strtoull(text_after(text, "\nSigBlk:\t"), NULL, 16)};
+    struct task_status status = {
+        .blocked_signals = strtoull(text_after(text, "\nSigBlk:\t"), NULL, 16),
+        .sleeps = strtoull(text_after(text, "\nvoluntary_ctxt_switches:\t"), NULL, 10)};
     const char *name = text_after(text, "Name:\t");
     (void)snprintf(status.name, sizeof status.name, "%.*s", (int)strcspn(name, "\n"), name);
     char state = *text_after(text, "\nState:\t");
     if (state) {
-        status.state = state == 'S' ? TASK_ASLEEP : TASK_RUNNABLE;
+        status.state = state == 'S' || state == 'D' ? TASK_ASLEEP : TASK_RUNNABLE;
     }
     return status;
 }
@@ -206,4 +216,42 @@ uintptr_t task_sleeps_at(struct task task) {
     task_read(task, "syscall", text, sizeof text);
     const char *last = strrchr(text, ' ');
     return last ? strtoull(last, NULL, 16) : 0;
+}
+
+/* A socket with a timeout gives EINTR. So may a device, so only pipes and sockets count. */
+static bool descriptor_restarts(int descriptor) {
+    struct stat file;
+    struct timeval timeout = {0, 0};
+    if (fstat(descriptor, &file) != 0) {
+        return false;
+    }
+    return S_ISFIFO(file.st_mode) || (S_ISSOCK(file.st_mode) &&
+                                      getsockopt(descriptor, SOL_SOCKET, SO_RCVTIMEO, &timeout,
+                                                 &(socklen_t){sizeof timeout}) == 0 &&
+                                      !timeout.tv_sec && !timeout.tv_usec);
+}
+
+/* The line starts with the call's number and its arguments. */
+enum task_wait task_wait(struct task task) {
+    char text[256];
+    task_read(task, "syscall", text, sizeof text);
+    char *rest = NULL;
+    long call = strtol(text, &rest, 10);
+    if (rest == text) {
+        return TASK_WAITS_OTHERWISE;
+    }
+    uint64_t arguments[4];
+    for (size_t i = 0; i < COUNT_OF(arguments); i++) {
+        arguments[i] = strtoull(rest, &rest, 16);
+    }
+    int operation = (int)arguments[1] & FUTEX_CMD_MASK;
+    bool restarts =
+        call == SYS_wait4 || call == SYS_waitid || call == SYS_flock ||
+        (call == SYS_futex && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) &&
+         !arguments[3]) ||
+        ((call == SYS_read || call == SYS_accept || call == SYS_accept4) &&
+         descriptor_restarts((int)arguments[0]));
+    return call == SYS_rt_sigtimedwait ? TASK_WAITS_FOR_SIGNALS
+           : restarts                  ? TASK_WAITS_AND_RESTARTS
+                                       : TASK_WAITS_OTHERWISE;
 }

@@ -60,15 +60,19 @@ void task_set_own_name(const char *name);
 /* The CPU time that it has used, or 0 if it has ended. */
 uint64_t task_cpu_ns(struct task task);
 
+/* Whether that changes whenever a thread runs at all. Some systems count it only in ticks. */
+bool task_cpu_is_precise(void);
+
 enum task_state {
     TASK_UNKNOWN,  /* it has ended, or there is no /proc */
-    TASK_RUNNABLE, /* on a CPU, or waiting for one, for a page or for a debugger */
-    TASK_ASLEEP    /* in a system call that a signal would interrupt */
+    TASK_RUNNABLE, /* on a CPU, or waiting for one or for a debugger */
+    TASK_ASLEEP    /* in a system call, or waiting for a disk */
 };
 
 struct task_status {
     enum task_state state;
     uint64_t blocked_signals; /* bit 0 stands for signal 1 */
+    uint64_t sleeps;          /* how often it has given up its CPU to wait */
     char name[64];
 };
 
@@ -76,5 +80,13 @@ struct task_status task_status(struct task task);
 
 /* The address of the system call in which it sleeps, or 0. */
 uintptr_t task_sleeps_at(struct task task);
+
+enum task_wait {
+    TASK_WAITS_OTHERWISE,    /* or runs */
+    TASK_WAITS_AND_RESTARTS, /* after a handler with SA_RESTART, so it cannot notice one */
+    TASK_WAITS_FOR_SIGNALS   /* as in sigwait, which would take one for the host's */
+};
+
+enum task_wait task_wait(struct task task);
 
 #endif

@@ -28,8 +28,7 @@ static inline void cards_dirty(const struct space *space, uint8_t *table, const 
 
 /* Whether the stripe of `address` may have a dirty card in that table. */
 static inline bool cards_any(const struct space *space, uint8_t *table, uintptr_t address) {
-    return LOAD(cards_summary(space, table, address), RELAXED) ||
-           LOAD(&space->summaries_lapse, RELAXED);
+    return LOAD(cards_summary(space, table, address), RELAXED);
 }
 
 /* As a cycle begins. A thread goes on dirtying the old table until it has answered. */

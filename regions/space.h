@@ -152,7 +152,7 @@ struct space {
     bool narrow;                     /* every object can be named in 32 bits */
 
     uint8_t *cards[CARD_TABLES]; /* the three tables below, in an order that never changes */
-    bool summaries_lapse;        /* atomic: a JIT's code may dirty a card and not its summary */
+    bool stores_race; /* in a full collection: an absent thread may yet store to a slot */
 
     /* These change only in the handshakes that begin a cycle. `epoch` is atomic. */
     uint8_t epoch;

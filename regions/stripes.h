@@ -47,9 +47,6 @@ static inline size_t regions_skip_old(const struct space *space, size_t index, s
     const uint8_t *epochs = space->epochs;
     const uint8_t *first = cards_summary(space, space->cards[0], space->base);
     const uint8_t *second = cards_summary(space, space->cards[1], space->base);
-    if (LOAD(&space->summaries_lapse, RELAXED)) {
-        return index;
-    }
     while (index < end &&
            !(LOAD(&epochs[index], RELAXED) | LOAD(first - index, RELAXED) |
              LOAD(second - index, RELAXED) | LOAD(&regions[index].marked_bytes, RELAXED) |

@@ -8,8 +8,9 @@
 /* With its riffle_coroutine_. Every stride is then a multiple of 16. */
 #define MIN_STRIDE ((size_t)64)
 
-void coroutines_init(struct coroutines *coroutines, const struct space *space) {
-    *coroutines = (struct coroutines){.space = space, .cycle = 1};
+void coroutines_init(struct coroutines *coroutines, const struct space *space,
+                     struct stacks *stacks) {
+    *coroutines = (struct coroutines){.space = space, .stacks = stacks};
     lock_init(&coroutines->lock, LOCK_COROUTINES);
     TAILQ_INIT(&coroutines->chunks);
 }
@@ -39,11 +40,11 @@ riffle_coroutine_ *coroutines_take(struct coroutines *coroutines, size_t stride)
     return place;
 }
 
-bool coroutines_add_chunk(struct coroutines *coroutines, struct stacks *stacks,
-                          riffle_handle *handle, ref_t bytes, size_t stride) {
+bool coroutines_add_chunk(struct coroutines *coroutines, riffle_handle *handle, ref_t bytes,
+                          size_t stride) {
     struct stack *stack = LOAD(&coroutines->stack, ACQUIRE);
     if (!stack) {
-        struct stack *made = stack_new(stacks, (struct range){0, 0});
+        struct stack *made = stack_new(coroutines->stacks, (struct range){0, 0});
         if (!made) {
             return false;
         }
@@ -101,14 +102,14 @@ static void chunk_note_run(struct coroutines *coroutines, struct frame_chunk *ch
         chunk_unlist(coroutines, chunk);
         TAILQ_INSERT_TAIL(&coroutines->chunks, chunk, link);
     }
-    STORE(&chunk->ran_in, LOAD(&coroutines->cycle, RELAXED), RELAXED);
+    STORE(&chunk->ran_in, stacks_cycle(coroutines->stacks), RELAXED);
     lock_release(&coroutines->lock);
 }
 
 void coroutines_note_run(struct coroutines *coroutines, uintptr_t address) {
     struct frame_chunk *chunk = frame_chunk_at(coroutines->space, address);
     riffle_coroutine_ *place = frame_chunk_find(chunk, address);
-    uint64_t cycle = LOAD(&coroutines->cycle, RELAXED);
+    uint64_t cycle = stacks_cycle(coroutines->stacks);
     if (!place) {
         return;
     }
@@ -137,7 +138,8 @@ void coroutines_capture(struct coroutines *coroutines, bool young) {
     if (!stack) {
         return;
     }
-    uint64_t since = young ? size_less(LOAD(&coroutines->cycle, RELAXED), CYCLES_UNTIL_OLD) : 0;
+    uint64_t since = young ? size_less(stacks_cycle(coroutines->stacks), CYCLES_UNTIL_OLD) : 0;
+    since = LOAD(&coroutines->all_ran_in, RELAXED) >= since ? 0 : since;
     lock_acquire(&stack->lock);
     stack_set_running(stack, 0); /* so that it is behind, however new it is */
     capture_destroy(&stack->capture);

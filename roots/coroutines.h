@@ -23,7 +23,8 @@
 
 struct coroutines {
     const struct space *space;
-    uint64_t cycle; /* atomic: how many collections have begun to mark, plus 1 */
+    struct stacks *stacks;
+    uint64_t all_ran_in; /* atomic: any frame may have run in this cycle */
 
     struct lock lock;    /* guards the rest */
     struct stack *stack; /* atomic; NULL until there is a frame */
@@ -32,7 +33,8 @@ struct coroutines {
     LIST_HEAD(roomy_chunks, frame_chunk) roomy[FRAME_CLASSES];
 };
 
-void coroutines_init(struct coroutines *coroutines, const struct space *space);
+void coroutines_init(struct coroutines *coroutines, const struct space *space,
+                     struct stacks *stacks);
 
 /* The size of the place for a frame of `size` bytes. */
 size_t coroutines_stride(size_t size);
@@ -41,8 +43,8 @@ size_t coroutines_stride(size_t size);
 riffle_coroutine_ *coroutines_take(struct coroutines *coroutines, size_t stride);
 
 /* Turns a zeroed large byte array into a chunk. Gives false if the process is out of memory. */
-bool coroutines_add_chunk(struct coroutines *coroutines, struct stacks *stacks,
-                          riffle_handle *handle, ref_t bytes, size_t stride);
+bool coroutines_add_chunk(struct coroutines *coroutines, riffle_handle *handle, ref_t bytes,
+                          size_t stride);
 
 /* Gives the handle of a chunk that is no longer needed, or NULL. */
 riffle_handle *coroutines_put_back(struct coroutines *coroutines, riffle_coroutine_ *place);
@@ -50,9 +52,9 @@ riffle_handle *coroutines_put_back(struct coroutines *coroutines, riffle_corouti
 /* Notes that the frame at `address`, if there is one, may run from now on. */
 void coroutines_note_run(struct coroutines *coroutines, uintptr_t address);
 
-/* Before the handshakes that begin marking. */
-static inline void coroutines_begin_cycle(struct coroutines *coroutines) {
-    FETCH_ADD(&coroutines->cycle, 1, RELAXED);
+/* The same for every frame, since nobody knows which an absent thread has been running. */
+static inline void coroutines_note_all_run(struct coroutines *coroutines) {
+    STORE(&coroutines->all_ran_in, stacks_cycle(coroutines->stacks), RELAXED);
 }
 
 /* Reads the frames, or only those that may hold young objects. Call it once a pass has begun on

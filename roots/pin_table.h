@@ -20,7 +20,8 @@
 struct pin {
     ref_t object; /* 0 in a free entry */
     size_t count;
-    slot_t *root; /* keeps the object alive; the caller's to make and to drop */
+    uint64_t since; /* the cycle in which it was pinned; the caller's */
+    slot_t *root;   /* keeps the object alive; the caller's to make and to drop */
 };
 
 /* Open addressing, with linear probing. */

@@ -168,6 +168,15 @@ struct root_slots roots_find(struct roots *roots, struct range addresses) {
     return found;
 }
 
+uintptr_t roots_peek(struct roots *roots, uintptr_t address) {
+    struct root_range key = {.slots = {address, address + WORD}};
+    lock_acquire(&roots->lock);
+    bool is_root = address % WORD == 0 && tfind(&key, &roots->tree, range_compare);
+    uintptr_t word = is_root ? LOAD((const slot_t *)address, ACQUIRE) : 0;
+    lock_release(&roots->lock);
+    return word;
+}
+
 void roots_visit_all(const struct roots *roots, slot_visitor *visit, void *argument) {
     const struct root_range *range = NULL;
     LIST_FOREACH (range, &roots->ranges, link) {

@@ -83,6 +83,9 @@ struct root_slots roots_remove(struct roots *roots, uintptr_t start);
 /* One of the program's ranges that overlaps these addresses. */
 struct root_slots roots_find(struct roots *roots, struct range addresses);
 
+/* The word at an address, if that is in one of the program's ranges; or else 0. */
+uintptr_t roots_peek(struct roots *roots, uintptr_t address);
+
 /* NULL if the process is out of memory. A block is freed with its last handle. */
 slot_t *roots_new_handle(struct roots *roots, ref_t value);
 void roots_free_handle(struct roots *roots, slot_t *handle);

@@ -164,7 +164,7 @@ static NEVER_INLINE void capture_callers(struct capture *capture, const struct s
     CHECK(range_holds(stack, used.start),
           "a thread reached a safepoint on a stack that is not its own; announce a fiber's "
           "with riffle_fiber_switch, and do not use the heap in a signal handler");
-    capture->computing = capture->in_coroutine = false;
+    capture->in_coroutine = false;
     for (;;) {
         capture->count = capture->stack_bytes = 0;
         capture_range(capture, space, used);

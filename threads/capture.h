@@ -13,7 +13,7 @@ struct capture {
     size_t count, capacity;
     size_t stack_bytes; /* how much was read to make it */
     bool in_coroutine;  /* some word points into the frame of one */
-    bool computing; /* its thread was interrupted in code that may hold more pointers elsewhere */
+    bool stale;         /* its thread is absent, and may hold anything else by now */
     uintptr_t inline_words[CAPTURE_INLINE_WORDS];
 };
 
@@ -39,15 +39,20 @@ void capture_append(struct capture *capture, const struct space *space, struct r
  * `count` is above `capacity`, and the capture is of no use. */
 void capture_range(struct capture *capture, const struct space *space, struct range range);
 
-/* Visits each object that a word points into or just past, once for each such word. */
+/* Visits each object that a word points into or just past. */
+ALWAYS_INLINE void word_visit(uintptr_t word, const struct space *space, struct records records,
+                              void (*visit)(void *argument, ref_t object), void *argument) {
+    ref_t found[2];
+    for (size_t n = locate_word(space, word, records, found); n-- > 0;) {
+        visit(argument, found[n]);
+    }
+}
+
 ALWAYS_INLINE void capture_visit(const struct capture *capture, const struct space *space,
                                  struct records records,
                                  void (*visit)(void *argument, ref_t object), void *argument) {
     for (size_t i = 0; i < capture->count; i++) {
-        ref_t found[2];
-        for (size_t n = locate_word(space, capture->words[i], records, found); n-- > 0;) {
-            visit(argument, found[n]);
-        }
+        word_visit(capture->words[i], space, records, visit, argument);
     }
 }
 

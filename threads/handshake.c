@@ -14,13 +14,13 @@
 #define DELAY_PER_SIGHTING (200 * MICROSECOND)
 
 static void answers_await(struct world *world) {
-    uint64_t interval = stragglers_interval(world);
-    uint64_t next_look = clock_now() + interval;
+    uint64_t interval = stragglers_interval(world, false);
+    uint64_t next_look = clock_now() + stragglers_interval(world, true);
     unsigned pending_before = 0; /* at the last look, if any */
     for (bool first = true;; first = false) {
         uint32_t seen = event_value(&world->answered);
         if (!first && !LOAD(&world->complete, RELAXED)) {
-            stragglers_settle(world);
+            stragglers_remind(world);
         }
         if (LOAD(&world->complete, ACQUIRE)) {
             return;
@@ -29,7 +29,8 @@ static void answers_await(struct world *world) {
         if (now >= next_look) {
             /* While a crowd is answering there is no point in looking at those still to come. */
             unsigned pending = LOAD(&world->pending, RELAXED);
-            bool looks = pending <= world->cpus || pending == pending_before;
+            bool looks = pending <= world->cpus || pending == pending_before ||
+                         stragglers_are_expected(world);
             if (looks) {
                 stragglers_look(world);
             }

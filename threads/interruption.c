@@ -2,41 +2,24 @@
 
 #include <errno.h>
 
-#include "base/native.h"
+#include "os/clock.h"
 #include "os/sanitizers.h"
 #include "os/signals.h"
 
 /* A handler cannot allocate. If a stack holds more words than this, it costs a second signal. */
 #define FIRST_WORDS 512
 
-/* The summons is the collector's while idle, and the handler's while taken. */
-enum { SUMMONS_IDLE, SUMMONS_SENT, SUMMONS_TAKEN };
+/* How long a thread may take to get a CPU for its signal. No collection runs meanwhile. */
+#define ANSWER_PATIENCE (250 * MILLISECOND)
 
-/* Whether the buffer's objects reach the top, which they do not inside an inline allocation. */
-static bool buffer_is_whole(const struct lab *lab, uintptr_t top) {
-    uintptr_t end = lab->top;
-    for (ref_t object; end < top && end < lab->zeroed && (object = object_starting_at(end)) != 0;) {
-        end = object_extent(object).end;
-    }
-    return end == top;
-}
-
-static bool thread_may_leave(const struct thread *thread, struct interrupted where) {
-    const riffle_context *context = RIFFLE_CONTEXT;
-    return LOAD(&thread->state, ACQUIRE) == THREAD_ASKED && !thread->precise && !thread->exposed &&
-           !context->frames && range_holds(thread->stack->range, where.stack_low) &&
-           !range_holds(where.alternate, where.stack_low) &&
-           (thread->armed || buffer_is_whole(&thread->tlab.main, context->top));
-}
+/* A thread that only loads and stores is inside the library for most of the time. */
+#define MAX_SIGNALS 200
 
 /* The kernel has saved every register, the vector ones too, above this function's frame. */
-static NEVER_INLINE bool handler_capture(struct thread *thread, struct summons *summons,
+static NEVER_INLINE bool handler_capture(struct thread *thread, struct capture *capture,
                                          struct interrupted where) {
-    struct capture *capture = &summons->capture;
     struct range stack = thread->stack->range;
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
-    capture->count = capture->stack_bytes = 0;
-    capture->computing = !(summons->asleep && where.at_system_call);
     if (range_holds(where.alternate, frame)) {
         capture_range(capture, thread->space, (struct range){frame, where.alternate.end});
         stack.start = align_down(where.stack_low, WORD);
@@ -46,114 +29,185 @@ static NEVER_INLINE bool handler_capture(struct thread *thread, struct summons *
         return false;
     }
     capture_range(capture, thread->space, stack);
-    /* Its newest object may have gone straight to foreign code, and be held nowhere else. */
-    volatile uintptr_t newest[] = {thread->armed ? 0 : RIFFLE_CONTEXT->top, thread->last_large};
-    capture_range(capture, thread->space,
-                  (struct range){(uintptr_t)newest, (uintptr_t)newest + sizeof newest});
-    return capture->count <= capture->capacity;
+    uintptr_t storing = (uintptr_t)&thread->absence->storing;
+    capture_range(capture, thread->space, (struct range){storing, storing + WORD});
+    if (thread->switched) { /* the switch may not have reloaded every register yet */
+        const struct capture *parked = &thread->stack->capture;
+        capture_range(
+            capture, thread->space,
+            (struct range){(uintptr_t)parked->words, (uintptr_t)(parked->words + parked->count)});
+    }
+    return true;
+}
+
+/* No collection is under way, and the thread is outside the library, so nobody is using `held`. */
+static enum summons_answer summons_answer(struct thread *thread, struct summons *summons,
+                                          struct interrupted where) {
+    if (RIFFLE_CONTEXT->busy) {
+        return SUMMONS_BUSY;
+    }
+    thread_follow_stack(thread, where.stack_low);
+    if (thread_has_frames(thread) || !range_holds(thread->stack->range, where.stack_low) ||
+        range_holds(where.alternate, where.stack_low) ||
+        !handler_capture(thread, &summons->capture, where)) {
+        return SUMMONS_DECLINED;
+    }
+    if (summons->capture.count > summons->capture.capacity) {
+        return SUMMONS_BUSY;
+    }
+    summons->held = thread->absence->held.set;
+    thread->absence->held.set = (struct address_set){0};
+    sanitizer_release(&thread->world->pending);
+    return SUMMONS_CAPTURED;
 }
 
 static void signal_handle(int signal, siginfo_t *info, void *saved) {
     (void)signal, (void)info;
     __builtin_unwind_init(); /* ThreadSanitizer calls handlers later, with other registers live */
-    const riffle_context *context = RIFFLE_CONTEXT;
-    struct thread *thread = context->busy || context->storing ? NULL : context->thread;
-    struct summons *summons = thread ? LOAD(&thread->summons, ACQUIRE) : NULL;
-    unsigned sent = SUMMONS_SENT;
-    if (!summons || !CAS(&summons->state, &sent, SUMMONS_TAKEN, ACQUIRE, RELAXED)) {
-        return;
+    struct thread *thread = thread_current();
+    struct summons *summons = thread ? EXCHANGE(&thread->summons, NULL, ACQUIRE) : NULL;
+    if (summons) {
+        int saved_errno = errno;
+        STORE(&summons->answer, summons_answer(thread, summons, signal_interrupted(saved)),
+              RELEASE);
+        event_signal(&thread->world->absences.changed);
+        errno = saved_errno;
     }
-    int saved_errno = errno;
-    struct interrupted where = signal_interrupted(saved);
-    thread_follow_stack(thread, where.stack_low);
-    if (thread_may_leave(thread, where) && handler_capture(thread, summons, where)) {
-        if (!thread->armed) {
-            thread_read_top(thread);
+}
+
+/* Under the lock, a thread cannot end its absence, and so has not gone into a blocking scope. */
+static bool summons_send(struct absences *absences, uint64_t serial, struct summons *summons,
+                         int signal) {
+    lock_acquire(&absences->lock);
+    const struct absence *absence = absences_find(absences, serial);
+    if (absence) {
+        STORE(&absence->thread->summons, summons, RELEASE);
+        signal_send(absence->task, signal);
+    }
+    lock_release(&absences->lock);
+    return absence != NULL;
+}
+
+/* Gives false if a handler has taken it, and is about to answer. */
+static bool summons_withdraw(struct absences *absences, uint64_t serial) {
+    lock_acquire(&absences->lock);
+    const struct absence *absence = absences_find(absences, serial);
+    bool withdrawn = absence && EXCHANGE(&absence->thread->summons, NULL, RELAXED);
+    lock_release(&absences->lock);
+    return withdrawn;
+}
+
+static enum summons_answer answer_await(struct absences *absences, uint64_t serial,
+                                        const struct summons *summons) {
+    for (uint64_t deadline = clock_now() + ANSWER_PATIENCE;;) {
+        uint32_t seen = event_value(&absences->changed);
+        enum summons_answer answer = LOAD(&summons->answer, ACQUIRE);
+        if (answer != SUMMONS_OPEN) {
+            return answer;
         }
-        thread_arm_context(thread);
-        sanitizer_release(&thread->world->pending);
-        STORE(&thread->state, THREAD_INTERRUPTED, RELEASE);
-        event_signal(&thread->world->answered);
+        if (clock_now() >= deadline) {
+            if (summons_withdraw(absences, serial)) {
+                return SUMMONS_OPEN;
+            }
+            deadline = NEVER;
+        }
+        (void)event_wait(&absences->changed, seen, deadline);
     }
-    STORE(&summons->state, SUMMONS_IDLE, RELEASE);
-    errno = saved_errno;
 }
 
-bool interruption_must_wait(const struct thread *thread) {
-    return LOAD(&thread->context->busy, RELAXED) || LOAD(&thread->context->storing, RELAXED);
+static void absence_release(struct absences *absences, uint64_t serial, struct summons *summons) {
+    lock_acquire(&absences->lock);
+    struct absence *absence = absences_find(absences, serial);
+    if (absence) {
+        address_set_take_all(&absence->released.set, &absence->seen.set);
+        address_set_add_all(&absence->released.set, &summons->held);
+        for (size_t i = 0; i < summons->capture.count; i++) {
+            address_set_add(&absence->seen.set, summons->capture.words[i]);
+        }
+        absence->released.rested = absence->seen.rested = 0;
+        if (absence->keeps_everything) {
+            absence->everything->keepers--;
+        }
+        absence->keeps_everything = false;
+        absence->garbage = 0;
+        absence->costly_since = 0;
+    }
+    lock_release(&absences->lock);
+    address_set_clear(&summons->held);
+    event_signal(&absences->changed);
 }
 
-/* The program pushes frames with plain stores. The handler looks again, so any value will do. */
-static UNSANITIZED bool thread_has_frames(const struct thread *thread) {
-    return *(riffle_frame *const volatile *)&thread->context->frames != NULL;
-}
-
-const char *interruption_obstacle(const struct thread *thread, struct task_status status) {
-    struct straggler_policy policy = thread->world->policy;
-    if (!policy.interrupt) {
-        return "the option interrupt is off";
+/* Gives the obstacle, or NULL. `*again` says whether another signal may do better. */
+static const char *summons_make(struct world *world, uint64_t serial, struct task task,
+                                struct summons *summons, bool only_unnoticed, bool *again) {
+    struct task_status status = task_status(task);
+    enum task_wait wait = task_wait(task);
+    if (status.state == TASK_UNKNOWN) {
+        return "/proc does not say which signals it takes";
     }
-    if (LOAD(&thread->precise, RELAXED) || thread_has_frames(thread)) {
-        return "it is precise, or has precise frames";
+    if (wait == TASK_WAITS_FOR_SIGNALS) {
+        return "it waits for signals itself";
     }
-    if (LOAD(&thread->exposed, RELAXED)) {
-        return "it has called riffle_current_context";
+    if (only_unnoticed && wait != TASK_WAITS_AND_RESTARTS) {
+        return "it would notice a signal";
     }
-    int signal = signal_borrow(policy.interrupt_signal, signal_handle);
+    int signal =
+        signal_borrow(world->policy.interrupt_signal, status.blocked_signals, signal_handle);
     if (!signal) {
-        return "the host handles or ignores the signal";
+        return "it blocks the signal, or the host handles or ignores that";
     }
-    return status.blocked_signals >> (signal - 1) & 1 ? "it blocks the signal" : NULL;
+    summons->answer = SUMMONS_OPEN;
+    summons->capture.count = 0;
+    enum summons_answer answer = summons_send(&world->absences, serial, summons, signal)
+                                     ? answer_await(&world->absences, serial, summons)
+                                     : SUMMONS_DECLINED;
+    signal_give_back(signal, signal_handle);
+    if (answer == SUMMONS_CAPTURED) {
+        absence_release(&world->absences, serial, summons);
+        return NULL;
+    }
+    *again = answer == SUMMONS_BUSY;
+    return answer == SUMMONS_OPEN ? "it does not take the signal"
+                                  : "it is on a stack that it has not announced, or inside Riffle";
 }
 
-int interruption_prepare(struct thread *thread, bool asleep) {
-    struct summons *summons = thread->summons;
-    if (!summons) {
-        summons = native_alloc(sizeof *summons);
-        if (!summons) {
-            return 0;
+/* Gives false if the absence is over. */
+static bool absence_describe(struct absences *absences, uint64_t serial, struct task *task,
+                             bool *has_frames) {
+    lock_acquire(&absences->lock);
+    const struct absence *absence = absences_find(absences, serial);
+    if (absence) {
+        *task = absence->task;
+        *has_frames = absence->has_frames;
+    }
+    lock_release(&absences->lock);
+    return absence != NULL;
+}
+
+const char *interruption_make(struct world *world, uint64_t serial, bool only_unnoticed) {
+    struct summons summons = {0};
+    capture_init(&summons.capture);
+    const char *obstacle = NULL;
+    bool again = true;
+    for (unsigned signals = 0;; signals++) {
+        struct task task;
+        bool has_frames = false;
+        if (!absence_describe(&world->absences, serial, &task, &has_frames)) {
+            obstacle = NULL;
+            break;
         }
-        capture_init(&summons->capture);
-        STORE(&thread->summons, summons, RELEASE);
+        if (!again || signals == MAX_SIGNALS) {
+            break;
+        }
+        again = false;
+        size_t wanted = size_max(summons.capture.count, FIRST_WORDS);
+        summons.capture.count = 0;
+        (void)capture_reserve(&summons.capture, wanted);
+        obstacle = !world->policy.interrupt ? "the option interrupt is off"
+                   : has_frames
+                       ? "it is precise, or has precise frames"
+                       : summons_make(world, serial, task, &summons, only_unnoticed, &again);
     }
-    /* Takes back one that no handler has taken. The state is read afterwards, since a handler that
-     * has just finished has left a capture that is still needed. */
-    unsigned state = SUMMONS_SENT;
-    if ((!CAS(&summons->state, &state, SUMMONS_IDLE, ACQUIRE, ACQUIRE) && state == SUMMONS_TAKEN) ||
-        LOAD(&thread->state, RELAXED) != THREAD_ASKED) {
-        return 0;
-    }
-    (void)capture_reserve(&summons->capture, size_max(summons->capture.count, FIRST_WORDS));
-    summons->asleep = asleep;
-    STORE(&summons->state, SUMMONS_SENT, RELEASE);
-    return signal_borrow(thread->world->policy.interrupt_signal, signal_handle);
-}
-
-void interruption_send(struct thread *thread, bool asleep) {
-    int signal = interruption_prepare(thread, asleep);
-    if (signal) {
-        signal_send(thread->task, signal);
-    }
-}
-
-bool interruption_settle(struct thread *thread) {
-    if (LOAD(&thread->state, ACQUIRE) != THREAD_INTERRUPTED) {
-        return false;
-    }
-    /* A switch of stacks may not have reloaded every register yet, so the words that the stack had
-     * when it was switched to are kept. */
-    struct capture *taken = &thread->summons->capture;
-    struct capture *capture = &thread->stack->capture;
-    capture->count = thread->words_at_switch;
-    for (size_t i = 0; i < taken->count; i++) {
-        capture_add(capture, taken->words[i]);
-    }
-    capture->stack_bytes = taken->stack_bytes;
-    capture->computing = taken->computing;
-    capture->in_coroutine |= taken->in_coroutine;
-    thread->stack->frames = NULL;
-    capture_destroy(taken);
-    capture_init(taken);
-    world_park(thread);
-    return true;
+    capture_destroy(&summons.capture);
+    return obstacle;
 }

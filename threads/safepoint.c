@@ -4,9 +4,7 @@
 
 #include "base/report.h"
 #include "os/clock.h"
-#include "threads/interruption.h"
-
-static __thread bool exposed;
+#include "threads/arming.h"
 
 struct thread *thread_required(const char *what) {
     struct thread *thread = thread_current();
@@ -18,49 +16,46 @@ struct thread *thread_required(const char *what) {
     return thread;
 }
 
-/* Gives whether there was anything to read. With `entering` it marks even before a pass begins. */
-static bool stack_catch_up(struct thread *thread, struct stack *stack, bool entering) {
+/* Gives whether there was anything to read. */
+static bool stack_catch_up(struct thread *thread, struct stack *stack) {
     const struct world_hooks *hooks = &thread->world->hooks;
     lock_acquire(&stack->lock);
-    uint64_t pass = stack_behind(stack);
+    uint64_t pass = stack->capture.stale ? 0 : stack_behind(stack);
     bool pins = (pass & PASS_PINS) || stack->unhealed;
-    bool marks = !pins && (pass || entering);
     if (pins) {
         hooks->pin_stack(thread, stack, pass != 0);
-    } else if (marks) {
+    } else if (pass) {
         hooks->mark_stack(thread, stack);
     }
-    if (UNLIKELY(stack->capture.in_coroutine)) {
+    if (UNLIKELY(stack->capture.stale ? thread->watch.in_coroutines
+                                      : stack->capture.in_coroutine)) {
         hooks->note_coroutines(thread, &stack->capture);
     }
     stack_set_running(stack, thread->pass);
     lock_release(&stack->lock);
-    return pins || marks;
+    return pins || pass;
 }
 
-void thread_catch_up(struct thread *thread, struct stack *stack) {
-    (void)stack_catch_up(thread, stack,
-                         world_is_entering_marking(thread->world) ||
-                             thread_marks_all_it_holds(thread));
+void thread_take_stack(struct thread *thread, struct stack *stack) {
+    (void)stack_catch_up(thread, stack);
+    let_go_stack(thread, stack);
 }
 
 /* A parked thread has missed handshakes, and what it does in their place counts as one. */
-static void thread_rejoin(struct thread *thread) {
-    world_unpark(thread);
-    uint64_t start = clock_now();
-    if (stack_catch_up(thread, thread->stack, thread_marks_all_it_holds(thread))) {
-        durations_add(&thread->world->answer_times, clock_now() - start);
+static void thread_wake(struct thread *thread) {
+    unsigned blocked = THREAD_BLOCKED;
+    if (!CAS(&thread->state, &blocked, THREAD_RUNNING, ACQUIRE, RELAXED)) {
+        world_unpark(thread);
+        uint64_t start = clock_now();
+        if (stack_catch_up(thread, thread->stack)) {
+            durations_add(&thread->world->answer_times, clock_now() - start);
+        }
     }
+    sanitizer_acquire(&thread->world->rounds);
 }
 
-void thread_suspend(struct thread *thread) {
-    thread_capture(thread);
-    thread_block(thread);
-}
-
-void thread_block(struct thread *thread) {
+static void thread_stop_running(struct thread *thread) {
     struct world *world = thread->world;
-    thread_read_top(thread);
     unsigned running = THREAD_RUNNING;
     sanitizer_release(&world->pending);
     if (!CAS(&thread->state, &running, THREAD_BLOCKED, RELEASE, ACQUIRE)) {
@@ -70,44 +65,80 @@ void thread_block(struct thread *thread) {
         lock_release(&world->lock);
         world_count_answer(world);
     }
+}
+
+void thread_suspend(struct thread *thread) {
+    thread_capture(thread);
+    thread_block(thread);
+}
+
+void thread_block(struct thread *thread) {
+    thread->tlab.main.top = RIFFLE_CONTEXT->top; /* its log starts again when it resumes */
+    thread->watch.announced++;
+    absence_end(thread);
+    thread_stop_running(thread);
     thread_clear_context();
 }
 
-static void thread_expose(struct thread *thread) {
-    STORE(&thread->exposed, true, RELAXED);
-    STORE(&thread->world->free_set->space->summaries_lapse, true, RELAXED);
-}
-
 void thread_resume(struct thread *thread) {
-    bool newly_exposed = exposed && !thread->exposed;
-    if (UNLIKELY(newly_exposed)) {
-        thread_expose(thread);
-    }
-    unsigned blocked = THREAD_BLOCKED;
-    if (!CAS(&thread->state, &blocked, THREAD_RUNNING, ACQUIRE, RELAXED)) {
-        thread_rejoin(thread);
-    } else if (UNLIKELY(newly_exposed) && thread_marks_all_it_holds(thread)) {
-        thread->world->hooks.mark_stack(thread, thread->stack);
-    }
-    sanitizer_acquire(&thread->world->rounds);
+    thread_wake(thread);
+    watch_restart(thread);
     thread_fill_context(thread);
     RIFFLE_CONTEXT->frames = thread->stack->frames;
 }
 
-void thread_disarm(struct thread *thread) {
-    struct world *world = thread->world;
+void thread_enter_armed(struct thread *thread) {
     int saved_errno = errno;
-    lock_acquire(&world->lock);
-    bool settled = interruption_settle(thread);
-    lock_release(&world->lock);
-    if (settled) {
-        world_count_answer(world);
+    if (!LOAD(&thread->absence, ACQUIRE)) { /* the requester may be deciding */
+        lock_acquire(&thread->world->lock);
+        lock_release(&thread->world->lock);
     }
-    thread_rejoin(thread);
-    sanitizer_acquire(&world->rounds);
-    STORE(&thread->armed, false, RELAXED);
-    thread_fill_context(thread);
+    if (thread->absence) {
+        thread_wake(thread);
+        absence_enter(thread);
+        thread_fill_context(thread);
+    }
     errno = saved_errno;
+}
+
+/* A thread that spends its time in barriers is seldom found outside the library, so it begins its
+ * absence by itself. */
+static void arming_conclude(struct thread *thread) {
+    struct world *world = thread->world;
+    lock_acquire(&world->lock);
+    bool leaves = thread_is_ripe(thread) && arming_set_absent(thread, RIFFLE_CONTEXT->top, NULL);
+    STORE(&thread->armed, leaves, RELAXED);
+    if (leaves) { /* what it has published since must not let inline code go on */
+        thread_fill_context(thread);
+    }
+    lock_release(&world->lock);
+    if (leaves) {
+        world_count_answer(world);
+    } else if (!thread->blocking_depth) {
+        thread_read_top(thread);
+        thread_fill_context(thread);
+    }
+}
+
+void thread_leave_armed(struct thread *thread) {
+    int saved_errno = errno;
+    if (thread->absence) {
+        absence_leave(thread);
+        thread_stop_running(thread);
+    } else {
+        arming_conclude(thread);
+    }
+    errno = saved_errno;
+}
+
+/* At a safepoint. Whatever the thread did to an object that it no longer holds comes before that
+ * object moves. */
+static void thread_renew(struct thread *thread) {
+    thread->tlab.main.top = RIFFLE_CONTEXT->top;
+    thread_capture(thread);
+    sanitizer_release(&thread->world->pending);
+    absence_end(thread);
+    watch_restart(thread);
 }
 
 static void round_answer(struct thread *thread) {
@@ -117,17 +148,20 @@ static void round_answer(struct thread *thread) {
     sanitizer_acquire(&world->rounds);
     thread->barriers = world->barriers;
     thread->pass = pass;
-    thread_read_top(thread);
-    if (new_pass || thread_marks_all_it_holds(thread)) {
+    thread->tlab.main.top = RIFFLE_CONTEXT->top;
+    if (new_pass || thread->watch.on) {
         thread_capture(thread);
-        (void)stack_catch_up(thread, thread->stack, thread_marks_all_it_holds(thread));
+        absence_end(thread);
+    }
+    if (new_pass) {
+        (void)stack_catch_up(thread, thread->stack);
         FETCH_ADD(&world->stacks.read_bytes,
                   pass & PASS_PINS ? 0 : thread->stack->capture.stack_bytes, RELAXED);
     }
-    world_take_buffers(thread, world->round->retires_tlabs);
-    if (UNLIKELY(LOAD(&thread->computing, RELAXED))) {
-        world_set_computing(thread, false);
+    if (new_pass || thread->watch.on) { /* its frames have been healed by now */
+        watch_restart(thread);
     }
+    world_take_buffers(thread, world->round->retires_tlabs);
     STORE(&thread->state, THREAD_RUNNING, RELEASE);
     thread_fill_context(thread);
     world_count_answer(world);
@@ -146,6 +180,10 @@ void thread_answer(struct thread *thread) {
         uint64_t start = clock_now();
         round_answer(thread);
         durations_add(&world->answer_times, clock_now() - start);
+    }
+    if (thread->watch.due) {
+        thread_renew(thread);
+        thread_fill_context(thread);
     }
     errno = saved_errno;
 }
@@ -171,37 +209,11 @@ void thread_switch_stack(struct thread *thread, struct stack *to) {
 
 void thread_move_to_stack(struct thread *thread, struct stack *to) {
     thread->stack->thread_id = 0;
-    thread_catch_up(thread, to);
+    thread->stack->left_in = stacks_cycle(&thread->world->stacks);
+    thread_take_stack(thread, to);
     to->thread_id = thread->task.id;
     thread->stack = to;
-    thread->words_at_switch = to->capture.count;
+    thread->switched = true;
+    thread->watch.in_coroutines |= to->capture.in_coroutine;
     RIFFLE_CONTEXT->frames = to->frames;
-}
-
-/* This is no safepoint, so even a precise thread may hold objects in its locals. */
-static NEVER_INLINE void context_expose(void) {
-    THREAD_CALL();
-    struct thread *thread = thread_current();
-    exposed = true;
-    if (!thread || thread->blocking_depth) {
-        return;
-    }
-    thread_expose(thread);
-    if (thread_marks_all_it_holds(thread)) {
-        struct stack *stack = thread->stack;
-        thread_follow_stack(thread, (uintptr_t)__builtin_frame_address(0));
-        capture_take(&stack->capture, thread->space, stack->range, stack->range.end);
-        stack->frames = RIFFLE_CONTEXT->frames;
-        thread->words_at_switch = 0;
-        thread->world->hooks.mark_stack(thread, stack);
-        thread_read_top(thread);
-        thread_fill_context(thread);
-    }
-}
-
-riffle_context *riffle_current_context(void) {
-    if (UNLIKELY(!exposed)) {
-        context_expose();
-    }
-    return RIFFLE_CONTEXT;
 }

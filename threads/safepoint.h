@@ -1,36 +1,40 @@
 /* A thread's own side of the protocol: entering the library, answering, blocking and resuming.
  *
  * Every entry point that uses the thread's record or the barriers' state opens with THREAD_CALL or
- * THREAD_ENTER. Until it returns, the thread cannot be interrupted; and if it had been, it is first
- * brought up to date, so the rest of the library never meets an armed context. */
+ * THREAD_ENTER. Until it returns, the thread cannot go absent. If it is absent already, it is woken
+ * for the length of the call, so the rest of the library meets only running threads. */
 #ifndef THREADS_SAFEPOINT_H
 #define THREADS_SAFEPOINT_H
 
 #include "threads/world.h"
 
-/* Ends an interruption. It waits for the end of a pause, and yet is no safepoint: the thread's
- * capture has kept all that it holds in place. */
-void thread_disarm(struct thread *thread);
+/* For a thread whose context has been armed (arming.h). Entering waits for the end of a pause, and
+ * yet is no safepoint. */
+void thread_enter_armed(struct thread *thread);
+void thread_leave_armed(struct thread *thread);
 
 static inline uint8_t call_begin(const void *caller) {
     uint8_t outer = RIFFLE_CONTEXT->busy;
     STORE(&RIFFLE_CONTEXT->busy, 1, RELAXED);
     RIFFLE_IN_ORDER_();
     struct thread *thread = thread_current();
-    if (LIKELY(thread)) {
-        if (!outer) {
-            STORE(&thread->last_call, caller, RELAXED);
-        }
-        if (UNLIKELY(thread->armed)) {
-            thread_disarm(thread);
+    if (LIKELY(thread) && !outer) {
+        STORE(&thread->last_call, caller, RELAXED);
+        STORE(&thread->calls, thread->calls + 1, RELAXED);
+        if (UNLIKELY(LOAD(&thread->armed, RELAXED))) {
+            thread_enter_armed(thread);
         }
     }
     return outer;
 }
 
 static inline void call_end(const uint8_t *outer) {
-    RIFFLE_IN_ORDER_();
-    STORE(&RIFFLE_CONTEXT->busy, *outer, RELAXED);
+    struct thread *thread = thread_current();
+    if (LIKELY(thread) && UNLIKELY(LOAD(&thread->armed, RELAXED)) && !*outer &&
+        RIFFLE_CONTEXT->busy) {
+        thread_leave_armed(thread);
+    }
+    STORE(&RIFFLE_CONTEXT->busy, *outer, RELEASE);
 }
 
 #define THREAD_CALL()                                                                              \
@@ -66,7 +70,7 @@ static inline void callback_end(void) {
 void thread_answer(struct thread *thread);
 
 static inline void thread_poll(struct thread *thread) {
-    if (UNLIKELY(LOAD(&thread->state, RELAXED) == THREAD_ASKED)) {
+    if (UNLIKELY(thread_is_wanted(thread))) {
         thread_answer(thread);
     }
 }
@@ -76,8 +80,8 @@ static inline void thread_poll(struct thread *thread) {
 void thread_suspend(struct thread *thread);
 void thread_resume(struct thread *thread);
 
-/* Reads a stack that is at rest, if it is behind, so that `thread` may run on it or free it. */
-void thread_catch_up(struct thread *thread, struct stack *stack);
+/* For a stack at rest that `thread` is about to run on or to free. Reads it, if it is behind. */
+void thread_take_stack(struct thread *thread, struct stack *stack);
 
 /* Announces that the thread is about to run on another stack. */
 void thread_switch_stack(struct thread *thread, struct stack *to);

@@ -4,7 +4,7 @@
 #include "regions/ageing.h"
 
 void stacks_init(struct stacks *stacks) {
-    *stacks = (struct stacks){0};
+    *stacks = (struct stacks){.cycle = 1};
     lock_init(&stacks->lock, LOCK_STACK_LIST);
     TAILQ_INIT(&stacks->list);
 }
@@ -60,7 +60,6 @@ static void stack_let_go(struct stack *stack) {
 void stack_free(struct stack *stack) {
     lock_acquire(&stack->lock);
     stack->capture.count = 0;
-    stack->capture.computing = false;
     stack->frames = NULL;
     lock_release(&stack->lock);
     stack_let_go(stack);
@@ -113,7 +112,7 @@ bool stack_claim(struct stack *stack) {
     stack->pass = pass;
     stack->unhealed = false;
     if (pass & PASS_PINS) {
-        return true;
+        return !stack->capture.stale;
     }
     if (stack->rested < CYCLES_UNTIL_OLD) {
         stack->rested++;
@@ -122,7 +121,7 @@ bool stack_claim(struct stack *stack) {
         return false;
     }
     FETCH_ADD(&stack->stacks->read_bytes, sizeof *stack + stack->capture.count * WORD, RELAXED);
-    return true;
+    return !stack->capture.stale;
 }
 
 void stacks_rewind(struct stacks *stacks) {

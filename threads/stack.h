@@ -32,6 +32,7 @@ struct stack {
     struct capture capture;
     riffle_frame *frames; /* the context has the newer value while it runs */
     pid_t thread_id;      /* of the thread that is on it; 0 if it has been switched away from */
+    uint64_t left_in;     /* the cycle in which that last happened */
 
     struct lock lock; /* guards these three, and is held while the stack is read */
     uint64_t pass;    /* the last that it has been read for */
@@ -46,6 +47,7 @@ struct stack {
 
 struct stacks {
     uint64_t pass;     /* atomic */
+    uint64_t cycle;    /* atomic: how many collections have begun to mark, plus 1 */
     size_t read_bytes; /* atomic: what the last pass for marking read */
 
     struct lock lock; /* guards the rest. While every thread is stopped the list does not change. */
@@ -55,6 +57,15 @@ struct stacks {
 
 void stacks_init(struct stacks *stacks);
 void stacks_destroy(struct stacks *stacks);
+
+/* Before the handshakes that begin marking. */
+static inline void stacks_begin_cycle(struct stacks *stacks) {
+    FETCH_ADD(&stacks->cycle, 1, RELAXED);
+}
+
+static inline uint64_t stacks_cycle(const struct stacks *stacks) {
+    return LOAD(&stacks->cycle, RELAXED);
+}
 
 /* An empty stack. NULL if the process is out of memory. */
 struct stack *stack_new(struct stacks *stacks, struct range range);

@@ -1,7 +1,8 @@
 #include "threads/stragglers.h"
 
 #include "os/clock.h"
-#include "threads/interruption.h"
+#include "os/fence.h"
+#include "threads/arming.h"
 #include "threads/watchdog.h"
 
 /* CPU time is also charged for page faults and, in a virtual machine, for the host's delays. So one
@@ -12,23 +13,44 @@
 #define MIN_INTERVAL (100 * MICROSECOND)
 #define MAX_INTERVAL (10 * MILLISECOND)
 
-/* Foreign code that sleeps for less than this is taken to be in the middle of its computation. */
-#define LONG_SLEEP (100 * MILLISECOND)
-
 /* Without /proc a sleeping thread looks like one that lacks a CPU. It is taken to sleep once it has
  * used no CPU time for this long. */
 #define BLIND_PATIENCE SECOND
 
+/* If nobody waits for the collection, an unwatched straggler has this long, or until the others
+ * have allocated this share of what is in use. Waiting for longer keeps less often, and keeps more.
+ */
+#define UNWATCHED_PATIENCE SECOND
+#define PATIENCE_DIVISOR 8
+
+/* Stragglers count as met lately for this many collections. */
+#define CALM_COLLECTIONS 16
+
 /* More warnings than this in one look would be a flood, and they most likely share one cause. */
 #define MAX_WARNINGS 8
 
-uint64_t stragglers_interval(const struct world *world) {
-    return size_clamp(world->policy.interrupt_delay / (2 * MIN_LOOKS), MIN_INTERVAL, MAX_INTERVAL);
+bool stragglers_are_expected(const struct world *world) {
+    return LOAD(&world->absences.stragglers, RELAXED) &&
+           LOAD(&world->absences.calm, RELAXED) < CALM_COLLECTIONS;
+}
+
+void stragglers_count_collection(struct world *world) {
+    if ((FETCH_ADD(&world->absences.calm, 1, RELAXED) + 1) % CALM_COLLECTIONS == 0) {
+        size_t span = LOAD(&world->absences.watch_span, RELAXED);
+        STORE(&world->absences.watch_span, size_max(span / 2, LEAST_WATCH_SPAN), RELAXED);
+    }
+}
+
+uint64_t stragglers_interval(const struct world *world, bool first) {
+    return first && stragglers_are_expected(world)
+               ? MIN_INTERVAL
+               : size_clamp(world->absences.delay / (2 * MIN_LOOKS), MIN_INTERVAL, MAX_INTERVAL);
 }
 
 struct sighting {
     uint64_t time, cpu_ns;
-    struct task_status status;
+    enum task_state state;
+    uint64_t calls;
     bool outside; /* of the library, both before and after the rest was read */
 };
 
@@ -37,12 +59,16 @@ struct sighting {
 static bool thread_sight(struct thread *thread, struct sighting *sighting) {
     struct world *world = thread->world;
     struct task task = thread->task;
-    bool outside = !interruption_must_wait(thread);
+    bool outside = !LOAD(&thread->context->busy, RELAXED);
     world->visited = thread;
     lock_release(&world->lock);
-    *sighting = (struct sighting){clock_now(), task_cpu_ns(task), task_status(task), false};
+    *sighting = (struct sighting){
+        .time = clock_now(), .cpu_ns = task_cpu_ns(task), .state = task_status(task).state};
     lock_acquire(&world->lock);
-    sighting->outside = world->visited && outside && !interruption_must_wait(thread);
+    if (world->visited) {
+        sighting->outside = outside && !LOAD(&thread->context->busy, RELAXED);
+        sighting->calls = LOAD(&thread->calls, RELAXED);
+    }
     return world->visited != NULL;
 }
 
@@ -52,140 +78,128 @@ static struct thread *walk_next(struct world *world) {
     return thread;
 }
 
-enum conduct { CONDUCT_LACKS_CPU, CONDUCT_COMPUTES, CONDUCT_SLEEPS };
-
-static enum conduct watch_update(struct watch *watch, const struct sighting *sighting,
-                                 uint64_t delay) {
-    uint64_t used = size_less(sighting->cpu_ns, watch->cpu_ns);
-    enum task_state state = sighting->status.state;
-    bool asleep = state == TASK_ASLEEP || (state == TASK_UNKNOWN && !used);
-    watch->cpu_ns = sighting->cpu_ns;
-    if (state == TASK_UNKNOWN && used) {
-        watch->asleep_since = 0;
+/* Gives whether the thread seems only to lack a CPU. One that has made another call since the last
+ * look has been outside the library too, as in a loop of barriers. */
+static bool lateness_update(struct lateness *late, const struct sighting *sighting,
+                            uint64_t delay) {
+    uint64_t used = late->sighted ? size_less(sighting->cpu_ns, late->cpu_ns) : 0;
+    bool blind = sighting->state == TASK_UNKNOWN;
+    bool asleep = sighting->state == TASK_ASLEEP || (blind && !used);
+    if (blind && used) {
+        late->asleep_since = 0;
     }
-    if (sighting->outside) {
-        watch->burnt_ns += size_min(used, delay / MIN_LOOKS);
-        watch->asleep_since = asleep && !watch->asleep_since ? sighting->time : watch->asleep_since;
-        uint64_t patience = state == TASK_UNKNOWN ? size_max(delay, BLIND_PATIENCE) : delay;
-        watch->straggler |= watch->burnt_ns >= delay ||
-                            (asleep && sighting->time - watch->asleep_since >= patience);
+    if (sighting->outside || sighting->calls != late->calls) {
+        late->burnt_ns += size_min(used, delay / MIN_LOOKS);
     }
-    return asleep ? CONDUCT_SLEEPS : used ? CONDUCT_COMPUTES : CONDUCT_LACKS_CPU;
+    if (sighting->outside && asleep && !late->asleep_since) {
+        late->asleep_since = sighting->time;
+    }
+    late->straggler |=
+        late->burnt_ns >= delay ||
+        (sighting->outside && asleep &&
+         sighting->time - late->asleep_since >= (blind ? size_max(delay, BLIND_PATIENCE) : delay));
+    late->sighted = true;
+    late->cpu_ns = sighting->cpu_ns;
+    late->calls = sighting->calls;
+    return !asleep && !used && !late->straggler;
 }
 
-/* Gives whether the warning is due, and then fills it in. */
-static bool straggler_handle(struct thread *thread, const struct sighting *sighting, bool asleep,
-                             struct late_thread *late) {
-    const struct world *world = thread->world;
-    uint64_t patience = world->policy.late_warning;
-    const char *obstacle = interruption_obstacle(thread, sighting->status);
-    if (!obstacle && sighting->outside) {
-        /* A sleeper that an earlier signal has woken looks runnable until it gets a CPU. */
-        thread->watch.woken |= asleep;
-        interruption_send(thread, thread->watch.woken);
+static bool delay_is_felt(const struct world *world, uint64_t now) {
+    const struct free_set *free_set = world->free_set;
+    return world->request == REQUEST_PAUSE || LOAD(&world->waiters, RELAXED) ||
+           now - world->times.requested >= UNWATCHED_PATIENCE ||
+           free_set_allocated(free_set) - world->allocated_before >
+               free_set_used(free_set) / PATIENCE_DIVISOR;
+}
+
+/* It may drop the lock. Gives whether the thread seems only to lack a CPU. */
+static bool thread_judge(struct thread *thread, uint64_t round) {
+    struct world *world = thread->world;
+    struct lateness *late = &thread->lateness;
+    if (late->round != round) {
+        *late = (struct lateness){.round = round};
     }
-    bool had_its_chance = obstacle || thread->watch.signals > MIN_LOOKS;
-    thread->watch.signals++;
-    if (!patience || thread->watch.warned || !had_its_chance ||
-        sighting->time < world->times.requested + patience) {
+    if (stragglers_are_expected(world) && LOAD(&thread->watch.on, RELAXED) && !late->ripe) {
+        late->ripe = true;
         return false;
     }
-    thread->watch.warned = true;
-    *late = (struct late_thread){
-        thread->task, sighting->status, patience,
-        obstacle ? obstacle : "it is on a stack that it has not announced, or inside Riffle",
-        LOAD(&thread->last_call, RELAXED)};
-    return true;
+    struct sighting sighting;
+    if (!thread_sight(thread, &sighting) || LOAD(&thread->state, RELAXED) != THREAD_ASKED ||
+        world->rounds != round) {
+        return false;
+    }
+    bool lacks_cpu = lateness_update(late, &sighting, size_max(world->absences.delay, MIN_LOOKS));
+    if (late->straggler && !late->counted) {
+        late->counted = true;
+        absences_count_straggler(&world->absences);
+    }
+    late->ripe |= late->straggler &&
+                  (LOAD(&thread->watch.on, RELAXED) || delay_is_felt(world, sighting.time));
+    return lacks_cpu;
+}
+
+/* For the stragglers that are still late after an attempt to go on without them. */
+static size_t warnings_gather(struct world *world, bool fenced, struct late_thread *warnings) {
+    uint64_t patience = world->policy.late_warning;
+    size_t count = 0;
+    struct thread *thread = NULL;
+    LIST_FOREACH (thread, &world->awake, peers) {
+        struct lateness *late = &thread->lateness;
+        if (patience && count < MAX_WARNINGS && thread_is_ripe(thread) && late->straggler &&
+            ++late->attempts > MIN_LOOKS && !late->warned &&
+            clock_now() >= world->times.requested + patience) {
+            late->warned = true;
+            warnings[count++] = (struct late_thread){
+                .task = thread->task,
+                .waited_ns = patience,
+                .last_call = LOAD(&thread->last_call, RELAXED),
+                .obstacle = fenced ? "it has stopped inside Riffle, or inside an allocation"
+                                   : "the system refuses the call membarrier"};
+        }
+    }
+    return count;
 }
 
 void stragglers_look(struct world *world) {
-    uint64_t delay = size_max(world->policy.interrupt_delay, MIN_LOOKS);
     bool some_lack_cpu = false;
-    unsigned warnings = 0;
     lock_acquire(&world->lock);
     uint64_t round = world->rounds;
+    bool any_ripe = false;
     world->unvisited = LIST_FIRST(&world->awake);
     for (struct thread *thread; world->rounds == round && (thread = walk_next(world)) != NULL;) {
-        struct sighting sighting;
-        if (LOAD(&thread->state, RELAXED) != THREAD_ASKED || !thread_sight(thread, &sighting) ||
-            LOAD(&thread->state, RELAXED) != THREAD_ASKED || world->rounds != round) {
-            continue;
-        }
-        struct watch *watch = &thread->watch;
-        if (watch->round != round) { /* one that has not come to a safepoint since gets no grace */
-            *watch = (struct watch){.round = round,
-                                    .cpu_ns = sighting.cpu_ns,
-                                    .straggler = LOAD(&thread->computing, RELAXED)};
-        }
-        bool known = watch->straggler;
-        enum conduct conduct = watch_update(watch, &sighting, delay);
-        some_lack_cpu |= conduct == CONDUCT_LACKS_CPU && !watch->straggler;
-        FETCH_ADD(&world->stragglers, watch->straggler && !known, RELAXED);
-        struct late_thread late;
-        if (watch->straggler &&
-            straggler_handle(thread, &sighting, conduct == CONDUCT_SLEEPS, &late) &&
-            warnings++ < MAX_WARNINGS) {
-            lock_release(&world->lock);
-            watchdog_bark(&late);
-            lock_acquire(&world->lock);
+        if (LOAD(&thread->state, RELAXED) == THREAD_ASKED) {
+            world->visited = thread;
+            some_lack_cpu |= thread_judge(thread, round);
+            any_ripe |= world->visited && thread->lateness.ripe;
         }
     }
     STORE(&world->overdue, world->rounds == round && !some_lack_cpu, RELAXED);
     lock_release(&world->lock);
-}
-
-void stragglers_settle(struct world *world) {
-    unsigned settled = 0;
-    lock_acquire(&world->lock);
-    for (struct thread *thread = LIST_FIRST(&world->awake), *next; thread; thread = next) {
-        next = LIST_NEXT(thread, peers);
-        if (LOAD(&thread->state, RELAXED) == THREAD_ASKED) {
-            STORE(&thread->context->limit, 0, RELAXED); /* see thread_publish_limit */
-        }
-        settled += interruption_settle(thread);
+    if (!any_ripe) {
+        return;
     }
+    fence_prepare();
+    struct late_thread warnings[MAX_WARNINGS];
+    bool fenced = true;
+    lock_acquire(&world->lock);
+    unsigned absent = arming_attempt(world, &fenced);
+    size_t count = warnings_gather(world, fenced, warnings);
     lock_release(&world->lock);
-    while (settled--) {
+    while (absent--) {
         world_count_answer(world);
     }
+    for (size_t i = 0; i < count; i++) {
+        watchdog_bark(&warnings[i]);
+    }
 }
 
-/* Gives the time at which a sleep that it has seen begin will have been a long one, or 0. */
-static uint64_t sleepers_recall(struct world *world) {
-    uint64_t ripe = 0;
+void stragglers_remind(struct world *world) {
+    struct thread *thread = NULL;
     lock_acquire(&world->lock);
-    world->unvisited = LIST_FIRST(&world->computers);
-    for (struct thread *thread; (thread = walk_next(world)) != NULL;) {
-        struct sighting sighting;
-        if (!thread_sight(thread, &sighting)) {
-            continue;
+    LIST_FOREACH (thread, &world->awake, peers) {
+        if (LOAD(&thread->state, RELAXED) == THREAD_ASKED) {
+            STORE(&thread->context->limit, 0, RELAXED);
         }
-        struct watch *watch = &thread->watch;
-        if (sighting.cpu_ns != watch->cpu_ns || !watch->asleep_since) {
-            *watch = (struct watch){.cpu_ns = sighting.cpu_ns, .asleep_since = sighting.time};
-        }
-        if (sighting.status.state == TASK_RUNNABLE || !sighting.outside ||
-            interruption_obstacle(thread, sighting.status)) {
-            continue;
-        }
-        if (sighting.time < watch->asleep_since + LONG_SLEEP) {
-            ripe = size_max(ripe, watch->asleep_since + LONG_SLEEP);
-            continue;
-        }
-        world_wake(thread);
-        stack_refresh(thread->stack);
     }
     lock_release(&world->lock);
-    return ripe;
-}
-
-void stragglers_recall(struct world *world, bool insist) {
-    uint64_t ripe = LOAD(&world->computing, RELAXED) ? sleepers_recall(world) : 0;
-    if (ripe && insist) {
-        struct event nobody = {0};
-        while (clock_now() < ripe) {
-            (void)event_wait(&nobody, 0, ripe);
-        }
-        (void)sleepers_recall(world);
-    }
 }

@@ -1,26 +1,31 @@
-/* Telling a straggler from a thread that is only waiting for a CPU.
+/* Choosing the late threads that the collector goes on without.
  *
  * While answers are missing, the requester looks at each late thread from time to time. A thread
  * is a straggler once it has been seen to burn CPU time, or to sleep, for interrupt_delay outside
  * the library. A thread that keeps the rules does neither, however long the scheduler leaves it
- * out. Stragglers are interrupted if they can be, and otherwise warned of. */
+ * out.
+ *
+ * Going on without a watched thread costs next to nothing. So where stragglers have been met
+ * lately, such a thread gets no time at all. Going on without an unwatched one keeps every object,
+ * so that waits until the delay costs something too. */
 #ifndef THREADS_STRAGGLERS_H
 #define THREADS_STRAGGLERS_H
 
 #include "threads/world.h"
 
-/* How long the requester waits between two looks. */
-uint64_t stragglers_interval(const struct world *world);
+/* Whether any have been met lately. */
+bool stragglers_are_expected(const struct world *world);
+
+/* How long the requester waits before its first look, and between two later ones. */
+uint64_t stragglers_interval(const struct world *world, bool first);
 
 /* One look at each thread that has yet to answer. */
 void stragglers_look(struct world *world);
 
-/* Counts the answers of the threads that have been interrupted, and reminds the others. */
-void stragglers_settle(struct world *world);
+/* Zeroes the late threads' limits again: see thread_publish_limit. */
+void stragglers_remind(struct world *world);
 
-/* Between collections. A thread that was interrupted while it computed may since have gone to sleep
- * for good, and would keep everything from moving. This has the next request interrupt it again.
- * With `insist`, it waits until it can tell whether a sleep is a long one. */
-void stragglers_recall(struct world *world, bool insist);
+/* Counts a collection. Watching gets shorter again after many that have met no straggler. */
+void stragglers_count_collection(struct world *world);
 
 #endif

@@ -2,12 +2,11 @@
  *
  *                  opens a blocking scope               a request finds it blocked
  *     RUNNING  <-------------------------->  BLOCKED  ------------------------------>  PARKED
- *      |   ^                                                                           ^  ^  |
- *      v   | answers a handshake          answers a pause, or opens a scope            |  |  |
- *      ASKED  -------------------------------------------------------------------------'  |  |
- *        |                                                                                |  v
- *        '---- is late, and gets a signal ---->  INTERRUPTED  ----------------------------' RUNNING
- *
+ *      |   ^                                                                           ^     |
+ *      v   | answers a handshake          answers a pause, or opens a scope            |     |
+ *      ASKED  -------------------------------------------------------------------------'     |
+ *                  or is late, and goes absent (absence.h)                                   v
+ *                                                                                         RUNNING
  * A blocked thread keeps its buffers, so a short wait costs one capture and two atomic operations.
  * A parked thread has given its buffers up, and requests no longer look at it. Every change of the
  * barriers comes with a request, so a thread that was never parked has missed none. */
@@ -16,7 +15,7 @@
 
 #include "os/callers.h"
 #include "os/task.h"
-#include "threads/stack.h"
+#include "threads/holdings.h"
 #include "tlab/gclab.h"
 #include "tlab/tlab.h"
 
@@ -25,13 +24,7 @@
 
 #define NO_SAMPLE UINTPTR_MAX
 
-enum thread_state {
-    THREAD_RUNNING,
-    THREAD_ASKED,
-    THREAD_BLOCKED,
-    THREAD_PARKED,
-    THREAD_INTERRUPTED
-};
+enum thread_state { THREAD_RUNNING, THREAD_ASKED, THREAD_BLOCKED, THREAD_PARKED };
 
 enum marking {
     MARKING_OFF,
@@ -39,11 +32,8 @@ enum marking {
     MARKING_ON        /* a store marks the value that it overwrites */
 };
 
-/* Set in the context's copy under the option `check`, so that every store takes the slow path. */
-#define MARKING_AUDITED 0x80
-
 static inline enum marking context_marking(void) {
-    return (enum marking)(RIFFLE_CONTEXT->marking & ~MARKING_AUDITED);
+    return (enum marking)RIFFLE_CONTEXT->marking;
 }
 
 /* What a thread's barriers do. The world has the newest state, and each thread has a copy. */
@@ -54,21 +44,14 @@ struct barriers {
 };
 
 /* What the collector has seen of a thread that it is waiting for. See stragglers.c. */
-struct watch {
-    uint64_t round;        /* in which these figures were taken */
-    uint64_t cpu_ns;       /* its CPU time at the last look */
-    uint64_t burnt_ns;     /* how much of that it is known to have spent outside the library */
-    uint64_t asleep_since; /* or 0 */
-    unsigned signals;      /* the looks since it became a straggler, each of which may send one */
-    bool straggler, warned;
-    bool woken; /* it was asleep when a signal was sent */
-};
-
-/* A signal that has been sent to a thread, and where its handler writes. See interruption.h. */
-struct summons {
-    unsigned state; /* atomic */
-    bool asleep;    /* as the signal was sent */
-    struct capture capture;
+struct lateness {
+    uint64_t round;         /* in which these figures were taken */
+    uint64_t cpu_ns, calls; /* its own at the last look */
+    uint64_t burnt_ns;      /* how much CPU time it is known to have spent outside the library */
+    uint64_t asleep_since;  /* or 0 */
+    unsigned attempts;      /* to go on without it, since it became a straggler */
+    bool sighted, straggler, counted, warned;
+    bool ripe; /* the requester has chosen to go on without it */
 };
 
 /* A heap has one `struct roots` (roots/roots.h) for each. Marking reads the first, and all are
@@ -86,6 +69,7 @@ struct handle_lease {
 struct thread {
     unsigned state; /* atomic */
     struct world *world;
+    struct absences *absences; /* the world's */
     const struct space *space;
 
     /* The owner's. While it is not running, they belong to whoever holds the world's lock. */
@@ -98,13 +82,15 @@ struct thread {
     struct stack *stack;    /* the one that it runs on */
     struct stack *home;     /* its own */
     struct stack *borrowed; /* NULL, or what stands for `home` during a nested attach; attach.c */
-    size_t words_at_switch; /* how many of the capture's date from before it switched to `stack` */
+    bool switched;          /* to `stack`, since its last capture */
+    struct watch watch;
+    struct let_go let_go;    /* not handed in yet */
+    struct absence *absence; /* or NULL; atomic */
 
     /* The owner's, and atomic so that the collector can peek at them. */
     bool precise;
-    bool latching; /* it may hold a table's latch; containers/latch.h */
-    bool armed;    /* it has been interrupted, and has not called the library since */
-    bool exposed;  /* it has asked for its context, and so may run code that a JIT emitted */
+    bool latching;         /* it may hold a table's latch; containers/latch.h */
+    uint64_t calls;        /* how often it has entered the library */
     const void *last_call; /* where the program last called the library from */
 
     /* The owner's alone. */
@@ -112,8 +98,7 @@ struct thread {
     bool escaping;        /* inside riffle_escape */
     bool overran_outside; /* its next allocation waits for outside memory to be collected */
     unsigned blocking_depth;
-    uintptr_t guard;  /* a precise thread is inside a call of ours whose frames lie below this */
-    ref_t last_large; /* the large object that it allocated last, until its next capture */
+    uintptr_t guard; /* a precise thread is inside a call of ours whose frames lie below this */
     uint64_t hash_state;
     size_t unpoisoned;         /* under poison: allocated since it last waited for a cycle */
     uintptr_t sample_at;       /* the limit stays at or below it, for the allocation profile */
@@ -122,11 +107,11 @@ struct thread {
     /* Under the world's lock. */
     riffle_context *context;
     struct task task;
-    bool computing; /* atomic: it was interrupted while it computed, and has not answered since */
-    struct watch watch;
-    struct summons *summons;  /* NULL until it first needs one; atomic */
+    bool armed; /* atomic: its context may be, so its calls must look; see arming.h */
+    struct lateness lateness;
+    struct summons *summons;  /* atomic: NULL, or that of a signal that is on its way */
     LIST_ENTRY(thread) link;  /* among all */
-    LIST_ENTRY(thread) peers; /* among the awake ones, or else the parked ones that compute */
+    LIST_ENTRY(thread) peers; /* among the awake ones */
     bool has_peers;
 
     ref_t satb[SATB_BUFFER_WORDS]; /* marked by this thread, and not yet traced */
@@ -137,11 +122,8 @@ static inline struct thread *thread_current(void) {
     return RIFFLE_CONTEXT->thread;
 }
 
-/* A JIT's store does not show the slow path its new value. So while an exposed thread is entering
- * marking, it marks all that it could store: its stack, and whatever it loads or allocates. */
-static inline bool thread_marks_all_it_holds(const struct thread *thread) {
-    return UNLIKELY(thread->barriers.marking == MARKING_ENTERING) && thread->exposed;
-}
+/* Whether it is precise, or has precise frames. */
+bool thread_has_frames(const struct thread *thread);
 
 /* The rest is for the thread itself. */
 
@@ -151,8 +133,8 @@ void thread_fill_context(struct thread *thread);
 /* Sends every allocation to the slow path, which can say what is wrong, and turns barriers off. */
 void thread_clear_context(void);
 
-/* Sends every allocation, poll, load and store to its slow path. A signal handler may call it. */
-void thread_arm_context(struct thread *thread);
+/* The part of thread_fill_context that turns the barriers on and off. */
+void thread_publish_flags(const struct thread *thread);
 
 /* Call it before asking whether the thread's stack holds `frame`, or the frames of its callees. */
 static inline void thread_follow_stack(const struct thread *thread, uintptr_t frame) {
@@ -164,11 +146,21 @@ static inline void thread_follow_stack(const struct thread *thread, uintptr_t fr
 /* Records in `thread->stack` what the thread's locals and frames hold now. */
 void thread_capture(struct thread *thread);
 
-/* Around any use of `tlab`: inline code bumps the context's copy of its top. */
-static inline void thread_read_top(struct thread *thread) {
-    thread->tlab.main.top = RIFFLE_CONTEXT->top;
-}
+/* After any use of `tlab`, which thread_read_top (watch.h) must precede. */
 void thread_publish_tlab(const struct thread *thread);
+
+static inline void thread_publish_fresh(const struct thread *thread) {
+    const struct lab *lab = &thread->tlab.main;
+    bool every_store =
+        thread->barriers.marking == MARKING_ENTERING || thread->space->checks || thread->absence;
+    RIFFLE_CONTEXT->fresh_start = lab->start;
+    STORE(&RIFFLE_CONTEXT->fresh_size, every_store ? 0 : lab->end - lab->start, RELAXED);
+}
+
+/* Whether its next safepoint has something to do. */
+static inline bool thread_is_wanted(const struct thread *thread) {
+    return LOAD(&thread->state, RELAXED) == THREAD_ASKED || thread->watch.due;
+}
 
 /* A request sets the state and then zeroes the limit; this sets the limit and then reads the
  * state. With no fence here each may miss the other. That is rare, and the requester zeroes the
@@ -176,7 +168,7 @@ void thread_publish_tlab(const struct thread *thread);
 static inline void thread_publish_limit(const struct thread *thread, uintptr_t limit) {
     STORE(&RIFFLE_CONTEXT->limit, limit, RELAXED);
     RIFFLE_IN_ORDER_();
-    if (LOAD(&thread->state, RELAXED) == THREAD_ASKED) {
+    if (thread_is_wanted(thread)) {
         STORE(&RIFFLE_CONTEXT->limit, 0, RELAXED);
     }
 }

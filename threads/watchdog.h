@@ -1,4 +1,4 @@
-/* The warning that says who is keeping the collector waiting, where, and why. */
+/* The warning that says which thread is late, where it is, and what that costs. */
 #ifndef THREADS_WATCHDOG_H
 #define THREADS_WATCHDOG_H
 
@@ -6,10 +6,13 @@
 
 struct late_thread {
     struct task task;
-    struct task_status status;
     uint64_t waited_ns;    /* at least */
-    const char *obstacle;  /* why it has not been interrupted */
     const void *last_call; /* where it last called the library from */
+    const char *obstacle;  /* why the collector can do no better, as a clause */
+
+    bool absent;    /* the collector has gone on without it */
+    size_t garbage; /* the bytes that are then kept for it */
+    bool starving;  /* and allocations are waiting for them */
 };
 
 void watchdog_bark(const struct late_thread *late);

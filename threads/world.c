@@ -12,13 +12,14 @@ void world_init(struct world *world, struct free_set *free_set, const struct opt
                             .complete = true,
                             .policy = {.interrupt = options->interrupt,
                                        .interrupt_signal = (int)options->interrupt_signal,
-                                       .interrupt_delay = options->interrupt_delay,
                                        .late_warning = options->late_warning}};
     lock_init(&world->lock, LOCK_THREADS);
     stacks_init(&world->stacks);
+    absences_init(&world->absences, &world->rounds, options->interrupt_delay);
 }
 
 void world_destroy(struct world *world) {
+    absences_destroy(&world->absences);
     stacks_destroy(&world->stacks);
 }
 
@@ -37,21 +38,10 @@ static void peers_leave(struct thread *thread) {
     thread->has_peers = false;
 }
 
-static void peers_join(struct thread *thread, struct thread_list *list) {
-    peers_leave(thread);
-    LIST_INSERT_HEAD(list, thread, peers);
-    thread->has_peers = true;
-}
-
-void world_set_computing(struct thread *thread, bool computing) {
-    if (EXCHANGE(&thread->computing, computing, RELAXED) != computing) {
-        FETCH_ADD(&thread->world->computing, computing ? 1U : -1U, RELAXED);
-    }
-}
-
 void world_take_buffers(struct thread *thread, bool tlab_too) {
     struct world *world = thread->world;
     world->hooks.hand_in(thread);
+    absences_take_let_go(thread);
     size_t copied = gclab_retire(&thread->gclab, world->free_set);
     if (copied) {
         FETCH_ADD(&world->evacuated_bytes, copied, RELAXED);
@@ -64,20 +54,8 @@ void world_take_buffers(struct thread *thread, bool tlab_too) {
 void world_park(struct thread *thread) {
     STORE(&thread->state, THREAD_PARKED, RELAXED);
     world_take_buffers(thread, true);
-    world_set_computing(thread, thread->stack->capture.computing);
-    if (thread->computing) {
-        peers_join(thread, &thread->world->computers);
-    } else {
-        peers_leave(thread);
-    }
-}
-
-void world_wake(struct thread *thread) {
-    struct world *world = thread->world;
-    thread->barriers = world->barriers;
-    thread->pass = LOAD(&world->stacks.pass, RELAXED);
-    peers_join(thread, &world->awake);
-    STORE(&thread->state, THREAD_RUNNING, RELAXED);
+    watch_set_counted(thread, thread->absence != NULL);
+    peers_leave(thread);
 }
 
 static void thread_ask(struct world *world, struct thread *thread) {
@@ -101,7 +79,8 @@ void world_ask(struct world *world, const struct round *round) {
     }
     world->request = round ? REQUEST_HANDSHAKE : REQUEST_PAUSE;
     world->round = round;
-    world->rounds++;
+    STORE(&world->rounds, world->rounds + 1, RELAXED);
+    world->allocated_before = free_set_allocated(world->free_set);
     world->times.requested = clock_now();
     STORE(&world->complete, false, RELAXED);
     STORE(&world->overdue, false, RELAXED);
@@ -176,24 +155,14 @@ static void release_await(struct world *world, const struct thread *thread) {
 void world_unpark(struct thread *thread) {
     struct world *world = thread->world;
     lock_acquire(&world->lock);
-    if (LOAD(&thread->state, RELAXED) == THREAD_PARKED) { /* unless it has been recalled */
-        release_await(world, thread);
-    }
-    if (LOAD(&thread->state, RELAXED) == THREAD_PARKED) {
-        world_wake(thread);
-    }
+    release_await(world, thread);
+    thread->barriers = world->barriers;
+    thread->pass = LOAD(&world->stacks.pass, RELAXED);
+    watch_set_counted(thread, thread->watch.on);
+    LIST_INSERT_HEAD(&world->awake, thread, peers);
+    thread->has_peers = true;
+    STORE(&thread->state, THREAD_RUNNING, RELAXED);
     lock_release(&world->lock);
-}
-
-bool world_has_armed(struct world *world) {
-    bool found = false;
-    const struct thread *thread = NULL;
-    lock_acquire(&world->lock);
-    LIST_FOREACH (thread, &world->threads, link) {
-        found |= LOAD(&thread->armed, RELAXED);
-    }
-    lock_release(&world->lock);
-    return found;
 }
 
 int world_enrol(struct world *world, struct thread **enrolled) {
@@ -209,11 +178,13 @@ int world_enrol(struct world *world, struct thread **enrolled) {
     }
     thread->state = THREAD_PARKED;
     thread->world = world;
+    thread->absences = &world->absences;
     thread->space = world->free_set->space;
     thread->context = RIFFLE_CONTEXT;
     thread->task = task_self();
     thread->hash_state = bits_mix(clock_now()) + (uintptr_t)thread;
     thread->sample_at = NO_SAMPLE;
+    watch_init(thread);
 
     lock_acquire(&world->lock);
     release_await(world, thread); /* a pause walks the list of stacks without its lock */
@@ -238,18 +209,16 @@ static void thread_drop(struct thread *thread) {
     struct stack *stack = thread->stack;
     lock_acquire(&stack->lock);
     stack->capture.count = 0;
-    stack->capture.computing = false;
+    stack->capture.stale = false;
     stack->frames = NULL;
     stack->thread_id = 0;
     lock_release(&stack->lock);
     stack_free(thread->home);
-    world_set_computing(thread, false);
+    absence_end(thread);
     peers_leave(thread);
     LIST_REMOVE(thread, link);
-    if (thread->summons) {
-        capture_destroy(&thread->summons->capture);
-        native_free(thread->summons);
-    }
+    watch_destroy(thread);
+    let_go_clear(&thread->let_go);
     native_free(thread);
 }
 
@@ -270,7 +239,7 @@ void world_dismiss(struct thread *thread) {
 
 void world_forget_other_threads(struct world *world) {
     stacks_forget_locks(&world->stacks);
-    world->resuming = world->owned = 0;
+    world->resuming = world->owned = world->waiters = 0;
     for (struct thread *thread = LIST_FIRST(&world->threads), *next; thread; thread = next) {
         next = LIST_NEXT(thread, link);
         if (thread->context == RIFFLE_CONTEXT) {

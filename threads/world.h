@@ -12,7 +12,7 @@
 #include "base/durations.h"
 #include "base/options.h"
 #include "os/event.h"
-#include "threads/thread.h"
+#include "threads/absence.h"
 
 /* One round of a handshake. Every thread flushes its SATB buffer, retires its GCLAB, copies the
  * world's barriers, reads its stack if a new pass has begun, and leaves any barrier that it is in.
@@ -41,7 +41,7 @@ struct world_hooks {
     void (*mark_stack)(struct thread *thread, const struct stack *stack);
     /* Pins what a stack's words hold, if `words` is set, and heals its frames. */
     void (*pin_stack)(struct thread *thread, const struct stack *stack, bool words);
-    /* Notes that the coroutines that a stack points into may run on. */
+    /* Notes that the coroutines that a stack points into may run on: any, if it is stale. */
     void (*note_coroutines)(struct thread *thread, const struct capture *capture);
 };
 
@@ -49,7 +49,7 @@ struct world_hooks {
 struct straggler_policy {
     bool interrupt;
     int interrupt_signal;
-    uint64_t interrupt_delay, late_warning;
+    uint64_t late_warning;
 };
 
 LIST_HEAD(thread_list, thread);
@@ -60,19 +60,19 @@ struct world {
     struct world_hooks hooks;
     struct straggler_policy policy;
     struct stacks stacks;
+    struct absences absences;
 
     /* Atomic. */
     uint64_t evacuated_bytes;      /* copied while the program ran */
     struct durations answer_times; /* the time that each answer to a handshake took */
-    uint64_t stragglers;
-    unsigned computing; /* threads that have that flag set */
-    unsigned asked;     /* how many threads the latest round found running */
-    unsigned pending;   /* how many of them have yet to answer */
-    bool complete;      /* the request has had its last answer */
-    bool overdue;       /* those that have not answered lack no CPU, so yielding cannot help them */
-    unsigned resuming;  /* threads that wait for a release, or have not yet run since it */
+    unsigned waiters;              /* threads that are waiting for a collection to get on */
+    unsigned asked;                /* how many threads the latest round found running */
+    unsigned pending;              /* how many of them have yet to answer */
+    bool complete;                 /* the request has had its last answer */
+    bool overdue;      /* those that have not answered lack no CPU, so yielding cannot help them */
+    unsigned resuming; /* threads that wait for a release, or have not yet run since it */
 
-    struct event answered; /* the request is complete, or a thread has been interrupted */
+    struct event answered; /* the request is complete */
     struct event released;
 
     /* Guards the rest. The next five do not change while an answer is pending, so a thread that
@@ -80,15 +80,16 @@ struct world {
     struct lock lock;
     enum request request;
     const struct round *round; /* NULL in a pause */
-    uint64_t rounds;           /* begun so far, pauses included */
+    uint64_t rounds;           /* begun so far, pauses included; atomic */
     struct barriers barriers;
     const struct thread *only; /* the one thread that a pause is for; NULL for all */
     struct pause_times times;
-    uint64_t stopped_ns; /* in all pauses so far, the verifier's too */
-    struct thread_list threads, awake, computers;
+    uint64_t allocated_before; /* by the program, as the round began */
+    uint64_t stopped_ns;       /* in all pauses so far, the verifier's too */
+    struct thread_list threads, awake;
     unsigned owned; /* how many threads there are; atomic, so that it can be peeked at */
-    /* For a walk over a list that drops the lock: where it is, and where it goes on. A thread that
-     * leaves the list clears the first, and moves the second past itself. */
+    /* For a walk over the awake ones that drops the lock: where it is, and where it goes on. A
+     * thread that leaves the list clears the first, and moves the second past itself. */
     struct thread *visited, *unvisited;
 };
 
@@ -105,15 +106,19 @@ static inline bool world_is_asking(const struct world *world) {
     return !LOAD(&world->complete, RELAXED);
 }
 
-/* Whether marking is about to begin, even if the caller, which is running, has not answered yet.
- * It must then mark what it lets go of in a pin or a parked fiber. An exposed thread may have taken
- * that from there with no barrier, and may store it where marking will not look. */
-static inline bool world_is_entering_marking(const struct world *world) {
-    return UNLIKELY(LOAD(&world->barriers.marking, ACQUIRE) == MARKING_ENTERING);
+/* Until the enclosing block ends, the caller counts as waiting for a collection. */
+#define WORLD_AWAITED(awaited)                                                                     \
+    __attribute__((cleanup(waiting_end), unused)) struct world *const awaited_ =                   \
+        waiting_begin(awaited)
+
+static inline struct world *waiting_begin(struct world *world) {
+    FETCH_ADD(&world->waiters, 1, RELAXED);
+    return world;
 }
 
-/* In a pause: whether some thread has been interrupted, and so may be running all the same. */
-bool world_has_armed(struct world *world);
+static inline void waiting_end(struct world *const *world) {
+    FETCH_SUB(&(*world)->waiters, 1, RELAXED);
+}
 
 /* A parked record for the calling thread. Gives 0 or an errno value. */
 int world_enrol(struct world *world, struct thread **enrolled);
@@ -145,10 +150,5 @@ void world_ask(struct world *world, const struct round *round);
 /* Takes the buffers of a thread that is not running, or is the caller, and parks it. If it had been
  * asked, the caller counts its answer. */
 void world_park(struct thread *thread);
-
-/* Makes a parked thread running, with the newest barriers. Its context is left as it is. */
-void world_wake(struct thread *thread);
-
-void world_set_computing(struct thread *thread, bool computing);
 
 #endif

@@ -6,8 +6,8 @@
  * No slow path is declared pure, leaf or malloc: the compiler must assume that each one changes
  * the context and every slot.
  *
- * A signal may interrupt a late thread at any instruction here, and whole collections may pass
- * before the next one runs (threads/interruption.h). Each sequence says how it stays correct. */
+ * The collector may arm a late thread's context at any instruction here, and whole collections may
+ * pass before the next one runs (threads/arming.h). Each sequence says how it stays correct. */
 #ifndef RIFFLE_FAST_PATHS_H
 #define RIFFLE_FAST_PATHS_H
 
@@ -31,7 +31,7 @@ extern "C" {
 #define RIFFLE_CONVERT_(T, x) ((T)(x))
 #endif
 
-/* A thread's view of its heap. Only `limit` is ever written by another thread. */
+/* A thread's view of its heap. The collector writes `limit`, `fresh_size` and the two flags too. */
 typedef struct riffle_context {
     uintptr_t top;   /* where the next object starts */
     uintptr_t limit; /* the end of the zeroed bytes; 0 asks the thread to come to a safepoint */
@@ -41,10 +41,14 @@ typedef struct riffle_context {
      */
     uintptr_t fresh_start, fresh_size;
 
-    uint8_t marking;    /* stores outside that buffer take the slow path */
-    uint8_t forwarding; /* 1: loads of moving objects take the slow path; 2: all loads do */
-    uint8_t storing;    /* inside riffle_store_, where the thread cannot be interrupted */
-    uint8_t busy;       /* the same for a call into the library */
+    const void *storing; /* the slot of the inline store that is under way, or NULL */
+    uint8_t slow_stores; /* stores outside that buffer take the slow path */
+    uint8_t slow_loads;  /* 1: loads of moving objects take the slow path; 2: all loads do */
+
+    /* For the library: it is inside a call; the store barrier and the load barrier that the cycle
+     * needs; its loads are logged; its stores are audited. */
+    uint8_t busy, marking, forwarding, watched, audited;
+
     uint8_t region_shift;
     uintptr_t base;
     uintptr_t carded_size; /* slots this far above `base` have a card; 0 without generations */
@@ -79,13 +83,13 @@ typedef struct riffle_context {
 
 #pragma GCC visibility push(default)
 extern __thread riffle_context RIFFLE_OWN_CONTEXT_ RIFFLE_TLS_MODEL_;
-riffle_context *riffle_inline_context_(void);
-void *riffle_new_slow_(riffle_type *type);
+riffle_context *
+riffle_current_context(void) __asm__("riffle_current_context_" RIFFLE_QUOTE_(RIFFLE_INTERFACE_));
+void *riffle_allocate_slow_(riffle_type *type);
 void *riffle_new_array_slow_(uint64_t header, size_t n);
 void riffle_poll_slow_(void);
 void *riffle_load_slow_(const void *slot, unsigned kind);
-void riffle_store_slow_(void *slot, unsigned kind); /* for the code that a JIT emits */
-void riffle_store_marking_(void *slot, unsigned kind, const void *value);
+void riffle_store_barrier_(void *slot, unsigned kind, const void *value);
 uint32_t riffle_narrow_slow_(const void *value);
 bool riffle_cas_(void *slot, unsigned kind, const void *expected, const void *desired);
 void *riffle_exchange_(void *slot, unsigned kind, const void *value);
@@ -99,11 +103,6 @@ void riffle_check_(const void *slot, uint64_t kind, const void *value, const cha
 #ifndef RIFFLE_CONTEXT
 #define RIFFLE_CONTEXT (&RIFFLE_OWN_CONTEXT_)
 #endif
-
-/* A thread that calls riffle_current_context may run a JIT's code, and is never interrupted. A host
- * that only names it in RIFFLE_CONTEXT runs none, so in these headers it stands for a twin that
- * has no such effect. riffle.h undefines this at its end. */
-#define riffle_current_context riffle_inline_context_
 
 /* Keeps the compiler from moving a read or a write across it. It emits no instruction. */
 #define RIFFLE_IN_ORDER_() __atomic_signal_fence(__ATOMIC_SEQ_CST)
@@ -123,14 +122,14 @@ RIFFLE_INLINE_ void *riffle_opaque_(uintptr_t address) {
 }
 
 /* Takes `size` bytes at `*start`, if the limit allows. The top moves before the limit is read, and
- * the caller writes the header last. So a signal that comes earlier zeroes the limit in time, and
- * one that comes later finds a top with no object below it, and leaves the thread alone. */
+ * the caller writes the header last. So arming that comes earlier zeroes the limit in time, and
+ * arming that comes later finds a top with no object below it, and leaves the thread alone. */
 RIFFLE_INLINE_ bool riffle_bump_(size_t size, uintptr_t *start) {
     *start = RIFFLE_CONTEXT->top;
-    RIFFLE_CONTEXT->top = *start + size;
+    __atomic_store_n(&RIFFLE_CONTEXT->top, *start + size, __ATOMIC_RELAXED);
     RIFFLE_IN_ORDER_();
     if (RIFFLE_RARELY_(*start + size > __atomic_load_n(&RIFFLE_CONTEXT->limit, __ATOMIC_RELAXED))) {
-        RIFFLE_CONTEXT->top = *start;
+        __atomic_store_n(&RIFFLE_CONTEXT->top, *start, __ATOMIC_RELAXED);
         return false;
     }
     return true;
@@ -145,7 +144,7 @@ RIFFLE_INLINE_ void riffle_begin_object_(uintptr_t place, uint64_t word) {
 RIFFLE_INLINE_ void *riffle_new_(riffle_type *type) {
     uintptr_t start = 0;
     if (!riffle_bump_(__atomic_load_n(&type->bump, __ATOMIC_ACQUIRE), &start)) {
-        return riffle_new_slow_(type);
+        return riffle_allocate_slow_(type);
     }
     riffle_begin_object_(start, type->header);
     return riffle_opaque_(start + 8);
@@ -176,10 +175,10 @@ RIFFLE_INLINE_ void riffle_poll_(void) {
 
 /* Whether a load that has read `address` must take the slow path.
  *
- * `forwarding` is read last, when the value is in a register. A signal that comes before that sends
- * the load to the slow path, and one that comes after it finds the value and keeps it. */
+ * The flag is read last, when the value is in a register. Arming that comes before that sends the
+ * load to the slow path, and arming that comes after it keeps the value, which existed by then. */
 RIFFLE_INLINE_ bool riffle_may_move_(uintptr_t address) {
-    if (RIFFLE_RARELY_(RIFFLE_CONTEXT->forwarding != 0)) {
+    if (RIFFLE_RARELY_(RIFFLE_CONTEXT->slow_loads != 0)) {
         uintptr_t offset = address - 8 - RIFFLE_CONTEXT->base;
         bool moving =
             offset < RIFFLE_CONTEXT->movable_size &&
@@ -187,7 +186,7 @@ RIFFLE_INLINE_ bool riffle_may_move_(uintptr_t address) {
                 &RIFFLE_CONTEXT->in_collection_set[offset >> RIFFLE_CONTEXT->region_shift],
                 __ATOMIC_RELAXED) != 0;
         RIFFLE_IN_ORDER_();
-        return moving || RIFFLE_CONTEXT->forwarding == RIFFLE_EVERY_LOAD_;
+        return moving || RIFFLE_CONTEXT->slow_loads == RIFFLE_EVERY_LOAD_;
     }
     return false;
 }
@@ -247,27 +246,29 @@ RIFFLE_INLINE_ void riffle_dirty_card_(const void *slot) {
     }
 }
 
-/* A store must land in the state of the collector that it has read, so a signal that finds
- * `storing` set leaves the thread alone. */
+/* The slot is named before the flags are read. Arming that comes later finds it there, and the
+ * collector then does what this store's barrier would have done, however late the store lands. */
 RIFFLE_INLINE_ void riffle_store_(void *slot, unsigned kind, const void *value) {
-    __atomic_store_n(&RIFFLE_CONTEXT->storing, 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&RIFFLE_CONTEXT->storing, slot, __ATOMIC_RELAXED);
     RIFFLE_IN_ORDER_();
     uintptr_t into_fresh = RIFFLE_CAST_(uintptr_t, slot) - RIFFLE_CONTEXT->fresh_start;
     if (RIFFLE_RARELY_(into_fresh >= RIFFLE_CONTEXT->fresh_size)) {
-        if (RIFFLE_RARELY_(RIFFLE_CONTEXT->marking != 0)) {
-            riffle_store_marking_(slot, kind, value);
+        if (RIFFLE_RARELY_(RIFFLE_CONTEXT->slow_stores != 0)) {
+            riffle_store_barrier_(slot, kind, value);
+            return;
         }
         riffle_dirty_card_(slot);
     }
     if (kind == RIFFLE_NARROW_) {
         __atomic_store_n(RIFFLE_CAST_(riffle_half_ *, slot), riffle_narrow_(value),
                          __ATOMIC_RELEASE);
+        __asm__ volatile("" : : "r"(value)); /* no scan takes its code for a reference */
     } else {
         __atomic_store_n(RIFFLE_CAST_(riffle_word_ *, slot), RIFFLE_CAST_(uintptr_t, value),
                          __ATOMIC_RELEASE);
     }
     RIFFLE_IN_ORDER_();
-    __atomic_store_n(&RIFFLE_CONTEXT->storing, 0, __ATOMIC_RELAXED);
+    __atomic_store_n(&RIFFLE_CONTEXT->storing, NULL, __ATOMIC_RELAXED);
 }
 
 /* It needs no mask: keeping alive what an integer seems to point to does no harm. */

@@ -8,7 +8,7 @@ namespace riffle {
 namespace detail {
 
 template <class T> __attribute__((noinline)) void *allocate_slowly() {
-    return allocated(riffle_new_slow_(type_of<T>()));
+    return allocated(riffle_allocate_slow_(type_of<T>()));
 }
 
 template <class T> RIFFLE_METHOD_ inline void *allocate() {

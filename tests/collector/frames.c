@@ -229,7 +229,7 @@ static void a_resuming_fiber_catches_up_on_its_frames(void **state) {
         riffle_frame_pop(&framed.frame);
         struct stack *fiber = fiber_holding(NULL, &framed.frame);
         stage_run_to(stage, fiber_places[i]);
-        thread_catch_up(thread_current(), fiber);
+        thread_take_stack(thread_current(), fiber);
         stage_finish(stage);
         stage_scribble(stage);
         assert_true(list_is_whole(framed.nodes[0], 10));
@@ -262,7 +262,7 @@ static void young_cycles_skip_fibers_that_have_long_been_parked(void **state) {
     size_t read = world_stack_bytes(&stage->collector->world) / sizeof(struct stack);
     assert_true(stage->order.young ? read == 0 : read >= FIBERS);
 
-    thread_catch_up(thread_current(), fibers[7]); /* it runs, and comes to hold a young object */
+    thread_take_stack(thread_current(), fibers[7]); /* it runs, and comes to hold a young object */
     fibers[7]->capture.words[0] = (uintptr_t)node_new(7, NULL);
     stage_finish(stage);
     stage->order.young = false;

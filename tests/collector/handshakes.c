@@ -1,8 +1,9 @@
 /* The moments at which threads disagree about the barriers, because some have answered and some
- * have not. Each test has a late thread, which is never interrupted. */
+ * have not. Each test has a late thread, which the collector waits for. */
+#include "concurrent/barriers.h"
 #include "tests/support/stage.h"
 
-#define PATIENT "verify=off,interrupt=off,late_warning=0"
+#define PATIENT "verify=off,interrupt_delay=1000s"
 
 struct holder {
     RIFFLE_REF(struct node) strong;
@@ -69,67 +70,36 @@ static void *holder_publish(void *argument) {
     return NULL;
 }
 
-enum way {
-    BY_STORE,
-    BY_CAS,
-    BY_EXCHANGE,
-    BY_WEAK_STORE,
-    JIT_HALTED,
-    JIT_POLLED,
-    JIT_LOADED,
-    JIT_NEW,
-    JIT_LATE,
-    WAYS
-};
+enum way { BY_STORE, BY_CAS, BY_EXCHANGE, BY_WEAK_STORE, AFTER_POLLING, WAYS };
 
 struct entering {
     struct stage *stage;
     enum way way;
 };
 
-static void jit_store(void *slot, void *value) {
-    riffle_store_slow_(slot, RIFFLE_JIT_WIDE);
-    riffle_dirty_card_(slot);
-    STORE((slot_t *)slot, (ref_t)value, RELEASE);
-}
-
 static void *entering_run(void *argument) {
     struct stage *stage = ((struct entering *)argument)->stage;
     enum way way = ((struct entering *)argument)->way;
     REQUIRE(riffle_attach(stage->heap) == 0);
-    if (way >= JIT_HALTED && way != JIT_LATE) {
-        (void)riffle_current_context();
-    }
-    struct node *list = way == JIT_LOADED || way == JIT_NEW ? NULL : list_new(1);
+    struct node *list = list_new(1);
     pthread_t last_to_answer = 0;
-    if (way == JIT_POLLED) {
+    if (way == AFTER_POLLING) {
         last_to_answer = poll_until_barriers_are_on(stage);
     } else {
         stage_run_attached_to(stage, AT(BREAK_BARRIERS_ON));
     }
-    if (way == JIT_NEW) {
-        (void)list_new(1); /* so that the next one needs no new buffer */
-        list = list_new(1);
-    } else if (way == JIT_LOADED) { /* from a slot that marking will not read */
-        list = riffle_load_slow_(&stage->roots[1], RIFFLE_JIT_WIDE);
-        STORE((slot_t *)&stage->roots[1], 0, RELAXED);
-    } else if (way == JIT_LATE) {
-        (void)riffle_current_context();
-    }
     stage_await_request(stage);
-    REQUIRE(way != JIT_POLLED || pthread_join(last_to_answer, NULL) == 0);
+    REQUIRE(way != AFTER_POLLING || pthread_join(last_to_answer, NULL) == 0);
     beside(holder_publish, stage);
     struct holder *holder = riffle_load(&stage->roots[0]);
-    if (way == BY_STORE) {
+    if (way == BY_STORE || way == AFTER_POLLING) {
         riffle_store(&holder->strong, list);
     } else if (way == BY_CAS) {
         REQUIRE(riffle_cas(&holder->strong, NULL, list));
     } else if (way == BY_EXCHANGE) {
         REQUIRE(!riffle_exchange(&holder->strong, list));
-    } else if (way == BY_WEAK_STORE) {
-        riffle_store(&holder->weak, list);
     } else {
-        jit_store(&holder->strong, list);
+        riffle_store(&holder->weak, list);
     }
     leave_and_finish(stage);
     return NULL;
@@ -138,12 +108,10 @@ static void *entering_run(void *argument) {
 static void what_leaves_an_unmarked_stack_for_a_new_object_is_marked(void **state) {
     for (enum way way = 0; way < WAYS; way++) {
         struct stage *stage = stage_new(*state, PATIENT);
-        riffle_store(&stage->roots[1], way == JIT_LOADED ? list_new(1) : NULL);
         riffle_detach();
         thread_join(thread_start(entering_run, &(struct entering){stage, way}));
         assert_int_equal(riffle_attach(stage->heap), 0);
-        assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES),
-                         way == JIT_NEW ? 64 : 32);
+        assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 32);
         stage_scribble(stage);
         struct holder *holder = riffle_load(&stage->roots[0]);
         assert_true(list_is_whole(
@@ -192,7 +160,7 @@ static void *fiber_fill(void *argument) {
     struct node *list = list_new(100);
     stage_run_attached_to(stage, AT(BREAK_BARRIERS_ON));
     stage_await_request(stage);
-    thread_catch_up(thread_current(), fiber);
+    thread_take_stack(thread_current(), fiber);
     capture_add(&fiber->capture, (uintptr_t)list);
     leave_and_finish(stage);
     return NULL;
@@ -253,13 +221,13 @@ struct loan {
 
 static void *loan_take(void *argument) {
     const struct loan *loan = argument;
-    REQUIRE(riffle_attach(loan->stage->heap) == 0 && riffle_current_context()->marking);
-    jit_store(&stage_node(loan->stage, 0)->next, loan->list);
+    REQUIRE(riffle_attach(loan->stage->heap) == 0 && RIFFLE_CONTEXT->marking);
+    riffle_store(&stage_node(loan->stage, 0)->next, loan->list);
     riffle_detach();
     return NULL;
 }
 
-static void a_jit_may_store_what_a_thread_with_no_barrier_then_lets_go_of(void **state) {
+static void a_thread_may_store_what_one_with_no_barrier_then_lets_go_of(void **state) {
     for (int pinned = 0; pinned < 2; pinned++) {
         static uintptr_t unused[8];
         static struct loan loan;
@@ -302,7 +270,7 @@ static void *slow_store_run(void *argument) {
     struct slow_store *store = argument;
     any_slot *slot = &store->stage->roots[0];
     REQUIRE(riffle_attach(store->stage->heap) == 0 && RIFFLE_CONTEXT->marking);
-    riffle_store_marking_(slot, RIFFLE_WIDE_, NULL);
+    barrier_before_drop((slot_t *)slot);
     sem_post(&store->logged);
     REQUIRE(sem_wait(&store->may_land) == 0);
     STORE((slot_t *)slot, 0, RELEASE);
@@ -507,7 +475,7 @@ int main(void) {
         cmocka_unit_test(what_leaves_an_unmarked_stack_for_a_fiber_is_marked),
         cmocka_unit_test(a_thread_that_never_blocks_changes_barriers_and_buffers_as_it_answers),
         cmocka_unit_test(a_thread_that_has_overwritten_the_request_in_its_limit_is_reminded),
-        cmocka_unit_test(a_jit_may_store_what_a_thread_with_no_barrier_then_lets_go_of),
+        cmocka_unit_test(a_thread_may_store_what_one_with_no_barrier_then_lets_go_of),
         cmocka_unit_test(a_store_may_overwrite_what_a_thread_with_no_barrier_has_just_stored),
         cmocka_unit_test(an_ephemeron_that_is_older_than_its_value_keeps_it_while_the_key_lives),
         cmocka_unit_test(marking_does_not_close_while_a_barrier_hands_over_an_object),

@@ -115,15 +115,22 @@ static void what_is_overwritten_during_marking_is_kept(void **state) {
 
 static void jit_store(void *slot, unsigned kind, uint64_t word) {
     uintptr_t offset = (uintptr_t)slot - JIT(uintptr_t, BASE);
+    STORE(&JIT(void *, STORING), slot, RELAXED);
+    RIFFLE_IN_ORDER_();
     if ((uintptr_t)slot - JIT(uintptr_t, FRESH_START) >= JIT(uintptr_t, FRESH_SIZE)) {
         if (JIT(uint8_t, MARKING)) {
-            riffle_store_slow_(slot, kind);
+            riffle_store_barrier_(slot, kind, (void *)word);
+            return;
         }
         if (offset < JIT(uintptr_t, CARDED_SIZE)) {
-            STORE(&JIT(uint8_t *, CARDS)[offset >> RIFFLE_JIT_CARD_SHIFT], 1, RELAXED);
+            uint8_t *cards = JIT(uint8_t *, CARDS);
+            STORE(cards - 1 - (offset >> JIT(uint8_t, REGION_SHIFT)), 1, RELAXED);
+            STORE(&cards[offset >> RIFFLE_JIT_CARD_SHIFT], 1, RELAXED);
         }
     }
     STORE((slot_t *)slot, word, RELEASE);
+    RIFFLE_IN_ORDER_();
+    STORE(&JIT(void *, STORING), NULL, RELAXED);
 }
 
 /* Moves the word and the inner pointer of each keepsake to another array, as a JIT's code does. */

@@ -7,7 +7,6 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "os/signals.h"
 #include "tests/support/company.h"
 #include "tests/support/model.h"
 #include "tests/support/population.h"
@@ -226,22 +225,6 @@ static void the_collector_s_cpu_time_signals_no_sleeping_thread(void **state) {
     assert_int_equal(outcome.status, 0);
 }
 
-static void on_borrowed(int signal, siginfo_t *info, void *context) {
-    (void)signal, (void)info, (void)context;
-}
-
-static void the_last_heap_gives_back_a_borrowed_signal(void **state) {
-    (void)state;
-    riffle_heap *heaps[] = {heap_new("max_heap=8m"), heap_new("max_heap=8m")};
-    assert_int_equal(signal_borrow(SIGUSR2, on_borrowed), SIGUSR2);
-    for (size_t left = COUNT_OF(heaps); left-- > 0;) {
-        riffle_heap_destroy(heaps[left]);
-        struct sigaction action;
-        sigaction(SIGUSR2, NULL, &action);
-        assert_int_equal(action.sa_handler == SIG_DFL, left == 0);
-    }
-}
-
 static __thread node_slot thread_root;
 static pthread_barrier_t forking;
 
@@ -297,7 +280,6 @@ int main(void) {
         cmocka_unit_test(the_collector_s_threads_are_named_and_block_all_signals),
         cmocka_unit_test(the_host_s_timer_and_fault_handler_are_undisturbed),
         cmocka_unit_test(the_collector_s_cpu_time_signals_no_sleeping_thread),
-        cmocka_unit_test(the_last_heap_gives_back_a_borrowed_signal),
         cmocka_unit_test(system_runs_no_fork_handler),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

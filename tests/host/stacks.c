@@ -55,14 +55,13 @@ static void *collect_run(void *done) {
 static void compute_through_a_cycle(void) {
     volatile char *frame = __builtin_alloca(900 * KB);
     frame[0] = 1;
-    uint64_t stragglers = riffle_stat(heap, RIFFLE_STAT_STRAGGLERS);
     bool done = false;
     pthread_t thread;
     REQUIRE(pthread_create(&thread, NULL, collect_run, &done) == 0);
     while (!LOAD(&done, ACQUIRE)) {
     }
+    REQUIRE(thread_current()->absence);
     thread_join(thread);
-    REQUIRE(riffle_stat(heap, RIFFLE_STAT_STRAGGLERS) > stragglers);
 }
 
 static void stack_limit_set(size_t size) {
@@ -84,12 +83,11 @@ static void outgrow_the_first_limit(void) {
 }
 
 static void sleep_through_a_cycle(void) {
-    uint64_t stragglers = riffle_stat(heap, RIFFLE_STAT_STRAGGLERS);
     bool done = false;
     pthread_t thread;
     REQUIRE(pthread_create(&thread, NULL, collect_run, &done) == 0);
     REQUIRE(pthread_join(thread, NULL) == 0); /* with no blocking scope */
-    REQUIRE(riffle_stat(heap, RIFFLE_STAT_STRAGGLERS) > stragglers);
+    REQUIRE(thread_current()->absence);
 }
 
 /* A folder that has been removed is as empty as can be, and leaves nothing to clean up. */
@@ -121,7 +119,7 @@ static void the_main_stack_is_scanned_beyond_the_limit_that_it_had_at_first(void
     assert_child_succeeds(outgrow_the_first_limit);
 }
 
-static void without_proc_the_main_thread_attaches_and_is_interrupted_when_late(void **state) {
+static void without_proc_the_main_thread_attaches_and_goes_absent_when_late(void **state) {
     (void)state;
     assert_child_succeeds(live_in_an_empty_root);
 }
@@ -130,7 +128,7 @@ static void without_proc_the_main_thread_attaches_and_is_interrupted_when_late(v
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_main_stack_is_scanned_beyond_the_limit_that_it_had_at_first),
-        cmocka_unit_test(without_proc_the_main_thread_attaches_and_is_interrupted_when_late),
+        cmocka_unit_test(without_proc_the_main_thread_attaches_and_goes_absent_when_late),
         cmocka_unit_test(the_collector_runs_beside_megabytes_of_thread_local_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

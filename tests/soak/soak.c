@@ -1,6 +1,6 @@
 /* The model and its company, round after round, each with a heap, a crowd, faults and delays that
  * are drawn from the round's seed. Some rounds are brisk: a few threads fight over a small graph,
- * while cycles run back to back. usage: soak SECONDS */
+ * while cycles run back to back. In most, some threads hide their pointers. usage: soak SECONDS */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -20,6 +20,8 @@
 #define BRISK_STEPS 400
 #define BRISK_CYCLES 1000
 #define SETTLING_ROUNDS 10
+#define HIDERS 2
+#define LONGEST_HIDING (500 * MILLISECOND)
 
 /* tcmalloc's own tables and libc's cached stacks settle within this. */
 #define RSS_SLACK (64 * MB)
@@ -88,6 +90,15 @@ static void *mutator_run(void *argument) {
     return NULL;
 }
 
+static void *hider_run(void *argument) {
+    struct soaking *round = argument;
+    while (LOAD(&round->running, RELAXED)) {
+        model_hide(round->model, round_draw(round, UINT64_MAX),
+                   round_draw(round, 16) ? 10 * MILLISECOND : LONGEST_HIDING);
+    }
+    return NULL;
+}
+
 static void round_disturb(struct soaking *round) {
     nap(round_draw(round, round->least_cycles ? 300 * MILLISECOND : 30 * MILLISECOND));
     uint64_t kind = round_draw(round, 8);
@@ -116,7 +127,8 @@ static void round_play(uint64_t seed, uint64_t totals[4]) {
         numbers[i] = (int)round_draw(&round, (uint64_t)bounds[i]);
     }
     round.heap = heap_new("mode=%s,heuristics=%s,max_heap=%dm,region_size=%dk,workers=%d,"
-                          "concurrent_workers=%d,verify=%d,uncommit_delay=%s,interrupt_delay=%s",
+                          "concurrent_workers=%d,verify=%d,uncommit_delay=%s,interrupt_delay=%s,"
+                          "interrupt=off,late_warning=0",
                           mode, heuristic, 24 << numbers[0], 64 << numbers[1], numbers[2] + 1,
                           numbers[3] + 1, numbers[4] == 0 && !brisk, numbers[5] ? "0" : "3s",
                           delays[brisk ? numbers[6] % 2 : numbers[6]]);
@@ -139,8 +151,16 @@ static void round_play(uint64_t seed, uint64_t totals[4]) {
     for (size_t i = 0; i < count; i++) {
         threads[i] = thread_start(mutator_run, &round);
     }
+    pthread_t hiders[HIDERS];
+    size_t hider_count = round_draw(&round, HIDERS + 1);
+    for (size_t i = 0; i < hider_count; i++) {
+        hiders[i] = thread_start(hider_run, &round);
+    }
     while (LOAD(&round.running, RELAXED)) {
         round_disturb(&round);
+    }
+    for (size_t i = 0; i < hider_count; i++) {
+        thread_join(hiders[i]);
     }
     for (size_t i = 0; i < count; i++) {
         thread_join(threads[i]);

@@ -1,18 +1,16 @@
-/* Interrupts a thread at every instruction of every inline sequence.
+/* Arms a thread's context at every instruction of every inline sequence.
  *
  * The subject thread runs one sequence with the processor's trap flag set. At the chosen
- * instruction, the trap's handler waits until the collector asks, and then sends itself the
- * collector's signal. If that interrupts it, it stays there while the main thread finishes the
- * cycle, replaces what the sequence was reading, runs a second cycle, overwrites all free memory,
- * and begins a third. */
+ * instruction, the trap's handler waits until the collector has tried to go on without it. If it is
+ * then absent, it stays there while the main thread finishes the cycle, replaces what the sequence
+ * was reading, runs a second cycle, overwrites all free memory, and begins a third. */
 #include <sched.h>
 #include <signal.h>
 #include <ucontext.h>
 
-#include "os/signals.h"
 #include "tests/stepping/sequences.h"
 #include "tests/support/stage.h"
-#include "threads/interruption.h"
+#include "threads/arming.h"
 
 RIFFLE_TYPE(holder_type, struct holder, wide, narrow, weak, tagged, inner);
 RIFFLE_TYPE_WITH_REFS(box_type, tail, struct box, wide);
@@ -24,13 +22,14 @@ enum { ROOT_HOLDER, ROOT_RESULT, ROOT_WITNESS };
 static const struct scenario {
     const char *name;
     enum phase begins_in, ends_in; /* where the collector is held; PHASE_CYCLE for no cycle */
-    bool young, asleep;
+    bool young, watched;
 } scenarios[] = {
-    {"from rest to young marking", PHASE_CYCLE, PHASE_MARK, true, true},
-    {"from rest to whole-heap marking", PHASE_CYCLE, PHASE_MARK, false, true},
-    {"from marking to evacuation", PHASE_MARK, PHASE_UPDATE_REFS, false, true},
-    {"from evacuation to rest", PHASE_EVACUATE, PHASE_CYCLE, false, true},
-    {"while it computes", PHASE_CYCLE, PHASE_CYCLE, true, false},
+    {"from rest to young marking", PHASE_CYCLE, PHASE_MARK, true, false},
+    {"from rest to whole-heap marking", PHASE_CYCLE, PHASE_MARK, false, false},
+    {"from marking to evacuation", PHASE_MARK, PHASE_UPDATE_REFS, false, false},
+    {"from evacuation to rest", PHASE_EVACUATE, PHASE_CYCLE, false, false},
+    {"watched, from rest to young marking", PHASE_CYCLE, PHASE_MARK, true, true},
+    {"watched, from marking to evacuation", PHASE_MARK, PHASE_UPDATE_REFS, false, true},
 };
 
 static struct build {
@@ -48,7 +47,7 @@ static struct {
     const struct scenario *scenario;
     const struct sequence *sequence;
     volatile long steps_left;
-    bool stopped, interrupted; /* atomic */
+    bool stopped, absent; /* atomic */
     sem_t arrived, resumed;
 } trial;
 
@@ -92,14 +91,19 @@ static void trap_handle(int number, siginfo_t *info, void *context) {
     while (LOAD(&thread->state, ACQUIRE) != THREAD_ASKED) {
         sched_yield();
     }
-    lock_acquire(&thread->world->lock);
-    int signal = interruption_prepare(thread, trial.scenario->asleep);
-    STORE(&trial.interrupted, true, RELAXED); /* before the cycle can end */
-    lock_release(&thread->world->lock);
-    REQUIRE(signal);
-    signal_send(thread->task, signal);
-    STORE(&trial.interrupted, thread->armed, RELAXED);
-    while (thread->armed && sem_wait(&trial.resumed) != 0) {
+    struct world *world = thread->world;
+    bool fenced = false;
+    lock_acquire(&world->lock); /* as the requester does */
+    thread->lateness = (struct lateness){.round = world->rounds, .ripe = true};
+    bool absent = arming_attempt(world, &fenced);
+    thread->lateness.ripe = false;
+    STORE(&trial.absent, absent, RELAXED); /* before the cycle can end */
+    lock_release(&world->lock);
+    REQUIRE(fenced);
+    if (absent) {
+        world_count_answer(world);
+    }
+    while (absent && sem_wait(&trial.resumed) != 0) {
     }
 }
 
@@ -120,6 +124,9 @@ static void *subject_run(void *unused) {
     struct stage *stage = trial.stage;
     stack_wipe();
     REQUIRE(riffle_attach(stage->heap) == 0);
+    if (!trial.scenario->watched) {
+        watch_outlast();
+    }
     struct holder *holder = riffle_load(&stage->roots[ROOT_HOLDER]);
     struct node *value = list_new(VALUE);
     if (trial.sequence->effect == STORES_INNER) {
@@ -217,17 +224,20 @@ static void model_check(struct stage *stage, long rest, long stored) {
 /* Gives false if the sequence has fewer steps. */
 static bool trial_run(struct stage *stage, long step) {
     riffle_store(&stage->roots[ROOT_WITNESS], NULL);
+    stage->order.young = false; /* frees what the last absence kept */
+    stage_finish(stage);
+    stage->order.young = trial.scenario->young;
     holder_fill(holder_of(stage), FIRST);
     stage_halt_in(stage, trial.scenario->begins_in);
     trial.steps_left = step;
     STORE(&trial.stopped, false, RELAXED);
-    STORE(&trial.interrupted, false, RELAXED);
+    STORE(&trial.absent, false, RELAXED);
     pthread_t subject = thread_start(subject_run, NULL);
     REQUIRE(RIFFLE_BLOCKING(sem_wait(&trial.arrived)) == 0);
     stage_finish(stage);
-    bool interrupted = LOAD(&trial.interrupted, RELAXED);
+    bool absent = LOAD(&trial.absent, RELAXED);
     long stored = VALUE;
-    if (interrupted) {
+    if (absent) {
         stored = stage_meddle(stage);
         sem_post(&trial.resumed);
     }
@@ -238,14 +248,14 @@ static bool trial_run(struct stage *stage, long step) {
     }
     stage_finish(stage); /* which needs the cards, if it is young */
     stage_scribble(stage);
-    model_check(stage, interrupted ? REPLACED : FIRST, stored);
+    model_check(stage, absent ? REPLACED : FIRST, stored);
     return LOAD(&trial.stopped, RELAXED);
 }
 
 static void every_sequence_survives_a_cycle_at_every_instruction(void **state) {
     const struct build *build = *state;
     long steps = 0;
-    long interruptions = 0;
+    long absences = 0;
     for (trial.scenario = scenarios; trial.scenario < scenarios + COUNT_OF(scenarios);
          trial.scenario++) {
         for (trial.sequence = build->table; trial.sequence->name; trial.sequence++) {
@@ -253,19 +263,19 @@ static void every_sequence_survives_a_cycle_at_every_instruction(void **state) {
                 stage_new(&variants[!trial.scenario->young],
                           "max_heap=2m,verify=off,workers=1,interrupt_delay=1000s,late_warning=0");
             riffle_store(&stage->roots[ROOT_HOLDER], riffle_new(&holder_type));
-            long before = interruptions;
+            long before = absences;
             (void)trial.sequence->run(holder_of(stage), NULL); /* binds its symbols and types */
             for (long step = 0; trial_run(stage, step); step++, steps++) {
-                interruptions += LOAD(&trial.interrupted, RELAXED);
+                absences += LOAD(&trial.absent, RELAXED);
             }
-            assert_true(interruptions > before);
+            assert_true(absences > before);
             assert_true(riffle_stat(stage->heap, RIFFLE_STAT_EVACUATED_BYTES) > 0);
             assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_PAUSES), 0);
             stage_free(stage);
         }
     }
-    print_message("%ld instructions; the handler declined at %ld\n", steps, steps - interruptions);
-    assert_in_range(interruptions, steps / 3, steps - 1);
+    print_message("%ld instructions; arming failed at %ld\n", steps, steps - absences);
+    assert_in_range(absences, steps / 4 * 3, steps - 1);
 }
 
 int main(void) {

@@ -64,6 +64,18 @@ void collect_detached(riffle_heap *heap, riffle_collection kind) {
     REQUIRE(riffle_attach(heap) == 0);
 }
 
+/* A span is cut short, since absences may have made it very long. */
+void watch_outlast(void) {
+    static any_slot empty;
+    struct watch *watch = &thread_current()->watch;
+    riffle_poll();
+    while (watch->on) {
+        watch->review_at = size_min(watch->review_at, watch->spent + 8);
+        REQUIRE(!riffle_load(&empty));
+        riffle_poll();
+    }
+}
+
 enum demand_state demand_room(riffle_heap *heap) {
     struct allocation allocation = {
         .thread = thread_current(), .header = RIFFLE_BYTES_HEADER_, .length = 48, .size = 64};

@@ -69,6 +69,9 @@ void collect_detached(riffle_heap *heap, riffle_collection kind);
 /* Zeroes the dead part of the caller's stack, and the stale pointers that calls have left there. */
 void stack_scrub(void);
 
+/* Keeps the caller busy with loads until it is no longer watched. */
+void watch_outlast(void);
+
 /* What an allocation does that has found no room, whether or not there is some. */
 enum demand_state demand_room(riffle_heap *heap);
 

@@ -1,88 +1,16 @@
 #include "tests/support/model.h"
 
-#include <riffle/containers.h>
 #include <sched.h>
 #include <stdlib.h>
 
 #include "tests/support/framed.h"
-#include "tests/support/keepsake.h"
+#include "tests/support/model_parts.h"
 
-enum {
-    EDGES = 3,
-    LEVELS = 4,
-    TOPS = 96,
-    COUNTERS = 4,
-    LOCKS = 61,
-    KEPT = 8,
-    KEEPSAKES = 2,
-    NAMES = 600
-};
-
-struct shadow {
-    struct shadow *edges[EDGES];
-    struct shadow *acquaintance;
-    bool finalized;
-    unsigned level;
-    uint64_t writes;
-    uint32_t hash;
-    unsigned bits;
-    size_t payload_length;
-    bool payload_is_refs;
-    uint64_t keepsakes[KEEPSAKES];
-    struct shadow *next; /* of all, for freeing */
-};
-
-typedef RIFFLE_REF(struct vertex) vertex_slot;
-struct vertex {
-    struct shadow *shadow;
-    vertex_slot edges[EDGES];
-    RIFFLE_REF32(void) payload;
-    RIFFLE_WEAK_REF(struct vertex) acquaintance;
-    RIFFLE_REF(riffle_ephemeron) note; /* about the acquaintance */
-    struct keepsake keepsakes[KEEPSAKES];
-    uint64_t writes;
-};
 static RIFFLE_TYPE(vertex_type, struct vertex, edges, payload, acquaintance, note,
                    RIFFLE_EMBED(keepsakes, keepsake_type));
 
-/* The top vertices are in an array in the heap, or in roots. Each row has a lock of its own. */
-struct row {
-    pthread_mutex_t lock;
-    struct shadow *shadows[TOPS];
-};
-
-struct model {
-    riffle_heap *heap;
-    size_t top_count, name_count; /* those in use */
-    struct row rows[2];
-    vertex_slot tops[TOPS];
-    any_slot array;
-    node_slot counters[COUNTERS]; /* boxed, and advanced by CAS with no lock */
-    uint64_t increments;          /* atomic */
-    riffle_handle *mailbox;       /* atomic */
-    struct shadow *shadows;       /* atomic */
-    pthread_mutex_t locks[LOCKS]; /* of the vertices, by shadow */
-
-    /* Vertices by number, under the lock of that number. The weak tables may have lost any. */
-    RIFFLE_REF(riffle_table) named, remembered;
-    RIFFLE_REF(riffle_identity_table) remarks; /* from a vertex to a node that points back at it */
-    struct shadow *names[NAMES];
-    pthread_mutex_t name_locks[LOCKS];
-};
-
-struct mutator {
-    struct model *model;
-    uint64_t random;
-    struct vertex **pinned; /* in malloc memory */
-    struct shadow *pinned_shadows[KEPT];
-};
-
-static uint64_t draw(struct mutator *self, uint64_t bound) {
-    return random_below(&self->random, bound);
-}
-
 static pthread_mutex_t *vertex_lock(struct model *model, const struct vertex *vertex) {
-    pthread_mutex_t *lock = &model->locks[bits_mix((uintptr_t)vertex->shadow) % LOCKS];
+    pthread_mutex_t *lock = shadow_lock(model, vertex->shadow);
     REQUIRE(riffle_mutex_lock(lock) == 0);
     return lock;
 }
@@ -109,8 +37,7 @@ static void payload_renew(struct mutator *self, struct vertex *vertex) {
     shadow->payload_is_refs = refs;
 }
 
-/* Under the vertex's lock. */
-static void vertex_check(struct vertex *vertex) {
+void vertex_check(struct vertex *vertex) {
     const struct shadow *shadow = vertex->shadow;
     REQUIRE(riffle_type_of(vertex) == &vertex_type);
     REQUIRE(vertex->writes == shadow->writes);
@@ -141,7 +68,7 @@ static void vertex_check(struct vertex *vertex) {
     }
 }
 
-static struct vertex *vertex_new(struct mutator *self, unsigned level) {
+struct vertex *vertex_new(struct mutator *self, unsigned level) {
     struct shadow *shadow = calloc(1, sizeof *shadow);
     struct vertex *vertex = RIFFLE_NEW(vertex_type);
     REQUIRE(shadow && vertex && !vertex->shadow && !vertex->writes);
@@ -155,10 +82,6 @@ static struct vertex *vertex_new(struct mutator *self, unsigned level) {
         shadow->edges[i] = child ? child->shadow : NULL;
     }
     return vertex;
-}
-
-static vertex_slot *row_slots(struct model *model, size_t row) {
-    return row ? riffle_load(&model->array) : model->tops;
 }
 
 /* A vertex of at most that level, checked on the way. */
@@ -212,7 +135,7 @@ static void step_rewire(struct mutator *self) {
     }
 }
 
-static void vertex_visit(struct mutator *self, struct vertex *vertex) {
+void vertex_visit(struct mutator *self, struct vertex *vertex) {
     pthread_mutex_t *lock = vertex_lock(self->model, vertex);
     struct shadow *shadow = vertex->shadow;
     vertex_check(vertex);
@@ -282,6 +205,16 @@ static void step_pin(struct mutator *self) {
     self->pinned[index] = vertex_find(self, (unsigned)draw(self, LEVELS));
     self->pinned_shadows[index] = self->pinned[index]->shadow;
     riffle_pin(self->pinned[index]);
+}
+
+static void step_offer(struct mutator *self) {
+    struct vertex *vertex = vertex_new(self, 2);
+    riffle_pin(vertex);
+    riffle_mutex_lock(&self->model->offer_lock);
+    struct vertex *withdrawn = self->model->offer;
+    self->model->offer = vertex;
+    pthread_mutex_unlock(&self->model->offer_lock);
+    riffle_unpin(withdrawn);
 }
 
 static void step_mail(struct mutator *self) {
@@ -479,7 +412,7 @@ void model_mutate(struct model *model, uint64_t seed, unsigned steps) {
         step_visit,    step_visit,     step_visit,       step_rewire, step_rewire,   step_rewire,
         step_count,    step_copy_tops, step_count,       step_pin,    step_mail,     step_root,
         step_block,    step_litter,    step_replace_top, step_meet,   step_finalize, step_frame,
-        step_keepsake, step_keepsake,  step_value_stack, step_name,   step_remark};
+        step_keepsake, step_keepsake,  step_value_stack, step_name,   step_remark,   step_offer};
     struct mutator self = {model, seed, calloc(KEPT, sizeof(struct vertex *)), {NULL}};
     REQUIRE(self.pinned && riffle_attach(model->heap) == 0);
     for (unsigned i = 0; i < steps; i++) {
@@ -560,6 +493,7 @@ void model_free(struct model *model) {
     riffle_root_remove(model->heap, model->counters);
     riffle_root_remove(model->heap, &model->named);
     riffle_handle_free(model->mailbox);
+    riffle_unpin(model->offer);
     while (model->shadows) {
         struct shadow *shadow = model->shadows;
         model->shadows = shadow->next;

@@ -20,6 +20,10 @@ static inline struct model *model_new(riffle_heap *heap, uint64_t seed) {
 /* Attaches, takes random steps that each check what they touch, and detaches. Any thread. */
 void model_mutate(struct model *model, uint64_t seed, unsigned steps);
 
+/* Attaches, and a few times over takes vertices, hides its only pointers to them from any scan, and
+ * reaches no safepoint for up to `longest` nanoseconds. Then it detaches. Any thread. */
+void model_hide(struct model *model, uint64_t seed, uint64_t longest);
+
 /* Compares the whole graph with the model. Nobody may be mutating. Gives the vertices seen. */
 size_t model_check(struct model *model);
 

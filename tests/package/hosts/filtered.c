@@ -6,8 +6,10 @@
 #include <riffle/containers.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -37,24 +39,45 @@ static void filter_load(char **names) {
     seccomp_release(filter);
 }
 
-static void *cycle_run(void *heap) {
-    riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
+static void *room_need(void *heap) {
+    REQUIRE(riffle_attach(heap) == 0 && riffle_new_bytes(20 << 20));
+    riffle_detach();
     return NULL;
 }
 
-/* Sleeps outside a blocking scope while a cycle waits for this thread. */
-static void straggle(riffle_heap *heap, int how) {
+/* Only the thread's log remembers the array afterwards. */
+static __attribute__((noinline)) void garbage_make(void) {
+    REQUIRE(riffle_new_bytes(20 << 20));
+}
+
+static __attribute__((noinline)) void stack_scrub(void) {
+    char area[32768];
+    explicit_bzero(area, sizeof area);
+}
+
+static bool has_warned(void) {
+    struct stat errors;
+    return fstat(STDERR_FILENO, &errors) == 0 && errors.st_size > 0;
+}
+
+/* Waits outside a blocking scope, with room kept for it that another thread needs. That takes a
+ * signal, or else a warning. */
+static void straggle(int how) {
+    riffle_heap *heap = riffle_heap_create("max_heap=32m,late_warning=10ms", NULL);
+    REQUIRE(heap && riffle_attach(heap) == 0);
+    garbage_make();
+    stack_scrub();
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(how, &all, NULL);
     pthread_t thread;
-    REQUIRE(pthread_create(&thread, NULL, cycle_run, heap) == 0);
-    uint64_t before = riffle_stat(heap, RIFFLE_STAT_STRAGGLERS);
-    while (riffle_stat(heap, RIFFLE_STAT_STRAGGLERS) == before) {
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    REQUIRE(pthread_create(&thread, NULL, room_need, heap) == 0);
+    while (how == SIG_BLOCK && !has_warned()) {
+        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
     }
-    nanosleep(&(struct timespec){.tv_nsec = how == SIG_BLOCK ? 900000000 : 0}, NULL);
-    REQUIRE(RIFFLE_BLOCKING(pthread_join(thread, NULL)) == 0);
+    REQUIRE((how == SIG_BLOCK ? RIFFLE_BLOCKING(pthread_join(thread, NULL))
+                              : pthread_join(thread, NULL)) == 0);
+    riffle_heap_destroy(heap);
 }
 
 static void heap_fill(size_t size) {
@@ -78,15 +101,15 @@ int main(int argc, char **argv) {
     REQUIRE(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4001, 4001}) == 0);
     (void)mlockall(MCL_FUTURE | MCL_ONFAULT);
     filter_load(argv + 1);
+    straggle(SIG_UNBLOCK);
+    straggle(SIG_BLOCK);
 
     riffle_heap *heap = riffle_heap_create(
-        "max_heap=32m,workers=3,late_warning=10ms,uncommit_delay=10ms,log=/dev/"
+        "max_heap=32m,workers=3,uncommit_delay=10ms,log=/dev/"
         "null,log_level=trace,"
         "trace=trace.json,profile=/dev/null,region_map=/dev/null,oom_snapshot=oom.heapsnapshot",
         NULL);
     REQUIRE(heap && riffle_attach(heap) == 0 && riffle_root_add(heap, &root, 1) == 0);
-    straggle(heap, SIG_UNBLOCK);
-    straggle(heap, SIG_BLOCK);
     heap_fill(1000);
     heap_fill(1000000);
     heap_fill(1000000);

@@ -1,0 +1,14 @@
+/* A memory fence that one thread makes for all the others, so that they need none of their own. */
+#ifndef OS_FENCE_H
+#define OS_FENCE_H
+
+#include <stdbool.h>
+
+/* Returns once every thread of the process has passed a full fence. Gives false if the system has
+ * no such call, or refuses it. */
+bool fence_all_threads(void);
+
+/* A process's first such fence takes milliseconds. This makes it, so that no lock need be held. */
+void fence_prepare(void);
+
+#endif

@@ -1,0 +1,239 @@
+/* Absent threads that cost too much: when allocations wait for one, and when it gets a signal. The
+ * limits are lowered, so that no test needs seconds or hundreds of megabytes. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tests/support/absentee.h"
+
+static void scene_begin_hastily(const char *options) {
+    scene_begin(options);
+    control_borrow(&scene.heap->control);
+    scene.heap->control.absentees.limits = (struct absentee_limits){.starving_ns = 50 * MILLISECOND,
+                                                                    .costly_ns = 50 * MILLISECOND,
+                                                                    .least_growth = 8 * MB,
+                                                                    .least_costly = 64 * MB};
+    control_give_back(&scene.heap->control);
+}
+
+/* Leaves it absent, with the 20 MB of ballast kept for it alone. */
+static void absentee_burden(struct absentee *absentee) {
+    absentee->unwatched = true;
+    absentee_start(absentee);
+    scene_drop_ballast();
+    riffle_collect(scene.heap, RIFFLE_COLLECT_CONCURRENT);
+}
+
+static unsigned interruptions; /* atomic */
+
+static void wait_and_count_signals(void) {
+    while (poll(&(struct pollfd){.fd = scene.pipe_ends[0], .events = POLLIN}, 1, -1) != 1) {
+        FETCH_ADD(&interruptions, 1, RELAXED);
+    }
+    errno = EXDEV;
+}
+
+static void *room_need(void *done) {
+    REQUIRE(riffle_attach(scene.heap) == 0);
+    node_slot *parts = riffle_new_refs(512); /* so that a stale word keeps little */
+    for (size_t i = 0; i < 512; i++) {
+        riffle_store(&parts[i], list_new(1024));
+    }
+    for (size_t i = 0; i < 512; i++) {
+        REQUIRE(list_is_whole(riffle_exchange(&parts[i], NULL), 1024));
+    }
+    riffle_detach();
+    STORE((bool *)done, true, RELAXED);
+    return NULL;
+}
+
+static void a_full_heap_takes_a_signal_which_frees_the_garbage_and_moves_nothing(void **state) {
+    (void)state;
+    unsigned handlers = handlers_count();
+    scene_begin_hastily("max_heap=32m,verify=on");
+    struct absentee absentee = {.wait = wait_and_count_signals};
+    absentee_burden(&absentee);
+    assert_int_equal(LOAD(&interruptions, RELAXED), 0);
+    room_need(&(bool){false});
+    AWAIT(LOAD(&interruptions, RELAXED) == 1);
+    assert_int_equal(handlers_count(), handlers);
+    assert_true(scene_stat(RIFFLE_STAT_FULL_CYCLES) >= 1);
+    riffle_trim(scene.heap);
+    assert_in_range(scene_stat(RIFFLE_STAT_LIVE_BYTES), 0, MB);
+
+    /* Now nothing is kept for it, so a heap that is really full gives NULL. */
+    assert_int_equal(riffle_attach(scene.heap), 0);
+    void *volatile first = riffle_new_bytes(20 * MB);
+    assert_true(first && !riffle_new_bytes(20 * MB) && errno == ENOMEM);
+    riffle_detach();
+    absentee_release(&absentee);
+    assert_int_equal(LOAD(&interruptions, RELAXED), 1);
+    scene_end();
+}
+
+static void wait_for_signals(void) {
+    sigset_t all;
+    sigfillset(&all);
+    int signal = 0;
+    REQUIRE(sigwait(&all, &signal) == 0 && signal == SIGUSR1);
+}
+
+static void allocations_wait(const char *options, struct absentee absentee) {
+    scene_begin_hastily(options);
+    absentee_burden(&absentee);
+    size_t warnings = warnings_count();
+    bool done = false;
+    pthread_t needy = thread_start(room_need, &done);
+    AWAIT(warnings_count() > warnings);
+    REQUIRE(!LOAD(&done, RELAXED));
+    REQUIRE(absentee.wait != wait_for_signals || pthread_kill(absentee.thread, SIGUSR1) == 0);
+    absentee_release(&absentee);
+    thread_join(needy);
+    REQUIRE(warnings_count() == warnings + 1);
+    scene_end();
+}
+
+static void host_handle(int signal) {
+    (void)signal;
+    abort();
+}
+
+static void each_obstacle_meet(void) {
+    const char *options = "max_heap=32m,late_warning=50ms";
+    allocations_wait(options, (struct absentee){.wait = wait_sleeping, .blocks_signals = true});
+    allocations_wait(options, (struct absentee){.wait = wait_computing, .precise = true});
+    allocations_wait("max_heap=32m,late_warning=50ms,interrupt=off",
+                     (struct absentee){.wait = wait_sleeping});
+    if (!EMULATED) { /* /proc gives the emulator's calls */
+        allocations_wait(options,
+                         (struct absentee){.wait = wait_for_signals, .blocks_signals = true});
+    }
+    (void)signal(SIGURG, host_handle); /* as a program in Go does */
+    (void)signal(SIGWINCH, host_handle);
+    allocations_wait(options, (struct absentee){.wait = wait_sleeping, .name = "gopher"});
+}
+
+static void with_no_signal_allocations_wait_and_a_warning_says_what_that_costs(void **state) {
+    (void)state;
+    struct outcome outcome = in_child(each_obstacle_meet);
+    assert_contains(outcome.errors,
+                    "\"gopher\" has kept the collector waiting for over 50ms. It is "
+                    "waiting, and so breaks rule 3");
+    assert_contains(outcome.errors, "What it could hold stays in place, with 20m");
+    assert_contains(outcome.errors, "of garbage, and allocations are waiting for that room.");
+    assert_contains(outcome.errors, "because it blocks the signal, or the host handles");
+    assert_contains(outcome.errors, "because it is precise");
+    assert_contains(outcome.errors, "because the option interrupt is off. It sleeps in ");
+    assert_true(EMULATED || strstr(outcome.errors, "because it waits for signals itself"));
+    assert_int_equal(outcome.status, 0);
+}
+
+static void signals_choose(void) {
+    static const char *const options[] = {"max_heap=32m", "max_heap=32m,interrupt_signal=usr2"};
+    (void)signal(SIGURG, host_handle);
+    STORE(&interruptions, 0, RELAXED);
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        scene_begin_hastily(options[i]);
+        struct absentee absentee = {.wait = wait_and_count_signals};
+        absentee_burden(&absentee);
+        room_need(&(bool){false});
+        absentee_release(&absentee);
+        REQUIRE(LOAD(&interruptions, RELAXED) <= i + 1);
+        scene_end();
+        (void)signal(SIGWINCH, host_handle);
+    }
+    REQUIRE(signal(SIGURG, SIG_DFL) == host_handle && signal(SIGUSR2, SIG_DFL) == SIG_DFL);
+}
+
+static void the_signal_is_one_that_the_host_does_not_handle(void **state) {
+    (void)state;
+    child_check(signals_choose);
+}
+
+static void wait_on_a_semaphore(void) {
+    REQUIRE(sem_wait(&scene.go) == 0);
+}
+
+static void costly_ones_look_at(void) {
+    static void (*const waits[])(void) = {wait_on_a_semaphore, wait_reading, wait_sleeping};
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        scene_begin_hastily("max_heap=64m,late_warning=50ms");
+        scene.heap->control.absentees.limits.least_costly = 8 * MB;
+        struct absentee absentee = {.wait = waits[i]};
+        absentee_burden(&absentee);
+        if (waits[i] == wait_sleeping) {
+            AWAIT(warnings_count() == 1);
+            REQUIRE(scene_stat(RIFFLE_STAT_LIVE_BYTES) > 16 * MB);
+        } else {
+            AWAIT(scene_stat(RIFFLE_STAT_LIVE_BYTES) < MB);
+        }
+        REQUIRE(scene_stat(RIFFLE_STAT_PAUSES) == 0);
+        absentee_release(&absentee);
+        scene_end();
+    }
+}
+
+static void lasting_garbage_takes_a_signal_only_in_a_wait_that_restarts(void **state) {
+    (void)state;
+    if (UNDER_THREAD_SANITIZER || EMULATED) {
+        skip(); /* the one holds signals back in such waits, and /proc gives the other's calls */
+    }
+    struct outcome outcome = in_child(costly_ones_look_at);
+    assert_contains(outcome.errors,
+                    "of garbage. It cannot be interrupted, because it would notice");
+    assert_int_equal(outcome.status, 0);
+}
+
+static node_slot tail;
+
+static NEVER_INLINE void tail_peek(void) {
+    REQUIRE(riffle_load(&tail));
+}
+
+static void wait_after_a_peek(void) {
+    tail_peek();
+    stack_scrub();
+    sem_post(&scene.ready);
+    wait_and_count_signals();
+}
+
+/* The node that the thread has seen leads to every later one. */
+static void a_heap_with_no_budget_grows_only_so_far_for_a_dead_queue(void **state) {
+    (void)state;
+    scene_begin_hastily("");
+    scene_drop_ballast();
+    riffle_trim(scene.heap);
+    assert_true(riffle_attach(scene.heap) == 0 && riffle_root_add(scene.heap, &tail, 1) == 0);
+    riffle_store(&tail, node_new(0, NULL));
+    STORE(&interruptions, 0, RELAXED);
+    struct absentee absentee = {.wait = wait_after_a_peek};
+    absentee_start(&absentee);
+    assert_int_equal(RIFFLE_BLOCKING(sem_wait(&scene.ready)), 0);
+    size_t peak = 0;
+    for (long i = 1; i < 200000; i++) {
+        struct node *node = node_new(i, NULL);
+        riffle_store(&node->other, riffle_new_bytes(2000));
+        riffle_store(&riffle_load(&tail)->next, node);
+        riffle_store(&tail, node);
+        peak = size_max(peak, scene_stat(RIFFLE_STAT_LIVE_BYTES));
+    }
+    riffle_detach();
+    assert_in_range(peak, 8 * MB, 200 * MB);
+    absentee_release(&absentee);
+    assert_int_equal(LOAD(&interruptions, RELAXED), 1);
+    assert_int_equal(scene_stat(RIFFLE_STAT_FULL_CYCLES), 1);
+    scene_end();
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_full_heap_takes_a_signal_which_frees_the_garbage_and_moves_nothing),
+        cmocka_unit_test(with_no_signal_allocations_wait_and_a_warning_says_what_that_costs),
+        cmocka_unit_test(the_signal_is_one_that_the_host_does_not_handle),
+        cmocka_unit_test(lasting_garbage_takes_a_signal_only_in_a_wait_that_restarts),
+        cmocka_unit_test(a_heap_with_no_budget_grows_only_so_far_for_a_dead_queue),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
