@@ -20,7 +20,7 @@ set(workloads
     workloads/persistent.c workloads/serve.c workloads/sessions.c workloads/trees.c workloads/window.c)
 set(probes
     probes/contention.c probes/fast_paths.c probes/footprint.c probes/full.c probes/generations.c
-    probes/finalizers.c probes/list.c probes/locks.c probes/lru.c
+    probes/absent.c probes/finalizers.c probes/list.c probes/locks.c probes/lru.c
     probes/narrow_trees.c probes/overload.c probes/pauses.c)
 
 add_custom_target(benchmarks)

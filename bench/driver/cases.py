@@ -141,6 +141,9 @@ OVERHEAD = probe("overhead", 1024, once=True)
 OVERLOAD = probe("overload", 1024, once=True)
 SMALL = probe("small", 0, once=True)
 IDLE = probe("idle", 0, once=True)
+# Each without blocking scopes and with them.
+CONNECTIONS, CONNECTIONS_SCOPED = probe("connections", 0), probe("connections-scoped", 0)
+JOINER, JOINER_SCOPED = probe("joiner", 0, once=True), probe("joiner-scoped", 0, once=True)
 
 PROBES = [
     replace(CACHE, collectors=BOTH_RIFFLES),
@@ -149,6 +152,7 @@ PROBES = [
     *(case for pair in CONTENDED for case in pair),
     *(PAUSES, PAUSES_LARGE, PARKED, FIBERS, BESIDE_SPIN, BESIDE_BULK, TREES_NARROW),
     *(LOCKS, FULL_1, FULL_2, OVERHEAD, OVERLOAD, SMALL, IDLE),
+    *(CONNECTIONS, CONNECTIONS_SCOPED, JOINER, JOINER_SCOPED),
 ]
 
 # For a collector without a budget, the one figure from CACHE holds for every size.

@@ -176,6 +176,11 @@ def scaling() -> Iterator[Target]:
     for name in cases.BOTH_RIFFLES:
         yield Target(f"{subject(cases.LOCKS, name)}: taken by 2 threads for each MB",
                      median(cases.LOCKS, "locks_per_mb", name), 1, "")
+    for what, figure in (("CPU time", "cpu_s"), ("peak RSS", "peak_rss_mb")):
+        yield Target(f"connections: {what} without blocking scopes against with them",
+                     over_case(cases.CONNECTIONS, cases.CONNECTIONS_SCOPED, figure), 1.3)
+    yield Target("joiner: RSS at the end without a blocking scope against with one",
+                 over_case(cases.JOINER, cases.JOINER_SCOPED, "end_rss_mb"), 1.2)
     yield Target("cache: time with 16 threads against 2",
                  over_case(cases.CACHE_16, cases.CACHE_2, "wall_s"), 1.25)
     for case in (cases.CROWD_64, cases.CROWD_1000):
