@@ -17,11 +17,13 @@ from functools import partial
 from pathlib import Path
 
 
-def is_tidy(database: str, job: tuple[str, str]) -> bool:
+def is_tidy(database: str, built: set[Path], job: tuple[str, str]) -> bool:
     nodes, file = job
-    analyzer = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={nodes}"]
+    options = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={nodes}"]
+    if Path(file).resolve() not in built:
+        options.append("-w")  # it borrows some other file's command, whose warnings are not for it
     command = ["clang-tidy", "--quiet", "-p", database, file]
-    result = subprocess.run(command + [f"--extra-arg={word}" for word in analyzer], text=True,
+    result = subprocess.run(command + [f"--extra-arg={word}" for word in options], text=True,
                             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
     print(re.sub(r"(?m)^.* generated\.\n", "", result.stdout), end="", flush=True)
     return result.returncode == 0
@@ -39,10 +41,11 @@ def main() -> int:
     jobs.sort(key=lambda job: job[1].endswith(".c"))  # C++ takes longest, so it starts first
     commands = json.loads(Path(sys.argv[1], "compile_commands.json").read_text())
     firsts = {command["file"]: command for command in reversed(commands)}
+    built = {Path(file).resolve() for file in firsts}
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(cores) as pool:
         Path(database, "compile_commands.json").write_text(json.dumps(list(firsts.values())))
-        results = list(pool.map(partial(is_tidy, database), jobs))
+        results = list(pool.map(partial(is_tidy, database, built), jobs))
     return 0 if all(results) else 1
 
 
