@@ -89,7 +89,7 @@ struct thread {
 
     /* The owner's, and atomic so that the collector can peek at them. */
     bool precise;
-    bool latching;         /* it may hold a table's latch; containers/latch.h */
+    bool latching;         /* it may hold a table's latch; threads/latch.h */
     uint64_t calls;        /* how often it has entered the library */
     const void *last_call; /* where the program last called the library from */
 

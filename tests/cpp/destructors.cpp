@@ -10,6 +10,17 @@ namespace {
 using namespace std::chrono_literals;
 constexpr size_t MB = 1 << 20;
 
+#if defined(__SANITIZE_THREAD__)
+#define RACES_WATCHED true
+#elif defined(__has_feature)
+#define RACES_WATCHED __has_feature(thread_sanitizer)
+#else
+#define RACES_WATCHED false
+#endif
+
+/* ThreadSanitizer is slow to fill memory, and its shadow makes each byte count several times. */
+constexpr size_t BODY = RACES_WATCHED ? MB / 16 : MB;
+
 std::atomic<long> alive, most_alive, inside, most_inside;
 
 void raise_to(std::atomic<long> &most, long now) {
@@ -57,7 +68,7 @@ void requests_make(riffle::heap &heap, long count, size_t size, std::chrono::mic
 void malloc_memory_of_dead_objects_starts_collections(void **) {
     {
         riffle::heap heap;
-        requests_make(heap, 1500, MB, 0us);
+        requests_make(heap, 1500, BODY, 0us);
         assert_in_range(most_alive, 1, 400);
         assert_true(whole_cycles(heap) > 2);
         assert_int_equal(heap.stat(RIFFLE_STAT_FULL_CYCLES), 0);
@@ -68,7 +79,7 @@ void malloc_memory_of_dead_objects_starts_collections(void **) {
 void allocation_slows_to_the_pace_of_one_thread(void **) {
     {
         riffle::heap heap;
-        requests_make(heap, 3000, MB / 2, 400us);
+        requests_make(heap, 3000, BODY / 2, 400us);
         assert_in_range(most_alive, 1, 800);
         assert_true(heap.stat(RIFFLE_STAT_STALLS) > 0);
     }
@@ -81,14 +92,14 @@ void growth_that_is_alive_starts_few_collections(void **) {
     const riffle::attachment here(heap);
     riffle::vector<request> kept;
     for (int i = 0; i < 128; i++) {
-        kept.push_back(riffle::make<request>(MB, 0us));
+        kept.push_back(riffle::make<request>(BODY, 0us));
     }
-    for (int i = 0; i < 200000; i++) {
+    for (int i = 0; i < (RACES_WATCHED ? 5000 : 200000); i++) {
         riffle::make<request>(size_t{0}, 0us);
     }
     assert_in_range(whole_cycles(heap), 1, 40);
     for (const auto &one : kept) {
-        assert_int_equal(one->body.size(), MB);
+        assert_int_equal(one->body.size(), BODY);
     }
 }
 
@@ -120,7 +131,7 @@ void parallel_destructors_run_at_once_and_each_runs_once(void **) {
 std::mutex registry;
 
 struct registered : request {
-    registered() : request(MB / 4, 0us) {}
+    registered() : request(BODY / 4, 0us) {}
     ~registered() { const std::lock_guard<std::mutex> locked(registry); }
     registered(const registered &) = delete;
     registered &operator=(const registered &) = delete;
