@@ -151,7 +151,8 @@ ALWAYS_INLINE void slot_postpone(void *argument, void *slot, slot_kind_t kind) {
     const struct judge *judge = &tracer->judge;
     uintptr_t word = slot_read(judge->base, slot, kind);
     size_t offset = word_address(word, kind) - WORD - judge->base;
-    if (kind == SLOT_WIDE && word - (uintptr_t)slot + NEARBY < 2 * NEARBY) {
+    if ((kind == SLOT_WIDE || (kind == SLOT_LOOSE && !types_have_inner())) &&
+        word - (uintptr_t)slot + NEARBY < 2 * NEARBY) {
         slot_follow(tracer, slot, kind);
     } else if (!slot_is_weak(kind) && offset < judge->movable_size) {
         if (judge_may_condemn(judge, offset) || UNLIKELY(tracer->seeds)) {
@@ -178,6 +179,11 @@ ALWAYS_INLINE void field_trace(void *tracer, void *slot, slot_kind_t kind) {
     } else {
         other_postpone(tracer, slot, kind);
     }
+}
+
+/* The members of a C++ object get a loop of their own, as wide slots do. */
+static NEVER_INLINE void members_postpone(void *tracer, ref_t object, uint64_t mask) {
+    mask_visit(object, mask, SLOT_LOOSE, slot_postpone, tracer);
 }
 
 /* For an object that is an ephemeron, or that some are waiting for, or both. */
@@ -271,6 +277,8 @@ ALWAYS_INLINE size_t object_trace(struct tracer *tracer, uintptr_t work) {
     }
     if (LIKELY(type->shape < SHAPE_LOOSE)) {
         mask_visit(work, type->ref_mask, SLOT_WIDE, slot_postpone, tracer);
+    } else if (type->shape == SHAPE_LOOSE) {
+        members_postpone(tracer, work, type->ref_mask);
     } else {
         object_visit(work, type, field_trace, tracer);
     }
