@@ -283,12 +283,14 @@ def is_handle(value: Any) -> bool:
 
 def class_of(value: Any) -> Optional[str]:
     """Which of the pointer classes of riffle.hpp a value is of."""
-    found = re.fullmatch(r"riffle::(member|weak|root)<.*>", value.type.strip_typedefs().tag or "")
+    found = re.fullmatch(r"riffle::(local|member|weak|root|weak_root)<.*>", value.type.strip_typedefs().tag or "")
     return found[1] if found else None
 
 
 def class_target(value: Any) -> int:
-    if class_of(value) == "root":
+    if class_of(value) == "local":
+        return int(value["object_"])
+    if class_of(value) in ("root", "weak_root"):
         target, offset = handle_target(int(value["rooted_"]["handle"])), value["rooted_"]["offset"]
     else:
         target = forwarded(int(value["word_"]))

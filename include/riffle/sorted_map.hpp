@@ -65,7 +65,7 @@ template <class Key, class T, class Compare = std::less<Key>> class sorted_map {
         : sorted_map(entries.begin(), entries.end(), order) {}
     sorted_map(const sorted_map &other)
         : sorted_map(other.begin(), other.end(), other.key_comp()) {}
-    sorted_map(sorted_map &&other) noexcept : parts_(other.parts_), size_(other.size_) {
+    sorted_map(sorted_map &&other) noexcept : parts_(std::move(other.parts_)), size_(other.size_) {
         other.clear();
     }
     ~sorted_map() = default;

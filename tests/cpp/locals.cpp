@@ -2,6 +2,7 @@
  * raw pointer after its last use. */
 #include "fixture.hpp"
 
+/* With no noexcept, an exception's path would use each local. NOLINTBEGIN(*-exception-escape) */
 namespace {
 
 constexpr size_t LENGTH = 1000;
@@ -196,6 +197,7 @@ static_assert(!is_raw<riffle::value_vector<std::pair<int, holder>>> &&
 static_assert(sizeof(riffle::local<entry>) == sizeof(entry *));
 
 } // namespace
+/* NOLINTEND(*-exception-escape) */
 
 int main() {
     const CMUnitTest tests[] = {

@@ -112,7 +112,7 @@ using riffle::weak;
 #define OFF_STACK "is not on the stack"
 
 /* clang-format off */
-const row table[] = {
+constexpr row table[] = {
 /* A raw pointer, where a destructor is at stake. */
 REFUSED("Write `auto`", entry *e = make<entry>(); (void)e)
 REFUSED("Write `auto`", riffle::map<int, entry> all; const entry *e = all.get(1); (void)e)

@@ -440,6 +440,12 @@ CATALOG = {
         Mutant("let the thread of destructors take the host's signals", "api/destroyers.c",
                "    signals_block_hosts(", "    if (0) signals_block_hosts("),
     ],
+    "cpp-locals": [
+        Mutant("let the compiler drop a local", "include/riffle/local.hpp",
+               "riffle_keep_alive(&object_);", ""),
+        Mutant("let a method outlive its object", "include/riffle/local.hpp",
+               "riffle_keep_alive(object_);", ""),
+    ],
     "cpp-destructors": [
         Mutant("overlook the process's growth", "control/finalizing.c",
                "(int64_t)machine_resident_bytes()", "0"),

@@ -53,11 +53,13 @@ print *$riffle_load(top)
 print $riffle_load($riffle_load(top)->part)->value + $riffle_load(part)->value
 print $riffle_load($riffle_load(top)->watched)->value
 print top
+print $riffle_load(held)->value + $riffle_load(faint)->value + 1
 riffle object part
 riffle object handle
 EOT
     expect '\{whole = ADDRESS, part = ADDRESS, none = 0x0, watched = ADDRESS\}' '^[$]2 = 84$' \
-        '^[$]3 = 42$' '^[$]4 = .*: ADDRESS$' 'is 8 bytes into' '^ADDRESS: both; 24 bytes'
+        '^[$]3 = 42$' '^[$]4 = .*: ADDRESS$' '^[$]5 = 85$' \
+        'is 8 bytes into' '^ADDRESS: both; 24 bytes'
     ! grep -q 'in no heap' output || fail "$(cat output)"
 }
 

@@ -17,7 +17,9 @@ struct node {
 };
 
 [[gnu::noinline]] static void stop(const riffle::root<node> &top, const riffle::root<second> &part,
-                                   riffle_handle *handle) {
+                                   riffle_handle *handle, const riffle::local<second> &held,
+                                   const riffle::weak_root<second> &faint) {
+    riffle_keep_alive(held == faint);
     riffle_keep_alive(top.get());
     riffle_keep_alive(part.get());
     riffle_handle_free(handle);
@@ -31,5 +33,5 @@ int main() { /* NOLINT(bugprone-exception-escape) */
     top->whole = object;
     top->part = object;
     top->watched = object;
-    stop(top, object, riffle_handle_new(object));
+    stop(top, object, riffle_handle_new(object), object, object);
 }
