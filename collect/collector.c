@@ -145,12 +145,6 @@ void collector_finish_marking(struct collector *collector) {
     } while (marker_review_ephemerons(&collector->marker));
 }
 
-struct stripe_job {
-    struct collector *collector;
-    void (*visit)(struct collector *, struct stripe);
-    struct stripes stripes;
-};
-
 static bool stripe_step(void *argument, unsigned worker) {
     struct stripe_job *job = argument;
     struct stripe stripe;
@@ -162,12 +156,18 @@ static bool stripe_step(void *argument, unsigned worker) {
     return taken;
 }
 
+struct job collector_stripe_job(struct collector *collector, struct stripe_job *state,
+                                void (*visit)(struct collector *, struct stripe)) {
+    unsigned wanted = collector->young ? LARGE_YOUNG | LARGE_REFS : LARGE_ANY;
+    *state = (struct stripe_job){collector, visit,
+                                 stripes_begin(&collector->space, wanted, collector->young)};
+    return (struct job){stripe_step, NULL, state};
+}
+
 void collector_each_stripe(struct collector *collector,
                            void (*visit)(struct collector *, struct stripe)) {
-    unsigned wanted = collector->young ? LARGE_YOUNG | LARGE_REFS : LARGE_ANY;
-    struct stripe_job job = {collector, visit,
-                             stripes_begin(&collector->space, wanted, collector->young)};
-    collector_run(collector, (struct job){stripe_step, NULL, &job}, NULL);
+    struct stripe_job state;
+    collector_run(collector, collector_stripe_job(collector, &state, visit), NULL);
 }
 
 void collector_clear_marks(struct collector *collector, struct stripe stripe) {

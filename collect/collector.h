@@ -106,6 +106,15 @@ void collector_finish_marking(struct collector *collector);
 void collector_each_stripe(struct collector *collector,
                            void (*visit)(struct collector *, struct stripe));
 
+/* The same as a job, for a caller that runs it itself. */
+struct stripe_job {
+    struct collector *collector;
+    void (*visit)(struct collector *, struct stripe);
+    struct stripes stripes;
+};
+struct job collector_stripe_job(struct collector *collector, struct stripe_job *state,
+                                void (*visit)(struct collector *, struct stripe));
+
 /* Forgets a stripe's marks, and retires the cards that were dirty as the cycle began. */
 void collector_clear_marks(struct collector *collector, struct stripe stripe);
 

@@ -19,7 +19,8 @@ struct cycle {
     bool moves;  /* the collection set is not empty */
     size_t large_bytes, used_before;
     struct updater updater;
-    struct job update;
+    struct stripe_job stripes;
+    struct job job;      /* of the current phase, over one of those two */
     struct notice whole; /* of PHASE_CYCLE */
     struct notice phase; /* of the last phase that could be interrupted */
     bool resumed;        /* that phase has begun already */
@@ -58,6 +59,20 @@ static bool cycle_work(struct cycle *cycle, struct job job, const char *point,
         degeneration_begin(cycle, point);
     }
     return collector_run(collector, job, NULL);
+}
+
+/* Runs the job of a phase that needs no pause to end soon, and that a full collection cannot take
+ * over from. So it goes on to its end, unless the cycle is suspended. */
+static bool cycle_work_through(struct cycle *cycle) {
+    struct collector *collector = cycle->collector;
+    if (!collector->stopped && collector_run(collector, cycle->job, cycle->plan.interrupt)) {
+        return true;
+    }
+    if (!collector->stopped && LOAD(cycle->plan.interrupt, RELAXED) == INTERRUPT_SUSPEND) {
+        cycle->result.end = CYCLE_SUSPENDED;
+        return false;
+    }
+    return collector_run(collector, cycle->job, NULL);
 }
 
 /* For a phase that can be interrupted. Gives false if it is resumed, and so has begun already. */
@@ -269,19 +284,22 @@ static void stripe_sweep(struct collector *collector, struct stripe stripe) {
     }
 }
 
-/* Never interrupted: it is what frees memory, and half of it would leave dead objects that point
- * into reused memory. */
-static void concurrent_sweep(struct cycle *cycle) {
+/* Never abandoned: it is what frees memory, and half of it would leave dead objects that point into
+ * reused memory. */
+static bool concurrent_sweep(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
-    struct notice notice = phase_begin(collector, PHASE_SWEEP);
-    if (!cycle->pinned) {
-        collector_stop_marking(collector);
-        free_set_end_marking(&collector->free_set, cycle->condemned);
+    if (cycle_begin_phase(cycle, PHASE_SWEEP)) {
+        if (!cycle->pinned) {
+            collector_stop_marking(collector);
+            free_set_end_marking(&collector->free_set, cycle->condemned);
+        }
+        cycle->large_bytes = sweep_large(&collector->free_set, cycle->condemned);
+        cycle->job = collector_stripe_job(collector, &cycle->stripes, stripe_sweep);
     }
-    cycle->large_bytes = sweep_large(&collector->free_set, cycle->condemned);
-    collector_each_stripe(collector, stripe_sweep);
-    free_set_end_sweeping(&collector->free_set);
-    phase_end(collector, &notice);
+    if (cycle_work_through(cycle)) {
+        free_set_end_sweeping(&collector->free_set);
+    }
+    return cycle_end_phase(cycle, &cycle->phase);
 }
 
 static void copies_count(struct collector *collector) {
@@ -313,9 +331,9 @@ static bool concurrent_update_refs(struct cycle *cycle) {
                                           .listeners = &collector->listeners,
                                           .young = cycle->plan.young,
                                           .carded = collector->carded};
-        cycle->update = updater_begin(&cycle->updater);
+        cycle->job = updater_begin(&cycle->updater);
     }
-    cycle_work(cycle, cycle->update, "Update References", NULL);
+    cycle_work(cycle, cycle->job, "Update References", NULL);
     return cycle_end_phase(cycle, &cycle->phase);
 }
 
@@ -346,19 +364,23 @@ static void stripe_clean_up(struct collector *collector, struct stripe stripe) {
 
 static void concurrent_cleanup(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
-    struct notice notice = phase_begin(collector, PHASE_CLEANUP);
-    collector->marker.seeded = NULL;
-    if (!cycle->plan.young) {
-        old_marking_end(collector);
+    if (cycle_begin_phase(cycle, PHASE_CLEANUP)) {
+        collector->marker.seeded = NULL;
+        if (!cycle->plan.young) {
+            old_marking_end(collector);
+        }
+        cycle->job = collector_stripe_job(collector, &cycle->stripes, stripe_clean_up);
     }
-    collector_each_stripe(collector, stripe_clean_up);
+    if (!cycle_work_through(cycle)) {
+        return;
+    }
     collector->collection_set.count = 0;
     free_set_close(&collector->free_set, FOR_COLLECTOR);
     work_pool_reset(&collector->marker.pool);
     collector_count_live(collector, cycle->large_bytes);
     collector_age_roots(collector);
-    notice.used_before = cycle->used_before;
-    phase_end(collector, &notice);
+    cycle->phase.used_before = cycle->used_before;
+    phase_end(collector, &cycle->phase);
 }
 
 /* `from` is PHASE_CYCLE, or the phase in which the cycle was suspended. */
@@ -383,9 +405,11 @@ static void cycle_phases(struct cycle *cycle, enum phase from) {
         if (cycle->moves) {
             concurrent_pin(cycle);
         }
-        concurrent_sweep(cycle);
     }
-    if (cycle->moves) {
+    if (from <= PHASE_SWEEP && !concurrent_sweep(cycle)) {
+        return;
+    }
+    if (cycle->moves && from <= PHASE_UPDATE_REFS) {
         if ((from <= PHASE_EVACUATE && !concurrent_evacuate(cycle)) ||
             !concurrent_update_refs(cycle)) {
             return;

@@ -3,8 +3,8 @@
  * Degeneration is not a second path. An interrupted phase stops the program and runs the same job
  * again, which carries on where it was; later handshakes then find nobody to ask.
  *
- * For a fork, a cycle is suspended in the same places. Nothing of it is then on any thread's stack,
- * so the parent and the child can each resume it. */
+ * For a fork, a cycle is suspended in the same places, or in its sweep or cleanup. Nothing of it is
+ * then on any thread's stack, so the parent and the child can each resume it. */
 #ifndef CONCURRENT_CYCLE_H
 #define CONCURRENT_CYCLE_H
 

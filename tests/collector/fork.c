@@ -47,6 +47,7 @@ static void child_borrows(void) {
     cycle_finish();
     REQUIRE(population_check(population) > POPULATION / 2);
     REQUIRE(stage->ended[PHASE_MARK] == 1 && stage->ended[PHASE_UPDATE_REFS] == 1);
+    REQUIRE(stage->ended[PHASE_SWEEP] == 1 && stage->ended[PHASE_CLEANUP] == 1);
     no_pause_was_needed();
 }
 
@@ -68,8 +69,9 @@ static void child_forks_again(void) {
 }
 
 static void both_processes_finish_the_cycle_from_any_phase(void **state) {
-    const struct place places[] = {AFTER(PHASE_INIT_MARK), AT(BREAK_MARK_STEP), BEFORE(PHASE_SWEEP),
-                                   AT(BREAK_REGION_EMPTIED), AT(BREAK_UPDATE_STEP)};
+    const struct place places[] = {
+        AFTER(PHASE_INIT_MARK), AT(BREAK_MARK_STEP), BEFORE(PHASE_SWEEP),  AT(BREAK_REGION_EMPTIED),
+        AT(BREAK_UPDATE_STEP),  AFTER(PHASE_SWEEP),  BEFORE(PHASE_CLEANUP)};
     void (*const children[])(void) = {child_borrows, child_allocates, child_forks_again};
     for (size_t i = 0; i < 2 * COUNT_OF(places); i++) {
         stage = stage_new(*state, "");
