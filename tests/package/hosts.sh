@@ -32,8 +32,8 @@ check_unloading() {
         "$libdir/libriffle.a" -lck -pthread -o plugin.so
     "$cc" -D_GNU_SOURCE "$here/hosts/unloading.c" -pthread -ldl -o unloading
     ./unloading ./plugin.so
-    # These two come from libc's own static part, and from the compiler's start files.
-    if readelf -rW plugin.so | grep JUMP_SLOT | grep -vE '__register_atfork|__cxa_finalize'; then
+    # These come from libc's own static part, and from the compiler's start files.
+    if readelf -rW plugin.so | grep JUMP_SLOT | grep -vE '__register_atfork|__cxa_(atexit|finalize)'; then
         fail "the static library calls that through the lazy binder"
     fi
     readelf -d "$libdir/libriffle.so" | grep -q BIND_NOW

@@ -2,32 +2,57 @@
  * plugin on threads that end afterwards, and requires that nothing of it is left to be called. */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "../require.h"
 
 #ifdef PLUGIN
-#include <riffle.h>
+#include <riffle/glue.h>
+#include <stdlib.h>
 
-void plugin_main(void);
-void plugin_main(void) {
+static riffle_heap *heap;
+
+static void heap_end(void) {
+    riffle_heap_end_(heap);
+}
+
+static void flag_set(void *object, void *flag) {
+    *(bool *)flag = object != NULL;
+}
+
+/* It does what a riffle::heap at namespace scope would, so dlclose ends the heap. */
+void plugin_main(bool *finalized);
+void plugin_main(bool *finalized) {
     static RIFFLE_REF(char) root;
-    riffle_heap *heap = riffle_heap_create("max_heap=8m", NULL);
-    REQUIRE(heap && riffle_attach(heap) == 0 && riffle_root_add(heap, &root, 1) == 0);
+    heap = riffle_heap_create("max_heap=8m", NULL);
+    REQUIRE(heap && riffle_heap_begin_(heap, true, false) == 0 && atexit(heap_end) == 0);
+    REQUIRE(riffle_attach(heap) == 0 && riffle_root_add(heap, &root, 1) == 0);
     riffle_store(&root, riffle_strdup("kept"));
     riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
     REQUIRE(riffle_load(&root)[3] == 't');
-    riffle_heap_destroy(heap);
+    REQUIRE(riffle_add_finalizer(riffle_load(&root), flag_set, finalized) == 0);
+    riffle_detach();
 }
 #else
+static void *plugin_close(void *plugin) {
+    REQUIRE(dlclose(plugin) == 0);
+    return NULL;
+}
+
+/* Another thread unloads it, while this one is still running. */
 static void *plugin_use(void *path) {
     void *plugin = dlopen(path, RTLD_NOW);
     REQUIRE(plugin);
-    void (*run)(void) = dlsym(plugin, "plugin_main");
+    void (*run)(bool *) = dlsym(plugin, "plugin_main");
     REQUIRE(run);
-    run();
-    REQUIRE(dlclose(plugin) == 0 && !dlopen(path, RTLD_NOW | RTLD_NOLOAD));
+    bool finalized = false;
+    run(&finalized);
+    pthread_t closer;
+    REQUIRE(pthread_create(&closer, NULL, plugin_close, plugin) == 0);
+    REQUIRE(pthread_join(closer, NULL) == 0);
+    REQUIRE(finalized && !dlopen(path, RTLD_NOW | RTLD_NOLOAD));
     return NULL;
 }
 
