@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "regions/cards.h"
 #include "threads/handshake.h"
+#include "threads/stragglers.h"
 
 static void thread_hand_in(struct thread *thread) {
     struct collector *collector = collector_of(thread);
@@ -33,7 +34,8 @@ bool collector_init(struct collector *collector, const struct options *options) 
     gang_init(&collector->gang, (unsigned)size_max(options->workers, options->concurrent_workers),
               (unsigned)size_clamp(cpus, 2, GANG_MAX_GUESTS));
     world_init(&collector->world, &collector->free_set, options);
-    collector->world.hooks = (struct world_hooks){.hand_in = thread_hand_in,
+    collector->world.hooks = (struct world_hooks){.forestall = stragglers_forestall,
+                                                  .hand_in = thread_hand_in,
                                                   .mark_stack = stack_mark,
                                                   .note_coroutines = capture_note_coroutines};
     collector->carded = options->mode == MODE_GENERATIONAL;

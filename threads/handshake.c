@@ -9,33 +9,40 @@
  * system call. It does not watch where a thread that has yet to answer may need its CPU. */
 #define ANSWER_SPIN (20 * MICROSECOND)
 
-/* The wait after a look, for each late thread: about eight times what looking at one takes. It is
- * not measured, since one look that was held up would then put the next off for far longer. */
+/* The wait after a look, for each thread that it has asked the kernel about: about eight times what
+ * looking at one takes. It is not measured, since one look that was held up would then put the next
+ * off for far longer. */
 #define DELAY_PER_SIGHTING (200 * MICROSECOND)
 
 static void answers_await(struct world *world) {
-    uint64_t interval = stragglers_interval(world, false);
-    uint64_t next_look = clock_now() + stragglers_interval(world, true);
+    uint64_t round = 0;
+    uint64_t next_look = 0;
     unsigned pending_before = 0; /* at the last look, if any */
     for (bool first = true;; first = false) {
         uint32_t seen = event_value(&world->answered);
-        if (!first && !LOAD(&world->complete, RELAXED)) {
-            stragglers_remind(world);
-        }
         if (LOAD(&world->complete, ACQUIRE)) {
             return;
         }
         uint64_t now = clock_now();
+        if (round != LOAD(&world->rounds, RELAXED)) {
+            round = LOAD(&world->rounds, RELAXED);
+            next_look = now + stragglers_interval(world, true);
+        }
+        if (!first) {
+            stragglers_remind(world);
+        }
         if (now >= next_look) {
             /* While a crowd is answering there is no point in looking at those still to come. */
             unsigned pending = LOAD(&world->pending, RELAXED);
             bool looks = pending <= world->cpus || pending == pending_before ||
                          stragglers_are_expected(world);
-            if (looks) {
-                stragglers_look(world);
-            }
+            unsigned sightings = looks ? stragglers_look(world) : 0;
             pending_before = pending;
-            next_look = now + size_max(interval, looks ? pending * DELAY_PER_SIGHTING : 0);
+            next_look =
+                now + size_max(stragglers_interval(world, false), sightings * DELAY_PER_SIGHTING);
+        }
+        if (round != LOAD(&world->rounds, RELAXED)) {
+            continue;
         }
         if (first && LOAD(&world->asked, RELAXED) < world->cpus) {
             event_spin(&world->answered, seen, ANSWER_SPIN);

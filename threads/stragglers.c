@@ -26,6 +26,10 @@
 /* Stragglers count as met lately for this many collections. */
 #define CALM_COLLECTIONS 16
 
+/* One look asks the kernel about at most this many. The round cannot end before they have answered
+ * anyway, and one straggler among them spares the watched threads that follow. */
+#define MAX_SIGHTINGS 16
+
 /* More warnings than this in one look would be a flood, and they most likely share one cause. */
 #define MAX_WARNINGS 8
 
@@ -41,10 +45,26 @@ void stragglers_count_collection(struct world *world) {
     }
 }
 
+/* Where more threads are late than can be running, some are asleep or must wait for a CPU anyway.
+ */
+
 uint64_t stragglers_interval(const struct world *world, bool first) {
     return first && stragglers_are_expected(world)
                ? MIN_INTERVAL
                : size_clamp(world->absences.delay / (2 * MIN_LOOKS), MIN_INTERVAL, MAX_INTERVAL);
+}
+
+unsigned stragglers_forestall(struct world *world) {
+    if (LOAD(&world->asked, RELAXED) <= world->cpus || !stragglers_are_expected(world)) {
+        return 0;
+    }
+    struct thread *thread = NULL;
+    LIST_FOREACH (thread, &world->awake, peers) {
+        if (LOAD(&thread->watch.on, RELAXED) && thread != thread_current()) {
+            thread->lateness = (struct lateness){.round = world->rounds, .ripe = true};
+        }
+    }
+    return arming_attempt(world, &(bool){true});
 }
 
 struct sighting {
@@ -112,17 +132,24 @@ static bool delay_is_felt(const struct world *world, uint64_t now) {
                free_set_used(free_set) / PATIENCE_DIVISOR;
 }
 
-/* It may drop the lock. Gives whether the thread seems only to lack a CPU. */
-static bool thread_judge(struct thread *thread, uint64_t round) {
+/* It may drop the lock. Gives whether the thread may only to lack a CPU. */
+static bool thread_judge(struct thread *thread, uint64_t round, unsigned *sightings) {
     struct world *world = thread->world;
     struct lateness *late = &thread->lateness;
     if (late->round != round) {
         *late = (struct lateness){.round = round};
     }
-    if (stragglers_are_expected(world) && LOAD(&thread->watch.on, RELAXED) && !late->ripe) {
+    if (stragglers_are_expected(world) && LOAD(&thread->watch.on, RELAXED)) {
+        bool first = !late->ripe;
         late->ripe = true;
-        return false;
+        if (first || clock_now() - world->times.requested < world->absences.delay) {
+            return true;
+        }
     }
+    if (*sightings == MAX_SIGHTINGS) {
+        return true;
+    }
+    ++*sightings;
     struct sighting sighting;
     if (!thread_sight(thread, &sighting) || LOAD(&thread->state, RELAXED) != THREAD_ASKED ||
         world->rounds != round) {
@@ -160,7 +187,8 @@ static size_t warnings_gather(struct world *world, bool fenced, struct late_thre
     return count;
 }
 
-void stragglers_look(struct world *world) {
+unsigned stragglers_look(struct world *world) {
+    unsigned sightings = 0;
     bool some_lack_cpu = false;
     lock_acquire(&world->lock);
     uint64_t round = world->rounds;
@@ -169,14 +197,14 @@ void stragglers_look(struct world *world) {
     for (struct thread *thread; world->rounds == round && (thread = walk_next(world)) != NULL;) {
         if (LOAD(&thread->state, RELAXED) == THREAD_ASKED) {
             world->visited = thread;
-            some_lack_cpu |= thread_judge(thread, round);
+            some_lack_cpu |= thread_judge(thread, round, &sightings);
             any_ripe |= world->visited && thread->lateness.ripe;
         }
     }
     STORE(&world->overdue, world->rounds == round && !some_lack_cpu, RELAXED);
     lock_release(&world->lock);
     if (!any_ripe) {
-        return;
+        return sightings;
     }
     fence_prepare();
     struct late_thread warnings[MAX_WARNINGS];
@@ -191,6 +219,7 @@ void stragglers_look(struct world *world) {
     for (size_t i = 0; i < count; i++) {
         watchdog_bark(&warnings[i]);
     }
+    return sightings;
 }
 
 void stragglers_remind(struct world *world) {

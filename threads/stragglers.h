@@ -16,11 +16,15 @@
 /* Whether any have been met lately. */
 bool stragglers_are_expected(const struct world *world);
 
-/* How long the requester waits before its first look, and between two later ones. */
+/* How long the requester waits before its first look in a round, and between two later ones. */
 uint64_t stragglers_interval(const struct world *world, bool first);
 
-/* One look at each thread that has yet to answer. */
-void stragglers_look(struct world *world);
+/* The world's hook of that name. Where more threads have been asked than can be running, some are
+ * asleep or must wait for a CPU, and so may the requester. So it is not left to a later look. */
+unsigned stragglers_forestall(struct world *world);
+
+/* One look at each thread that has yet to answer. Gives how many it asked the kernel about. */
+unsigned stragglers_look(struct world *world);
 
 /* Zeroes the late threads' limits again: see thread_publish_limit. */
 void stragglers_remind(struct world *world);

@@ -92,6 +92,7 @@ void world_ask(struct world *world, const struct round *round) {
             thread_ask(world, thread);
         }
     }
+    FETCH_SUB(&world->pending, world->hooks.forestall(world), RELAXED);
 }
 
 void world_count_answer(struct world *world) {

@@ -33,8 +33,10 @@ struct pause_times {
     uint64_t requested, stopped, released;
 };
 
-/* What a thread does for the collector, which is above this folder. */
+/* What the modules above this one do for it. */
 struct world_hooks {
+    /* Under the lock, once every thread has been asked: gives how many it has gone on without. */
+    unsigned (*forestall)(struct world *world);
     /* Flushes its SATB buffer, and ends its leases. */
     void (*hand_in)(struct thread *thread);
     /* Marks what a stack holds. */
