@@ -8,7 +8,7 @@
  * no such call, or refuses it. */
 bool fence_all_threads(void);
 
-/* A process's first such fence takes milliseconds. This makes it, so that no lock need be held. */
+/* Makes the process's first such fence, which takes milliseconds once there are several threads. */
 void fence_prepare(void);
 
 #endif

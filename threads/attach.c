@@ -185,6 +185,7 @@ void riffle_blocking_begin(void) {
     THREAD_CALL();
     struct thread *thread = thread_current();
     if (thread) {
+        thread->watch.announced += !call_; /* the library's own scopes seldom sleep */
         blocking_set_depth(thread, thread->blocking_depth + 1);
     }
 }

@@ -20,6 +20,7 @@ struct watch {
     size_t spent, due_at, review_at;
 
     /* As of the last review. */
+    unsigned spans; /* how many it was given */
     uint64_t reviewed;  /* the time */
     uint64_t sleeps;    /* how often the thread had slept, as the system counts it */
     uint64_t announced; /* the blocking scopes that it has opened since */

@@ -74,7 +74,6 @@ void thread_suspend(struct thread *thread) {
 
 void thread_block(struct thread *thread) {
     thread->tlab.main.top = RIFFLE_CONTEXT->top; /* its log starts again when it resumes */
-    thread->watch.announced++;
     absence_end(thread);
     thread_stop_running(thread);
     thread_clear_context();

@@ -1,7 +1,6 @@
 #include "threads/stragglers.h"
 
 #include "os/clock.h"
-#include "os/fence.h"
 #include "threads/arming.h"
 #include "threads/watchdog.h"
 
@@ -44,9 +43,6 @@ void stragglers_count_collection(struct world *world) {
         STORE(&world->absences.watch_span, size_max(span / 2, LEAST_WATCH_SPAN), RELAXED);
     }
 }
-
-/* Where more threads are late than can be running, some are asleep or must wait for a CPU anyway.
- */
 
 uint64_t stragglers_interval(const struct world *world, bool first) {
     return first && stragglers_are_expected(world)
@@ -206,7 +202,6 @@ unsigned stragglers_look(struct world *world) {
     if (!any_ripe) {
         return sightings;
     }
-    fence_prepare();
     struct late_thread warnings[MAX_WARNINGS];
     bool fenced = true;
     lock_acquire(&world->lock);

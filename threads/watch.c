@@ -12,9 +12,21 @@
  * and is slower to add to. */
 #define MAX_LOG_WORDS 4096
 
+/* A thread that has been absent, or has slept unannounced, gets this many spans at a time. More keeps
+ * it watched through a longer burst of work, which costs it more if it has become busy for good. */
+#define SLEEPER_SPANS 16
+
+static void span_begin(struct thread *thread, unsigned spans) {
+    struct watch *watch = &thread->watch;
+    watch->review_at = watch->spent + spans * LOAD(&thread->absences->watch_span, RELAXED);
+    watch->spans = spans;
+    watch->reviewed = clock_now();
+}
+
 void watch_init(struct thread *thread) {
     capture_init(&thread->watch.log);
-    watch_prolong(thread);
+    thread->watch.on = true;
+    span_begin(thread, 1);
 }
 
 void watch_set_counted(struct thread *thread, bool counted) {
@@ -31,17 +43,15 @@ void watch_destroy(struct thread *thread) {
 }
 
 void watch_prolong(struct thread *thread) {
-    struct watch *watch = &thread->watch;
-    STORE(&watch->on, true, RELAXED);
-    watch->review_at = watch->spent + LOAD(&thread->absences->watch_span, RELAXED);
-    watch->reviewed = clock_now();
+    STORE(&thread->watch.on, true, RELAXED);
+    span_begin(thread, SLEEPER_SPANS);
 }
 
 /* A thread that sleeps outside a blocking scope has not been absent only because no cycle came. It
  * is asked about that only if its span lasted long, which spares a busy thread the system calls. */
 static bool thread_sleeps_unannounced(struct thread *thread) {
     struct watch *watch = &thread->watch;
-    if (clock_now() - watch->reviewed < thread->absences->delay) {
+    if ((clock_now() - watch->reviewed) / watch->spans < thread->absences->delay) {
         return false;
     }
     uint64_t sleeps = task_status(thread->task).sleeps;

@@ -22,7 +22,7 @@
 void watch_init(struct thread *thread);
 void watch_destroy(struct thread *thread);
 
-/* Turns watching on, or gives it a whole span again. */
+/* Turns watching on, or makes it last again. */
 void watch_prolong(struct thread *thread);
 
 /* Counts the thread among the world's `watchers`, or takes it out. */

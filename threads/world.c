@@ -4,6 +4,7 @@
 
 #include "base/native.h"
 #include "os/clock.h"
+#include "os/fence.h"
 #include "os/sanitizers.h"
 
 void world_init(struct world *world, struct free_set *free_set, const struct options *options) {
@@ -13,6 +14,7 @@ void world_init(struct world *world, struct free_set *free_set, const struct opt
                             .policy = {.interrupt = options->interrupt,
                                        .interrupt_signal = (int)options->interrupt_signal,
                                        .late_warning = options->late_warning}};
+    fence_prepare();
     lock_init(&world->lock, LOCK_THREADS);
     stacks_init(&world->stacks);
     absences_init(&world->absences, &world->rounds, options->interrupt_delay);
