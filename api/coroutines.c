@@ -18,6 +18,13 @@ static bool chunk_add(struct thread *thread, size_t stride) {
     return false;
 }
 
+/* What its frame holds from now on, another thread can take no earlier than in this cycle. */
+static void frame_begin_run(struct thread *thread, riffle_coroutine_ *place) {
+    place->entered_in = stacks_cycle(&thread->world->stacks);
+    thread->watch.in_coroutines = true;
+    coroutines_note_run(&collector_of(thread)->coroutines, (uintptr_t)place);
+}
+
 void *riffle_coroutine_new_(size_t size) {
     THREAD_ENTER(thread, "start a coroutine");
     struct coroutines *coroutines = &collector_of(thread)->coroutines;
@@ -29,8 +36,7 @@ void *riffle_coroutine_new_(size_t size) {
         }
     }
     place->heap = heap_of(thread);
-    thread->watch.in_coroutines = true;
-    coroutines_note_run(coroutines, (uintptr_t)place);
+    frame_begin_run(thread, place);
     return place + 1;
 }
 
@@ -59,7 +65,7 @@ static NEVER_INLINE void frame_read(struct thread *thread, const riffle_coroutin
         } else if (for_pass) {
             pinning_read_capture(collector, &capture);
         }
-        let_go_capture(thread, &capture, LOAD(&place->ran_in, RELAXED));
+        let_go_capture(thread, &capture, place->entered_in);
     }
 }
 
@@ -85,12 +91,10 @@ void riffle_coroutine_free_(void *frame) {
 
 bool riffle_coroutine_enter_(void *frame) {
     THREAD_CALL();
-    const riffle_coroutine_ *place = (riffle_coroutine_ *)frame - 1;
+    riffle_coroutine_ *place = (riffle_coroutine_ *)frame - 1;
     if (!frame_take(place)) {
         return false;
     }
-    struct thread *thread = thread_current();
-    thread->watch.in_coroutines = true;
-    coroutines_note_run(&collector_of(thread)->coroutines, (uintptr_t)place);
+    frame_begin_run(thread_current(), place);
     return true;
 }

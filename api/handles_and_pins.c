@@ -58,6 +58,7 @@ static void handle_free(riffle_handle *handle) {
     THREAD_ENTER(thread, "free a handle");
     if (handle_set(handle) == ROOTS_STRONG) {
         barrier_before_drop(handle_slot(handle));
+        watch_log(thread, LOAD(handle_slot(handle), RELAXED)); /* a fixed one needs no load */
     }
     collector_free_handle(thread, handle_set(handle), handle_slot(handle));
 }

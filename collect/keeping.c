@@ -180,8 +180,8 @@ bool keeping_trace_next(struct collector *collector) {
         if (absence->keeps_everything) {
             kept_queue(collector, &absence->everything->kept);
         }
-        if (!collector->young) {
-            absence->garbage = 0;
+        if (!collector->young) { /* an allocation may be waiting on the last figure */
+            absence->garbage = absences->queue ? absence->garbage : 0;
             keeping->traced = absence;
         }
     }

@@ -88,6 +88,9 @@ static bool absentee_interrupt(struct absentees *absentees, uint64_t serial, boo
     struct absence *absence = absences_find(&world->absences, serial);
     bool warns = late.obstacle && absence && late.waited_ns && waited_ns >= late.waited_ns &&
                  !absence->warned[starving];
+    if (absence && starving) {
+        absence->unreachable = late.obstacle != NULL;
+    }
     if (warns) {
         absence->warned[starving] = true;
         late.task = absence->task;
@@ -131,34 +134,51 @@ bool absentees_step(struct absentees *absentees, uint64_t now) {
            LOAD(&absentees->collector->live_bytes, RELAXED) > absentees->measure_at;
 }
 
-uint64_t absentees_blame(struct collector *collector, size_t size) {
+static size_t absence_spread(const struct absence *absence) {
+    return absence->held.set.count + absence->released.set.count +
+           (absence->everything ? absence->everything->kept.set.count : 0);
+}
+
+/* One that has `enough` garbage and may take a signal comes first, and then the amount decides. */
+static bool absence_outweighs(const struct absence *one, const struct absence *other,
+                              size_t enough) {
+    bool hopeful = one->garbage >= enough && !one->unreachable;
+    return hopeful != (other->garbage >= enough && !other->unreachable)
+               ? hopeful
+               : one->garbage > other->garbage;
+}
+
+struct blame absentees_blame(struct collector *collector, size_t size) {
     struct absences *absences = &collector->world.absences;
     size_t max_heap = collector->free_set.max_heap;
     size_t unused = size_less(max_heap, LOAD(&collector->live_bytes, RELAXED));
-    const struct absence *most = NULL;
-    const struct absence *keeper = NULL;
-    const struct absence *absence = NULL;
+    size_t enough = max_heap / GARBAGE_DIVISOR;
     lock_acquire(&absences->lock);
+    const struct absence *most = TAILQ_FIRST(&absences->list);
+    const struct absence *widest = most;
+    const struct absence *absence = NULL;
     TAILQ_FOREACH (absence, &absences->list, link) {
-        most = !most || absence->garbage > most->garbage ? absence : most;
-        keeper = !keeper && absence->keeps_everything ? absence : keeper;
+        most = absence_outweighs(absence, most, enough) ? absence : most;
+        widest = absence_spread(absence) > absence_spread(widest) ? absence : widest;
     }
     size_t garbage = garbage_sum(absences);
-    absence = garbage >= max_heap / GARBAGE_DIVISOR && garbage + unused >= size ? most
-              : unused >= size + max_heap / SCATTERED_DIVISOR                   ? keeper
-                                                                                : NULL;
-    uint64_t serial = absence ? absence->serial : 0;
+    struct blame blame = {0};
+    if (most && garbage >= enough && garbage + unused >= size) {
+        blame = (struct blame){.serial = most->serial, .began = most->began};
+    } else if (widest && unused >= size + max_heap / SCATTERED_DIVISOR) {
+        blame = (struct blame){.serial = widest->serial, .began = widest->began, .scatters = true};
+    }
     lock_release(&absences->lock);
-    return serial;
+    return blame;
 }
 
-bool absentees_await(struct absentees *absentees, uint64_t serial, uint64_t deadline) {
+bool absentees_await(struct absentees *absentees, struct blame blame, uint64_t deadline) {
     struct absences *absences = &absentees->collector->world.absences;
     for (;;) {
         uint32_t seen = event_value(&absences->changed);
         lock_acquire(&absences->lock);
-        const struct absence *absence = absences_find(absences, serial);
-        bool withholds = absence && (absence->garbage || absence->keeps_everything);
+        const struct absence *absence = absences_find(absences, blame.serial);
+        bool withholds = absence && (absence->garbage || blame.scatters);
         lock_release(&absences->lock);
         if (!withholds || clock_now() >= deadline) {
             return withholds;
@@ -167,8 +187,8 @@ bool absentees_await(struct absentees *absentees, uint64_t serial, uint64_t dead
     }
 }
 
-void absentees_insist(struct absentees *absentees, uint64_t serial, uint64_t waited_ns) {
-    if (absentees_await(absentees, serial, 0)) { /* unless another thread has seen to it */
-        (void)absentee_interrupt(absentees, serial, true, waited_ns);
+void absentees_insist(struct absentees *absentees, struct blame blame, uint64_t waited_ns) {
+    if (absentees_await(absentees, blame, 0)) { /* unless another thread has seen to it */
+        (void)absentee_interrupt(absentees, blame.serial, true, waited_ns);
     }
 }

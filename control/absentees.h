@@ -2,12 +2,15 @@
  * gets a signal (threads/interruption.h). There are two occasions for one.
  *
  *   - Allocations have waited a second for room that only this thread can give. That is so when
- * they would fail otherwise. In a heap with no budget it is also so once the thread's garbage is
- * more than the heap's size when it left, and more than 256 MB.
+ *     they would fail otherwise. In a heap with no budget it is also so once the thread's garbage
+ *     is more than the heap's size when it left, and more than 256 MB.
  *   - The thread is in a wait that the system restarts, so that it cannot notice, and its garbage
- * has been over both 64 MB and a quarter of the live data for ten seconds.
+ *     has been over both 64 MB and a quarter of the live data for ten seconds.
  *
- * Where no signal can be sent, allocations go on waiting, and a warning says why. */
+ * Where no signal can be sent, allocations go on waiting, and a warning says why.
+ *
+ * A signal frees garbage, and moves nothing. So it does not help an allocation that fails because
+ * live objects stay scattered. That waits until the absence ends, or is ten seconds old. */
 #ifndef CONTROL_ABSENTEES_H
 #define CONTROL_ABSENTEES_H
 
@@ -40,16 +43,21 @@ void absentees_collected(struct absentees *absentees, bool young);
 /* For the control thread, between collections. Gives whether a whole-heap cycle is wanted. */
 bool absentees_step(struct absentees *absentees, uint64_t now);
 
-/* After a full collection: the serial of an absence that withholds the room for `size` bytes, or 0.
- */
-uint64_t absentees_blame(struct collector *collector, size_t size);
+/* The absence that withholds the room for an allocation. */
+struct blame {
+    uint64_t serial; /* or 0 */
+    uint64_t began;
+    bool scatters; /* it keeps live objects in place. Otherwise it keeps garbage. */
+};
 
-/* Waits until `deadline`, and gives whether the absence still withholds room. The caller is
- * blocked.
- */
-bool absentees_await(struct absentees *absentees, uint64_t serial, uint64_t deadline);
+/* After a full collection that has not found `size` bytes. */
+struct blame absentees_blame(struct collector *collector, size_t size);
+
+/* Waits until `deadline`, and gives whether the absence still withholds room. The caller is in a
+ * blocking scope. */
+bool absentees_await(struct absentees *absentees, struct blame blame, uint64_t deadline);
 
 /* For an allocation that has waited `waited_ns`. The caller holds the control thread's lock. */
-void absentees_insist(struct absentees *absentees, uint64_t serial, uint64_t waited_ns);
+void absentees_insist(struct absentees *absentees, struct blame blame, uint64_t waited_ns);
 
 #endif

@@ -81,22 +81,44 @@ static bool allocation_await_whole(struct control *control, struct allocation *a
     return allocation_attempt(control, allocation);
 }
 
-/* Waits until the absence with this serial withholds no more room. */
-static void absentee_outwait(struct control *control, uint64_t serial) {
-    struct absentees *absentees = &control->absentees;
-    uint64_t start = clock_now();
-    uint64_t interval = absentees->limits.starving_ns;
+/* Waits for `interval` at most, and then insists. Gives whether the room may still be withheld. */
+static bool garbage_outwait(struct control *control, struct blame blame, uint64_t start,
+                            uint64_t interval) {
     riffle_blocking_begin();
-    while (absentees_await(absentees, serial, clock_now() + interval)) {
+    bool withheld = absentees_await(&control->absentees, blame, clock_now() + interval);
+    if (withheld) {
         control_borrow(control);
-        absentees_insist(absentees, serial, clock_now() - start);
+        absentees_insist(&control->absentees, blame, clock_now() - start);
         control_give_back(control);
     }
     riffle_blocking_end();
+    return withheld;
+}
+
+/* Gives whether to try again. Other threads may drop data meanwhile, so no wait is for ever; they
+ * grow longer, since each try is a pause. */
+static bool blame_outwait(struct control *control, struct blame blame, uint64_t start) {
+    const struct absentee_limits *limits = &control->absentees.limits;
+    uint64_t now = clock_now();
+    if (!blame.scatters) {
+        (void)garbage_outwait(control, blame, start,
+                              size_clamp((now - start) / 2, limits->starving_ns,
+                                         size_max(limits->starving_ns, limits->costly_ns)));
+        return true;
+    }
+    uint64_t deadline = size_min(blame.began, start) + limits->costly_ns;
+    if (now >= deadline) {
+        return false;
+    }
+    riffle_blocking_begin();
+    (void)absentees_await(&control->absentees, blame, deadline);
+    riffle_blocking_end();
+    return true;
 }
 
 static bool allocation_demand(struct control *control, struct allocation *allocation) {
-    for (;;) {
+    for (uint64_t start = clock_now();;) {
+        allocation->blame = (struct blame){0};
         struct demand demand = {.kind = DEMAND_ROOM,
                                 .allocation = allocation,
                                 .collections = LOAD(&control->demands.collections, ACQUIRE)};
@@ -106,10 +128,8 @@ static bool allocation_demand(struct control *control, struct allocation *alloca
         riffle_blocking_begin();
         control_demand(control, &demand);
         riffle_blocking_end();
-        if (allocation->withheld_by) {
-            absentee_outwait(control, allocation->withheld_by);
-            allocation->withheld_by = 0;
-        } else if (demand.state != DEMAND_STALE) {
+        if (demand.state != DEMAND_STALE &&
+            !(allocation->blame.serial && blame_outwait(control, allocation->blame, start))) {
             return demand.state == DEMAND_MET;
         }
     }
@@ -201,7 +221,9 @@ static bool allocation_is_pressed(struct control *control, bool overran, size_t 
 static NEVER_INLINE void overgrowth_outwait(struct control *control) {
     uint64_t start = clock_now();
     uint64_t serial = LOAD(&control->absentees.overgrown, RELAXED);
-    absentee_outwait(control, serial);
+    while (garbage_outwait(control, (struct blame){.serial = serial}, start,
+                           control->absentees.limits.starving_ns)) {
+    }
     (void)CAS(&control->absentees.overgrown, &serial, 0, RELAXED, RELAXED);
     STORE(&control->pressed, true, RELAXED);
     control_request(control, DEMAND_CYCLE);

@@ -136,8 +136,7 @@ void demands_refuse(struct demands *demands, bool untried_too) {
             demand->state = DEMAND_REFUSED;
             struct allocation *allocation = demand->allocation;
             allocation->given_to_others = given;
-            allocation->withheld_by =
-                absentees_blame(collector_of(allocation->thread), allocation->size);
+            allocation->blame = absentees_blame(collector_of(allocation->thread), allocation->size);
         }
     }
     demands_changed(demands);

@@ -7,6 +7,7 @@
 #define CONTROL_DEMANDS_H
 
 #include "concurrent/cycle.h"
+#include "control/absentees.h"
 
 /* Each kind is also met by the collections that meet the later ones. */
 enum demand_kind { DEMAND_ROOM, DEMAND_CYCLE, DEMAND_FULL, DEMAND_TRIM };
@@ -22,7 +23,7 @@ struct allocation {
     /* For the explanation of a refusal. */
     enum large_status large_status; /* of the last attempt that needed pages */
     size_t given_to_others;         /* in the pause that refused it */
-    uint64_t withheld_by;           /* the absence that has the room, or 0; see absentees.h */
+    struct blame blame;             /* if it is refused */
 };
 
 enum demand_state {

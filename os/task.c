@@ -195,12 +195,19 @@ static const char *text_after(const char *text, const char *label) {
 }
 
 /* The kernel escapes a newline in the name, so no name can pass for a line. */
+uint64_t task_own_sleeps(void) {
+    int saved_errno = errno;
+    struct rusage usage = {0};
+    (void)getrusage(RUSAGE_THREAD, &usage);
+    errno = saved_errno;
+    return (uint64_t)usage.ru_nvcsw;
+}
+
 struct task_status task_status(struct task task) {
     char text[4096];
     task_read(task, "status", text, sizeof text);
-    struct task_status status = {
-        .blocked_signals = strtoull(text_after(text, "\nSigBlk:\t"), NULL, 16),
-        .sleeps = strtoull(text_after(text, "\nvoluntary_ctxt_switches:\t"), NULL, 10)};
+    struct task_status status = {.blocked_signals =
+                                     strtoull(text_after(text, "\nSigBlk:\t"), NULL, 16)};
     const char *name = text_after(text, "Name:\t");
     (void)snprintf(status.name, sizeof status.name, "%.*s", (int)strcspn(name, "\n"), name);
     char state = *text_after(text, "\nState:\t");

@@ -57,6 +57,9 @@ struct task_name task_own_name(void);
 struct task_name task_name_of(pid_t id);
 void task_set_own_name(const char *name);
 
+/* How often the calling thread has given up its CPU to wait. It leaves errno alone. */
+uint64_t task_own_sleeps(void);
+
 /* The CPU time that it has used, or 0 if it has ended. */
 uint64_t task_cpu_ns(struct task task);
 
@@ -72,7 +75,6 @@ enum task_state {
 struct task_status {
     enum task_state state;
     uint64_t blocked_signals; /* bit 0 stands for signal 1 */
-    uint64_t sleeps;          /* how often it has given up its CPU to wait */
     char name[64];
 };
 

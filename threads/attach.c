@@ -102,21 +102,24 @@ int attach_to(struct world *world, bool precise) {
     }
     struct thread *thread = record_on(world);
     bool fresh = !thread;
+    bool running = current && !current->blocking_depth;
+    if (running && thread != current) { /* first, since enrolling waits for the end of a pause */
+        thread_suspend(current);
+    }
     int status = thread ? 0 : attach_first(world, &thread);
     if (status != 0) {
+        if (running) {
+            thread_resume(current);
+        }
         native_free(outer);
         return status;
     }
-    bool running = current && !current->blocking_depth;
     if (current) {
         *outer = (struct outer){
             .thread = current, .blocking_depth = current->blocking_depth, .next = outers};
         outers = outer;
     }
     thread->blocking_depth = 0;
-    if (running && thread != current) {
-        thread_suspend(current);
-    }
     if (!running || thread != current) {
         thread_resume(thread);
     }

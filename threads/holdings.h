@@ -20,7 +20,7 @@ struct watch {
     size_t spent, due_at, review_at;
 
     /* As of the last review. */
-    unsigned spans; /* how many it was given */
+    unsigned spans;     /* how many it was given */
     uint64_t reviewed;  /* the time */
     uint64_t sleeps;    /* how often the thread had slept, as the system counts it */
     uint64_t announced; /* the blocking scopes that it has opened since */
@@ -76,6 +76,7 @@ struct absence {
     size_t garbage;        /* bytes that nothing else kept, in the last whole-heap collection */
     size_t heap_bytes;     /* committed as it began */
     uint64_t costly_since; /* or 0; see control/absentees.c */
+    bool unreachable;      /* the last attempt to signal it met an obstacle */
     bool warned[2];        /* of its garbage; of allocations that wait */
     TAILQ_ENTRY(absence) link;
 };

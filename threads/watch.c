@@ -12,8 +12,9 @@
  * and is slower to add to. */
 #define MAX_LOG_WORDS 4096
 
-/* A thread that has been absent, or has slept unannounced, gets this many spans at a time. More keeps
- * it watched through a longer burst of work, which costs it more if it has become busy for good. */
+/* A thread that has been absent, or has slept unannounced, gets this many spans at a time. More
+ * keeps it watched through a longer burst of work, which costs it more if it has become busy for
+ * good. */
 #define SLEEPER_SPANS 16
 
 static void span_begin(struct thread *thread, unsigned spans) {
@@ -54,7 +55,7 @@ static bool thread_sleeps_unannounced(struct thread *thread) {
     if ((clock_now() - watch->reviewed) / watch->spans < thread->absences->delay) {
         return false;
     }
-    uint64_t sleeps = task_status(thread->task).sleeps;
+    uint64_t sleeps = task_own_sleeps();
     bool unannounced = sleeps > watch->sleeps + watch->announced;
     watch->sleeps = sleeps;
     watch->announced = 0;

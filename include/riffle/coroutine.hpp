@@ -18,7 +18,8 @@ namespace riffle {
  *
  * The collector does not see other code change the frame of a suspended coroutine. Such code may
  * read a raw pointer there, but may store or overwrite one only just before it resumes the
- * coroutine. A place that is filled earlier, or by another coroutine, must be a riffle::root. */
+ * coroutine. A place that is filled earlier, or by another coroutine, must be a riffle::root. So
+ * must one that such code empties, if it goes on using the object. */
 class promise_base {
   public:
     /* A frame starts with the functions that resume and destroy it, under every compiler's ABI. The

@@ -69,7 +69,7 @@ typedef struct __attribute__((aligned(16))) riffle_coroutine_ {
     void (*resume)(void *frame);
     void (*destroy)(void *frame);
     riffle_heap *heap;
-    uint64_t ran_in;
+    uint64_t entered_in, ran_in; /* cycles: when it was last resumed; when it may have run */
 } riffle_coroutine_;
 
 /* A zeroed frame, or NULL if the heap is full. Any thread may free it while its heap exists. */

@@ -271,10 +271,58 @@ static void what_is_let_go_just_after_it_has_answered_stays(void **state) {
     stage_end();
 }
 
-static void pins_come_and_go(void) {
+static void sleeper_await(void) {
     while (task_status(LIST_NEXT(thread_current(), link)->task).state != TASK_ASLEEP) {
         sched_yield();
     }
+}
+
+/* A stack that points into a frame makes it count as run, although what it holds is older. */
+static void frame_outlast(void) {
+    void *volatile frame = lent;
+    sleeper_await();
+    for (int i = 0; i < 4; i++) {
+        list_lend(); /* so that the collector looks at the sleeper's clock in each cycle */
+        list_let_go();
+        stage_finish(stage);
+        RIFFLE_BLOCKING(sched_yield());
+    }
+    riffle_coroutine_free_(frame);
+    collect_in_every_way();
+}
+
+static void what_a_frame_lets_go_long_after_it_was_taken_stays(void **state) {
+    lender = A_COROUTINE;
+    stage_begin(state, true);
+    stage_stop_at(BEFORE(PHASE_INIT_MARK), true);
+    absence_await();
+    beside(list_lend);
+    hidden[1] = hidden[0];
+    lender = A_PIN;
+    beside(frame_outlast);
+    assert_true(hidden_is_whole(1));
+    stage_free(stage);
+}
+
+static void fixed_list_lend(void) {
+    struct node *list = riffle_fix(list_new(LENGTH));
+    hidden[0] = ~(uintptr_t)list;
+    handle = riffle_handle_new(list);
+}
+
+static void a_fixed_object_whose_handle_it_frees_stays(void **state) {
+    stage_begin(state, true);
+    beside(fixed_list_lend);
+    stage_stop_at(BEFORE(PHASE_INIT_MARK), true);
+    riffle_handle_free(handle);
+    absence_await();
+    beside(collect_in_every_way);
+    assert_true(hidden_is_whole(0));
+    stage_end();
+}
+
+static void pins_come_and_go(void) {
+    sleeper_await();
     for (int i = 0; i < 20; i++) {
         list_lend();
         list_let_go();
@@ -430,6 +478,8 @@ int main(void) {
         cmocka_unit_test(what_it_obtains_while_absent_stays_and_no_barrier_ends_the_absence),
         cmocka_unit_test(what_is_let_go_stays_if_it_could_have_been_taken),
         cmocka_unit_test(what_is_let_go_just_after_it_has_answered_stays),
+        cmocka_unit_test(what_a_frame_lets_go_long_after_it_was_taken_stays),
+        cmocka_unit_test(a_fixed_object_whose_handle_it_frees_stays),
         cmocka_unit_test(a_thread_that_has_not_run_since_a_pin_keeps_nothing_of_it),
         cmocka_unit_test(a_root_that_it_has_removed_may_be_added_again),
         cmocka_unit_test(a_switch_of_fibers_is_no_safepoint),

@@ -186,6 +186,74 @@ static void lasting_garbage_takes_a_signal_only_in_a_wait_that_restarts(void **s
     assert_int_equal(outcome.status, 0);
 }
 
+static void *large_need(void *result) {
+    REQUIRE(riffle_attach(scene.heap) == 0);
+    STORE((int *)result, riffle_new_bytes(24 * MB) ? 1 : -1, RELAXED);
+    riffle_detach();
+    return NULL;
+}
+
+/* It keeps no garbage, and has seen one live node on each page of the ballast. */
+static void wait_after_a_tour(void) {
+    node_slot *ballast = riffle_load(&scene.ballast);
+    for (size_t i = 0; i < ABSENTEE_LISTS; i++) {
+        struct node *node = riffle_load(&ballast[i]);
+        for (struct node *last = node; node; last = node) {
+            for (int skipped = 0; node && skipped < 100; skipped++) {
+                node = *(struct node **)&node->next; /* no cycle runs, and this is not logged */
+            }
+            riffle_store(&last->next, node);
+            (void)riffle_load(&last->next);
+        }
+    }
+    stack_scrub();
+    sem_post(&scene.ready);
+    wait_and_count_signals();
+}
+
+static void scattered_objects_take_no_signal_and_are_waited_for_only_so_long(void **state) {
+    (void)state;
+    for (int patient = 0; patient < 2; patient++) {
+        scene_begin_hastily("max_heap=32m,late_warning=0,mode=passive");
+        scene.heap->control.absentees.limits.costly_ns = patient ? 1000 * SECOND : MILLISECOND;
+        STORE(&interruptions, 0, RELAXED);
+        struct absentee absentee = {.wait = wait_after_a_tour};
+        absentee_start(&absentee);
+        assert_int_equal(sem_wait(&scene.ready), 0);
+        int result = 0;
+        pthread_t needy = thread_start(large_need, &result);
+        AWAIT(patient ? scene_stat(RIFFLE_STAT_FULL_CYCLES) : LOAD(&result, RELAXED) != 0);
+        absentee_release(&absentee);
+        thread_join(needy);
+        assert_int_equal(result, patient ? 1 : -1);
+        assert_int_equal(LOAD(&interruptions, RELAXED), 0);
+        scene_end();
+    }
+}
+
+/* 20 MB of garbage are kept for a thread that takes no signal, and 20 MB more are live at first. */
+static void a_waiting_allocation_takes_room_that_others_give_up(void **state) {
+    (void)state;
+    static any_slot other;
+    scene_begin_hastily("max_heap=56m,interrupt=off,late_warning=0");
+    struct absentee absentee = {.wait = wait_sleeping};
+    absentee_burden(&absentee);
+    assert_true(riffle_attach(scene.heap) == 0 && riffle_root_add(scene.heap, &other, 1) == 0);
+    riffle_store(&other, riffle_new_bytes(20 * MB));
+    riffle_detach();
+    int result = 0;
+    pthread_t needy = thread_start(large_need, &result);
+    AWAIT(scene_stat(RIFFLE_STAT_FULL_CYCLES));
+    assert_int_equal(LOAD(&result, RELAXED), 0);
+    assert_int_equal(riffle_attach(scene.heap), 0);
+    riffle_store(&other, NULL);
+    riffle_detach();
+    thread_join(needy);
+    assert_int_equal(result, 1);
+    absentee_release(&absentee);
+    scene_end();
+}
+
 static node_slot tail;
 
 static NEVER_INLINE void tail_peek(void) {
@@ -233,6 +301,8 @@ int main(void) {
         cmocka_unit_test(with_no_signal_allocations_wait_and_a_warning_says_what_that_costs),
         cmocka_unit_test(the_signal_is_one_that_the_host_does_not_handle),
         cmocka_unit_test(lasting_garbage_takes_a_signal_only_in_a_wait_that_restarts),
+        cmocka_unit_test(scattered_objects_take_no_signal_and_are_waited_for_only_so_long),
+        cmocka_unit_test(a_waiting_allocation_takes_room_that_others_give_up),
         cmocka_unit_test(a_heap_with_no_budget_grows_only_so_far_for_a_dead_queue),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

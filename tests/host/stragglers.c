@@ -197,7 +197,7 @@ static void a_thread_that_sleeps_between_requests_stays_watched(void **state) {
     scene_begin("max_heap=48m");
     for (int announced = 0; announced < 2; announced++) {
         assert_int_equal(riffle_attach(scene.heap), 0);
-        thread_current()->watch.sleeps = task_status(task_self()).sleeps;
+        thread_current()->watch.sleeps = task_own_sleeps();
         for (size_t i = 0; i < 8 * scene.heap->collector.world.absences.watch_span; i++) {
             assert_non_null(riffle_load(&scene.lists));
             if (i % (LEAST_WATCH_SPAN / 4) == 0) {

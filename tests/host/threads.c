@@ -49,6 +49,44 @@ static void attaching_nests_across_two_heaps(void **state) {
     riffle_heap_destroy(second);
 }
 
+static struct {
+    riffle_heap *from, *to;
+    struct task task;
+    bool begun; /* atomic */
+} crossing;
+
+static void *crossing_run(void *unused) {
+    REQUIRE(riffle_attach(crossing.from) == 0);
+    struct node *list = list_new(100);
+    crossing.task = task_self();
+    STORE(&crossing.begun, true, RELEASE);
+    REQUIRE(riffle_attach(crossing.to) == 0);
+    riffle_detach();
+    REQUIRE(list_is_whole(list, 100));
+    return unused;
+}
+
+/* Otherwise two threads that cross in opposite directions could wait for each other's pause. */
+static void waiting_for_one_heaps_pause_does_not_hold_up_another(void **state) {
+    (void)state;
+    crossing.from = heap_new("max_heap=16m,verify=on");
+    riffle_detach();
+    crossing.to = heap_new("max_heap=16m");
+    riffle_detach();
+    control_borrow(&crossing.to->control);
+    world_stop(&crossing.to->collector.world);
+    pthread_t thread = thread_start(crossing_run, NULL);
+    AWAIT(LOAD(&crossing.begun, ACQUIRE) && task_status(crossing.task).state == TASK_ASLEEP);
+    pthread_t churner = thread_start(churn_from_outside, crossing.from);
+    AWAIT(riffle_stat(crossing.from, RIFFLE_STAT_FULL_CYCLES) == 1);
+    world_release(&crossing.to->collector.world);
+    control_give_back(&crossing.to->control);
+    thread_join(churner);
+    thread_join(thread);
+    riffle_heap_destroy(crossing.from);
+    riffle_heap_destroy(crossing.to);
+}
+
 static void attaching_suspends_a_blocking_scope(void **state) {
     (void)state;
     riffle_heap *heap = heap_new("max_heap=16m");
@@ -285,6 +323,7 @@ static void destroying_a_heap_waits_for_a_thread_that_the_library_attached(void 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(attaching_nests_across_two_heaps),
+        cmocka_unit_test(waiting_for_one_heaps_pause_does_not_hold_up_another),
         cmocka_unit_test(attaching_suspends_a_blocking_scope),
         cmocka_unit_test(the_kernel_may_fill_an_object_while_the_heap_is_compacted),
         cmocka_unit_test(two_thousand_idle_threads_fit_a_small_heap),

@@ -65,8 +65,9 @@ check_tsan() {
     done
     released_expect_clean gcc -fsanitize=thread
     for name in containers threads coroutines; do
-        g++ -std=c++20 -g -O1 -fsanitize=thread "$source/tests/cpp/$name.cpp" "${flags[@]}" -lcmocka \
-            -o program
+        local files=("$source/tests/cpp/$name.cpp")
+        [ $name != containers ] || files+=("$source/tests/cpp/hidden.cpp")
+        g++ -std=c++20 -g -O1 -fsanitize=thread "${files[@]}" "${flags[@]}" -lcmocka -o program
         ./program >output 2>&1 || fail "$name: $(cat output)"
     done
 }
