@@ -232,7 +232,7 @@ CATALOG = {
                "let_go_word(thread, pin->object, pin->since);", ""),
         Mutant("let go of no fiber", SAFEPOINT, "    let_go_stack(thread, stack);\n", ""),
         Mutant("let go of no coroutine", "api/coroutines.c",
-               "let_go_capture(thread, &capture, LOAD(&place->ran_in, RELAXED));", ""),
+               "let_go_capture(thread, &capture, place->entered_in);", ""),
         Mutant("offer what was let go only once", KEEPING,
                "absence_adopt(absence, &absences->let_go_before);", ""),
         Mutant("keep what was let go for a thread that has not run", KEEPING,
