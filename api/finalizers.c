@@ -41,11 +41,12 @@ int riffle_set_type_finalizer(riffle_type *type, riffle_finalizer_fn *finalizer,
     return header ? types_set_finalizer(header, finalizer, argument) : errno;
 }
 
-/* Gives false if none is ready. */
-static NEVER_INLINE bool finalizer_run(struct thread *thread) {
+/* Gives false if none is ready. It counts the last one as finished, if there was one. */
+static NEVER_INLINE bool finalizer_run(struct thread *thread, bool after_another) {
     THREAD_GUARD(thread);
     struct finalizers *finalizers = &collector_of(thread)->finalizers;
     lock_acquire(&finalizers->lock);
+    STORE(&finalizers->finished_count, finalizers->finished_count + after_another, RELAXED);
     struct finalizer *entry = finalizers_take(finalizers);
     struct finalizer finalizer = entry ? *entry : (struct finalizer){0};
     void *object = NULL;
@@ -79,7 +80,7 @@ size_t finalizers_serve(uint64_t wait_ns, const bool *stop) {
         if (stop && LOAD(stop, ACQUIRE)) {
             break;
         }
-        if (finalizer_run(thread)) {
+        if (finalizer_run(thread, count > 0)) {
             count++;
             thread_poll(thread);
         } else if (count == 0 && clock_now() < deadline) {

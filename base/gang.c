@@ -80,7 +80,7 @@ static void gang_wake(struct gang *gang, unsigned from, unsigned to) {
 
 bool gang_run(struct gang *gang, struct job job, unsigned workers, const unsigned *interrupt) {
     struct event *wake = &gang->members[0].wake;
-    workers = (unsigned)size_min(workers, gang->started);
+    workers = (unsigned)size_min(workers, LOAD(&gang->started, ACQUIRE));
     gang->job = job;
     gang->interrupt = interrupt;
     STORE(&gang->wanted, workers, RELAXED);
@@ -146,7 +146,7 @@ void gang_init(struct gang *gang, unsigned threads, unsigned guests) {
 }
 
 int gang_start(struct gang *gang) {
-    for (; gang->started < gang->threads; gang->started++) {
+    for (; gang->started < gang->threads; STORE(&gang->started, gang->started + 1, RELEASE)) {
         struct gang_thread *member = &gang->members[gang->started];
         char name[24];
         (void)snprintf(name, sizeof name, "riffle-gc-%u", gang->started);

@@ -35,7 +35,7 @@ struct gang_thread {
 struct gang {
     unsigned threads; /* worker 0 included */
     unsigned guests;
-    unsigned started; /* threads that exist; a job manages with fewer */
+    unsigned started; /* atomic: threads that exist; a job manages with fewer */
 
     /* Optional. Called by each of the gang's own threads that has worked since `start`. */
     void (*worked)(void *argument, uint64_t start);

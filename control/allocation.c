@@ -148,7 +148,7 @@ bool allocation_wait(struct control *control, struct allocation *allocation) {
     size_t much = control->collector->free_set.max_heap / PLENTY_DIVISOR;
     bool done = false;
     for (unsigned round = 1, again = true; !done && again; round++) {
-        uint64_t taken = finalizers_taken(&control->collector->finalizers);
+        uint64_t finished = finalizers_finished(&control->collector->finalizers);
         again = round < MAX_DRAINS;
         done = allocation_queue(control, allocation) || allocation_await_whole(control, allocation);
         /* A pause cannot free what waits for a finalizer, and may itself find more of that. */
@@ -156,7 +156,7 @@ bool allocation_wait(struct control *control, struct allocation *allocation) {
             done = allocation_demand(control, allocation);
             again = again && !done &&
                     (finalizing_drain(finalizing, allocation->size, 0) ||
-                     finalizing_has_progressed(finalizing, taken));
+                     finalizing_has_progressed(finalizing, finished));
         }
     }
     stall_announce(control, allocation->thread, start, allocation->object);
@@ -208,7 +208,7 @@ void allocation_look_at_finalizers(struct control *control, struct thread *threa
 static void collection_help(struct control *control, struct thread *thread) {
     uint64_t ended = LOAD(&control->demands.collections, RELAXED);
     uint64_t patience = NEVER;
-    while (LOAD(&control->demands.collections, RELAXED) == ended &&
+    while (LOAD(&control->demands.collections, RELAXED) == ended && control_start(control) == 0 &&
            pacer_help(&control->pacer, thread, &patience)) {
     }
 }
@@ -260,7 +260,7 @@ static void poison_await_cycle(struct control *control, struct thread *thread, s
     if (thread->unpoisoned >=
         size_max(POISON_INTERVAL, LOAD(&control->collector->live_bytes, RELAXED) / 4)) {
         thread->unpoisoned = 0;
-        if (control->collector->space.checks) {
+        if (control->collector->space.checks && control_start(control) == 0) {
             dwell_await_next(&control->dwell, &control->pacer, thread,
                              &control->demands.collections);
         } else {

@@ -25,7 +25,8 @@
 __thread unsigned finalizing_countdown;
 static __thread unsigned stride;
 static __thread uint64_t looked_at;
-static __thread unsigned serving; /* how deep it is in running finalizers */
+static __thread const struct finalizing *served; /* the first whose finalizers it is running */
+static __thread unsigned serving;                /* how deep it is in running those */
 static __thread bool has_served;
 
 void finalizing_init(struct finalizing *finalizing, struct pacer *pacer) {
@@ -37,11 +38,15 @@ static struct finalizers *finalizers_of(const struct finalizing *finalizing) {
     return &finalizing->pacer->collector->finalizers;
 }
 
+static unsigned own_servers(const struct finalizing *finalizing) {
+    return served == finalizing ? serving : 0;
+}
+
 /* A thread that runs finalizers itself now and then must not wait for its own next turn. */
 static bool is_served_by_another(const struct finalizing *finalizing) {
     uint64_t served_at = LOAD(&finalizing->served_at, RELAXED);
-    return !serving && (LOAD(&finalizing->servers, RELAXED) ||
-                        (!has_served && served_at && clock_now() < served_at + SERVER_GRACE));
+    return LOAD(&finalizing->servers, RELAXED) > own_servers(finalizing) ||
+           (!has_served && served_at && clock_now() < served_at + SERVER_GRACE);
 }
 
 /* The rest of the static functions need the lock. */
@@ -74,7 +79,7 @@ static struct backlog_state backlog_state_of(const struct finalizing *finalizing
     size_t limit = bytes / finalizers_bytes_each(finalizers);
     uint64_t quota = finalizing->owned.quota;
     return (struct backlog_state){.made = finalizing->made,
-                                  .run = finalizers_taken(finalizers),
+                                  .run = finalizers_finished(finalizers),
                                   .ready = finalizers_ready_count(finalizers),
                                   .limit = quota ? size_min(limit, quota / 2) : limit};
 }
@@ -119,7 +124,7 @@ bool finalizing_look(struct finalizing *finalizing) {
     }
     enum outside_level level = owned_look(&finalizing->owned, owned_state_of(finalizing));
     bool waits = pacer_raise_outside(finalizing->pacer, level);
-    waits |= backlog_is_ahead(&finalizing->backlog, backlog_state_of(finalizing)) &&
+    waits |= backlog_is_ahead(&finalizing->backlog, backlog_state_of(finalizing)) && !serving &&
              is_served_by_another(finalizing);
     lock_release(&finalizing->lock);
     return waits;
@@ -129,7 +134,7 @@ bool finalizing_look(struct finalizing *finalizing) {
  * It gives up when none has run for a while. Gives whether it slept. */
 static bool finalizers_await(struct finalizing *finalizing, uint64_t until_run) {
     struct backlog *backlog = &finalizing->backlog;
-    uint64_t run = finalizers_taken(finalizers_of(finalizing));
+    uint64_t run = finalizers_finished(finalizers_of(finalizing));
     uint64_t run_at = clock_now();
     for (bool slept = false;; slept = true) {
         uint64_t now = clock_now();
@@ -152,43 +157,40 @@ static bool finalizers_await(struct finalizing *finalizing, uint64_t until_run) 
     }
 }
 
+/* A finalizer that waited for the others would only slow the pace that it waits for. */
 bool finalizing_wait(struct finalizing *finalizing) {
-    return finalizers_await(finalizing, 0);
+    return !serving && finalizers_await(finalizing, 0);
 }
 
 bool finalizing_drain(struct finalizing *finalizing, size_t size, size_t least_bytes) {
     const struct finalizers *finalizers = finalizers_of(finalizing);
-    uint64_t taken = finalizers_taken(finalizers);
-    size_t ready = finalizers_ready_count(finalizers);
+    uint64_t finished = finalizers_finished(finalizers);
+    size_t ready =
+        size_less(LOAD(&finalizers->queued_count, RELAXED), finished + !!own_servers(finalizing));
     size_t each = finalizers_bytes_each(finalizers);
     if (!ready || ready * each < least_bytes) {
         return false;
     }
     size_t wanted =
         size_max(2 * size, finalizing->pacer->collector->free_set.max_heap / BACKLOG_DIVISOR);
-    (void)finalizers_await(finalizing, taken + size_min(ready, wanted / each + 1));
-    return finalizing_has_progressed(finalizing, taken);
-}
-
-bool finalizing_has_progressed(struct finalizing *finalizing, uint64_t taken) {
-    return !serving && finalizers_taken(finalizers_of(finalizing)) != taken;
+    (void)finalizers_await(finalizing, finished + size_min(ready, wanted / each + 1));
+    return finalizing_has_progressed(finalizing, finished);
 }
 
 void finalizing_enter(struct finalizing *finalizing) {
     FETCH_ADD(&finalizing->servers, 1, RELAXED);
-    serving++;
+    served = serving ? served : finalizing;
+    serving += served == finalizing;
     has_served = true;
 }
 
 void finalizing_leave(struct finalizing *finalizing) {
-    serving--;
+    serving -= served == finalizing;
     STORE(&finalizing->served_at, clock_now(), RELAXED);
     FETCH_SUB(&finalizing->servers, 1, RELAXED);
 }
 
 void finalizing_forget_threads(struct finalizing *finalizing) {
-    const struct thread *self = thread_current();
-    bool here = self && collector_of(self) == finalizing->pacer->collector;
-    finalizing->servers = here ? serving : 0;
+    finalizing->servers = own_servers(finalizing);
     finalizing->served_at = 0;
 }

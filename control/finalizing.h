@@ -53,8 +53,11 @@ bool finalizing_wait(struct finalizing *finalizing);
  * safepoint. */
 bool finalizing_drain(struct finalizing *finalizing, size_t size, size_t least_bytes);
 
-/* Whether another thread has run a finalizer since finalizers_taken gave `taken`. */
-bool finalizing_has_progressed(struct finalizing *finalizing, uint64_t taken);
+/* Whether a finalizer has returned since finalizers_finished gave `finished`. */
+static inline bool finalizing_has_progressed(const struct finalizing *finalizing,
+                                             uint64_t finished) {
+    return finalizers_finished(&finalizing->pacer->collector->finalizers) != finished;
+}
 
 /* Around a thread's running of finalizers, and its wait for them. The calls nest. */
 void finalizing_enter(struct finalizing *finalizing);

@@ -38,11 +38,12 @@ struct finalizers {
 
     bool all_due; /* atomic: the heap is about to be destroyed */
 
-    /* Atomic. The first two change under the lock. */
-    uint64_t queued_count,
-        taken_count;   /* how many have become ready so far, and have left the queue */
-    size_t bytes_each; /* what a ready one keeps alive, on average */
-    size_t kept_bytes; /* what the last collection kept for the ready ones */
+    /* Atomic. The counts change under the lock. */
+    uint64_t queued_count;   /* how many have become ready so far */
+    uint64_t taken_count;    /* have left the queue */
+    uint64_t finished_count; /* have returned, so that their objects can be freed */
+    size_t bytes_each;       /* what a ready one keeps alive, on average */
+    size_t kept_bytes;       /* what the last collection kept for the ready ones */
 
     /* The collector's. */
     size_t revived_bytes;        /* what the last collection kept for those that it found dead */
@@ -84,7 +85,11 @@ struct finalizer *finalizers_take_dead(struct finalizers *finalizers, const stru
 /* Makes ready what finalizers_take_dead gave, for which `revived_bytes` of objects were kept. */
 void finalizers_queue(struct finalizers *finalizers, struct finalizer *dead, size_t revived_bytes);
 
-/* These three are for any thread. */
+/* These are for any thread. */
+static inline uint64_t finalizers_finished(const struct finalizers *finalizers) {
+    return LOAD(&finalizers->finished_count, RELAXED);
+}
+
 static inline uint64_t finalizers_taken(const struct finalizers *finalizers) {
     return LOAD(&finalizers->taken_count, RELAXED);
 }

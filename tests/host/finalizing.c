@@ -65,7 +65,7 @@ static void service_end(long made) {
     riffle_heap_destroy(heap);
 }
 
-static bool mortal_make(bool by_type, size_t bytes) {
+static NEVER_INLINE bool mortal_make(bool by_type, size_t bytes) {
     void *payload = riffle_new_raw_bytes(bytes);
     struct mortal *mortal = payload ? riffle_new(by_type ? &doomed_type : &mortal_type) : NULL;
     if (mortal) {
@@ -110,6 +110,18 @@ static void no_allocation_fails_while_finalizers_make_progress(void **state) {
     }
 }
 
+/* The queue is empty while that finalizer runs. */
+static void an_allocation_waits_for_the_finalizer_that_is_running(void **state) {
+    (void)state;
+    service_begin("max_heap=8m", 10 * MILLISECOND, 200 * MILLISECOND);
+    for (int i = 0; i < 2; i++) {
+        assert_true(mortal_make(false, 5 * MB));
+        stack_scrub();
+    }
+    assert_int_equal(LOAD(&finalized, RELAXED), 1);
+    service_end(2);
+}
+
 static void an_allocation_fails_when_the_finalizers_need_its_thread_s_lock(void **state) {
     (void)state;
     service_begin("max_heap=8m", 10 * MILLISECOND, MICROSECOND);
@@ -132,6 +144,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(garbage_that_awaits_finalizers_stays_bounded),
         cmocka_unit_test(no_allocation_fails_while_finalizers_make_progress),
+        cmocka_unit_test(an_allocation_waits_for_the_finalizer_that_is_running),
         cmocka_unit_test(an_allocation_fails_when_the_finalizers_need_its_thread_s_lock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
