@@ -147,15 +147,19 @@ ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
     }
     struct lab *lab = &thread->tlab.main;
     const struct space *space = &collector_of(thread)->space;
-    thread_read_top(thread);
     if (UNLIKELY(thread->watch.on)) {
-        watch_attend(thread);
+        watch_count_filled(thread, RIFFLE_CONTEXT->top - lab->top);
     }
+    lab->top = RIFFLE_CONTEXT->top;
     if (UNLIKELY(size >= lab->end - lab->top)) {
-        if (size >= MIN_GAP || thread->sample_at != NO_SAMPLE ||
-            !lab_advance(lab, space, MIN_GAP)) {
+        if (size >= MIN_GAP || thread->sample_at != NO_SAMPLE) {
             return 0;
         }
+        thread_read_top(thread);
+        if (!lab_advance(lab, space, MIN_GAP)) {
+            return 0;
+        }
+        STORE(&RIFFLE_CONTEXT->logged_top, lab->top, RELAXED);
         thread_publish_fresh(thread);
     } else if (UNLIKELY(size > space->large_threshold || lab->top + size > thread->sample_at)) {
         return 0;

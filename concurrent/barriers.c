@@ -106,9 +106,14 @@ ALWAYS_INLINE uintptr_t slot_load(const void *slot, slot_kind_t kind) {
         slot_is_weak(kind) && !weak_revive(word, kind) ? 0 : slot_resolve(slot, kind, word));
 }
 
-void *riffle_load_slow_(const void *slot, unsigned kind) {
+static NEVER_INLINE void *reference_load(const void *slot, unsigned kind) {
     BARRIER_CALL(slot);
     return (void *)slot_load(slot, kind);
+}
+
+void *riffle_load_slow_(const void *slot, unsigned kind) {
+    uintptr_t word = kind == SLOT_WIDE ? LOAD((const slot_t *)slot, ACQUIRE) : 0;
+    return watch_covers(word) && !sanitizers.races ? (void *)word : reference_load(slot, kind);
 }
 
 uint64_t riffle_load_word_slow_(const void *slot, uint64_t kind) {

@@ -4,6 +4,8 @@
 
 #include "base/native.h"
 #include "os/clock.h"
+#include "regions/bitmap.h"
+#include "regions/starts.h"
 
 /* Each absence of unwatched threads makes watching last this many times longer, for the whole heap.
  * Such an absence keeps the garbage of any that it overlaps, so a long row of them must not happen.
@@ -95,7 +97,7 @@ struct absence *absence_begin(struct thread *thread, struct absence facts, uintp
     bool begins = thread->watch.on || everything_join(absences, absence);
     if (begins) {
         if (thread->watch.on) {
-            watch_log_objects(thread, (struct range){thread->tlab.main.top, top});
+            watch_log_objects(thread, top);
         } else {
             watch_prolong(thread);
         }
@@ -224,6 +226,15 @@ void absences_queue(struct absences *absences, struct kept *kept, uint64_t pass)
     }
 }
 
+/* Most of what is logged does, and its neighbours are logged too. Only marking looks in buffers. */
+static bool address_starts_object(const struct space *space, uintptr_t address,
+                                  struct records records) {
+    return space_is_movable(space, address) &&
+           (bitmap_test(space, records.bitmap, address) ||
+            ((region_epoch(space, region_of(space, address)) & records.epochs) &&
+             starts_include(space, address)));
+}
+
 /* The blocks are copied out, since the set's thread may add to it meanwhile. What it adds, it has
  * loaded with the barriers on. */
 bool absences_step(struct absences *absences, const struct space *space, struct records records,
@@ -246,7 +257,7 @@ bool absences_step(struct absences *absences, const struct space *space, struct 
     lock_release(&absences->lock);
     for (size_t i = 0; i < count; i++) {
         for (uintptr_t address; (address = address_block_take(&blocks[i])) != 0;) {
-            if (!exact) {
+            if (!exact && !address_starts_object(space, address, records)) {
                 word_visit(address, space, records, visit, argument);
             } else if (!records.collected_only || space_is_collected(space, address)) {
                 visit(argument, address);

@@ -44,15 +44,10 @@ bool capture_reserve(struct capture *capture, size_t count) {
     return count <= capture->capacity || capture_resize(capture, count + count / 2);
 }
 
-static void capture_insist(struct capture *capture, size_t count) {
+void capture_insist(struct capture *capture, size_t count) {
     while (!capture_reserve(capture, count)) {
         native_await_memory();
     }
-}
-
-void capture_add(struct capture *capture, uintptr_t word) {
-    capture_insist(capture, capture->count + 1);
-    capture->words[capture->count++] = word;
 }
 
 typedef uint32_t __attribute__((vector_size(16), aligned(8), may_alias)) halves_t;

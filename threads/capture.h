@@ -23,8 +23,16 @@ void capture_destroy(struct capture *capture);
 /* Makes room for `count` words. Gives false if the process is out of memory. */
 bool capture_reserve(struct capture *capture, size_t count);
 
+/* The same, but it waits for memory. */
+void capture_insist(struct capture *capture, size_t count);
+
 /* Appends a word. If the process is out of memory, it waits for some. */
-void capture_add(struct capture *capture, uintptr_t word);
+static inline void capture_add(struct capture *capture, uintptr_t word) {
+    if (UNLIKELY(capture->count >= capture->capacity)) {
+        capture_insist(capture, capture->count + 1);
+    }
+    capture->words[capture->count++] = word;
+}
 
 /* Replaces the contents by the calling thread's, which must be running on `stack`, up to `end`. */
 void capture_take(struct capture *capture, const struct space *space, struct range stack,

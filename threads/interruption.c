@@ -55,6 +55,7 @@ static enum summons_answer summons_answer(struct thread *thread, struct summons 
     if (summons->capture.count > summons->capture.capacity) {
         return SUMMONS_BUSY;
     }
+    STORE(&RIFFLE_CONTEXT->logged_top, UINTPTR_MAX, RELAXED); /* those may die from now on */
     summons->held = thread->absence->held.set;
     thread->absence->held.set = (struct address_set){0};
     sanitizer_release(&thread->world->pending);

@@ -25,6 +25,7 @@ void thread_publish_flags(const struct thread *thread) {
 
 void thread_publish_tlab(const struct thread *thread) {
     STORE(&RIFFLE_CONTEXT->top, thread->tlab.main.top, RELAXED);
+    STORE(&RIFFLE_CONTEXT->logged_top, thread->tlab.main.top, RELAXED);
     thread_publish_fresh(thread);
     thread_publish_limit(thread, size_min(tlab_limit(&thread->tlab), thread->sample_at));
 }

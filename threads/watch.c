@@ -8,6 +8,9 @@
 #define WORDS_PER_CAPTURE 128
 #define STACK_BYTES_PER_WORD 32
 
+/* What is allocated counts as one word for this many bytes, which is about a small object. */
+#define FILLED_BYTES_PER_WORD 32
+
 /* A log that no safepoint has ended moves to a set when it is this long. A set has no duplicates,
  * and is slower to add to. */
 #define MAX_LOG_WORDS 4096
@@ -96,7 +99,7 @@ static inline void log_add(struct thread *thread, uintptr_t word) {
     }
 }
 
-void watch_attend(struct thread *thread) {
+static void watch_attend(struct thread *thread) {
     struct watch *watch = &thread->watch;
     if (UNLIKELY(watch->spent >= watch->review_at)) {
         watch_review(thread);
@@ -115,12 +118,18 @@ void watch_log(struct thread *thread, uintptr_t word) {
 }
 
 /* The program may have overwritten a header. That is left for the verifier to report. */
-void watch_log_objects(struct thread *thread, struct range filled) {
+void watch_log_objects(struct thread *thread, uintptr_t top) {
+    struct range filled = {LOAD(&thread->context->logged_top, RELAXED), top};
     for (ref_t object; filled.start < filled.end && (object = object_starting_at(filled.start)) &&
                        types_know(header_load(object));
          filled.start = object_extent(object).end) {
         log_add(thread, object);
     }
+}
+
+void watch_count_filled(struct thread *thread, size_t bytes) {
+    thread->watch.spent += bytes / FILLED_BYTES_PER_WORD;
+    watch_attend(thread);
 }
 
 static void slot_log(void *argument, void *slot, slot_kind_t kind) {

@@ -59,6 +59,8 @@ typedef struct riffle_context {
 
     struct riffle_frame *frames;
     void *thread;
+    uintptr_t logged_top; /* for the library, as is the next */
+    unsigned unlogged_loads;
 } riffle_context;
 
 #define RIFFLE_EVERY_LOAD_ 2

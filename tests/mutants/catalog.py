@@ -206,7 +206,7 @@ CATALOG = {
         Mutant("log no exchange", BARRIERS, "word_give(word_resolve(word, kind))",
                "word_resolve(word, kind)"),
         Mutant("log no inline allocation", ABSENCE,
-               "watch_log_objects(thread, (struct range){thread->tlab.main.top, top});", ""),
+               "watch_log_objects(thread, top);", ""),
         Mutant("log no slow allocation", "api/allocate.c", "    watch_log(thread, object);\n", ""),
         Mutant("log no freed handle", "api/handles_and_pins.c",
                "watch_log(thread, LOAD(handle_slot(handle), RELAXED));", ""),
