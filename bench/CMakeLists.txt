@@ -15,7 +15,7 @@ set(harness
     harness/latency.c harness/main.c harness/report.c harness/system.c harness/threads.c
     workloads/table.c)
 set(workloads
-    workloads/cache.c workloads/crowd.c workloads/foreign.c workloads/fragment.c
+    workloads/broker.c workloads/cache.c workloads/crowd.c workloads/foreign.c workloads/fragment.c
     workloads/handoff.c workloads/humongous.c workloads/larson.c workloads/list.c
     workloads/persistent.c workloads/serve.c workloads/sessions.c workloads/trees.c workloads/window.c)
 set(probes

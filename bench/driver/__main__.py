@@ -1,7 +1,7 @@
 """Measures Riffle against its peers, and prints Markdown tables. Progress goes to stderr.
 
 suites:
-  standard  trees, cache, window, sessions, serve and fragment, on every collector
+  standard  trees, cache, window, sessions, broker, sidecar, serve and fragment
   stress    larson, persistent, handoff, humongous, foreign and crowd, on the collectors for C
   cold      trees, cache and window on memory that has lain idle, beside warmed runs
   threads   five workloads with 1, 2, 4, ... threads, up to the machine's cores

@@ -66,7 +66,15 @@ SESSIONS_2 = Case("sessions, 2 threads", "sessions", 1024, 1059188840, threads=2
 SERVE = Case("serve", "serve", 1024, 4801053174)
 FRAGMENT = Case("fragment", "fragment", 1024, 16382358, once=True)
 
-STANDARD = [TREES, TREES_2, CACHE, CACHE_2, WINDOW, SESSIONS, SESSIONS_2, SERVE, FRAGMENT]
+BROKER = Case("broker", "broker", 400, 619371090, collectors=IN_C)
+BROKER_2 = replace(BROKER, name="broker, 2 threads", checksum=618344410, threads=2)
+SIDECAR = Case("sidecar", "sidecar", 32, collectors=IN_C)
+SIDECAR_2 = replace(SIDECAR, name="sidecar, 2 threads", threads=2)
+
+STANDARD = [
+    *(TREES, TREES_2, CACHE, CACHE_2, WINDOW, SESSIONS, SESSIONS_2),
+    *(BROKER, BROKER_2, SIDECAR, SIDECAR_2, SERVE, FRAGMENT),
+]
 
 LARSON = Case("larson", "larson", 256, 1270153987, collectors=IN_C)
 LARSON_2 = Case("larson, 2 threads", "larson", 256, 1270247034, threads=2, collectors=IN_C)

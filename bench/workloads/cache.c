@@ -1,7 +1,7 @@
 /* cache: the throughput of a service with a large live set.
  *
  * Fills a table of 1,000,000 entries and serves 3,000,000 requests, both split between the
- * threads. */
+ * threads. sidecar is the same with 10,000 entries: a busy service with under 4 MB live. */
 #include "harness/report.h"
 #include "harness/threads.h"
 #include "harness/workload.h"
@@ -24,3 +24,11 @@ static uint64_t cache_run(const struct config *config) {
 }
 
 const struct workload cache_workload = {"cache", 1024, MAX_THREADS, cache_run};
+
+static uint64_t sidecar_run(const struct config *config) {
+    struct config small = *config;
+    small.scale /= 100;
+    return cache_run(&small);
+}
+
+const struct workload sidecar_workload = {"sidecar", 32, MAX_THREADS, sidecar_run};
