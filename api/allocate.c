@@ -47,7 +47,9 @@ static NEVER_INLINE bool allocation_insist(riffle_heap *heap, struct allocation 
 static ref_t large_finish(riffle_heap *heap, const struct allocation *allocation, bool zero) {
     const struct space *space = &heap->collector.space;
     size_t bytes = range_size(allocation->claim.pages);
-    allocation_charge(&heap->control, allocation->thread, bytes);
+    if (!allocation->thread->collects) {
+        allocation_charge(&heap->control, allocation->thread, bytes);
+    }
     /* A blocking scope reads the whole stack, which may take longer than it saves. */
     bool takes_long = bytes >= size_max(MB, 8 * allocation->thread->stack->capture.stack_bytes);
     if (takes_long) {
@@ -107,14 +109,15 @@ ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool 
     if (UNLIKELY(thread->barriers.marking == MARKING_ENTERING)) {
         pacer_hasten_marking(&heap->control.pacer);
     }
-    if (!allocation_attempt(&heap->control, &allocation) && !allocation_insist(heap, &allocation)) {
+    if (!allocation_attempt(&heap->control, &allocation) &&
+        (thread->collects || !allocation_insist(heap, &allocation))) {
         errno = ENOMEM;
         return 0;
     }
     ref_t object = allocation.object;
     if (!object) {
         object = large_finish(heap, &allocation, zero);
-    } else if (thread->tlab.taken) {
+    } else if (thread->tlab.taken && !thread->collects) {
         allocation_settle_refill(&heap->control, thread, object);
     }
     watch_log(thread, object);

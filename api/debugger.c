@@ -54,7 +54,6 @@ __attribute__((visibility("default"))) const struct debugger_entry riffle_debugg
 
     SIZE(region),
     MEMBER(region, state),
-    SIZE(bitmap_words),
     SIZE(large_page),
     MEMBER(large_page, back),
     MEMBER(large_page, pages),

@@ -25,7 +25,7 @@ static ref_t object_under(const struct space *space, uintptr_t pointer) {
     ref_t object = locate_inexact(space, pointer, SLOT_INNER, MARKED_RECORDS);
     if (space_is_movable(space,
                          align_up(pointer, WORD))) { /* cleared marks publish the live bits */
-        (void)LOAD(&bitmap_words_at(space, pointer - 1)->of[BITMAP_MARK], ACQUIRE);
+        (void)LOAD(bitmap_place(space, BITMAP_MARK, pointer - 1), ACQUIRE);
     }
     return object ? object
                   : locate_inexact(space, pointer, SLOT_INNER,

@@ -95,6 +95,7 @@ void fork_end(const struct heap_list *heaps, bool child) {
     each_lock(heaps, inner_locks, COUNT_OF(inner_locks), lock_release);
     riffle_heap *heap = NULL;
     LIST_FOREACH (heap, heaps, link) {
+        heap->collector.free_set.forked_in = heap->collector.free_set.cycle;
         if (child) {
             heap_forget_other_threads(heap);
         } else {

@@ -18,6 +18,8 @@ struct riffle_heap {
 
     struct destroyers *destroyers; /* NULL, or the threads that run C++ destructors */
 
+    riffle_handle *weak_tables; /* atomic: NULL, or the list of containers/weak_tables.c */
+
     uint64_t serial;              /* which no other heap of the process has had */
     LIST_ENTRY(riffle_heap) link; /* in the process's list */
 };

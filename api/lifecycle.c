@@ -118,7 +118,7 @@ static void heap_must_be_deserted(riffle_heap *heap, void *doomed) {
     }
     struct world *world = &heap->collector.world;
     lock_acquire(&world->lock);
-    unsigned attached = world->owned;
+    unsigned attached = chore_others_attached(&heap->control.chore, world);
     lock_release(&world->lock);
     CHECK(attached == 0,
           "riffle_heap_destroy: %u other thread(s) are still attached; each must call "

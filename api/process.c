@@ -53,7 +53,8 @@ __attribute__((constructor(101))) static void process_init(void) {
 static void heap_end_threads(riffle_heap *heap) {
     struct world *world = &heap->collector.world;
     lock_acquire(&world->lock);
-    bool alone = world->owned == (attach_includes(world) ? 1 : 0);
+    bool alone =
+        chore_others_attached(&heap->control.chore, world) == (attach_includes(world) ? 1 : 0);
     lock_release(&world->lock);
     if (alone) {
         RIFFLE_BLOCKING(control_stop(&heap->control));

@@ -2,12 +2,15 @@
 #ifndef BASE_CAUSES_H
 #define BASE_CAUSES_H
 
-/* The constant, the label in the metrics, and the sentence in the log. */
+/* The constant, the label in the metrics, and the sentence in the log. Those before CAUSE_QUIET
+ * come of allocation. */
 #define CAUSES(X)                                                                                  \
     X(CAUSE_NONE, "", "")                                                                          \
     X(CAUSE_NURSERY_FULL, "nursery_full", "The nursery is full")                                   \
-    X(CAUSE_OLD_FULL, "old_full", "Old objects leave only what a whole-heap cycle needs")          \
+    X(CAUSE_OLD_FULL, "old_full", "Old objects leave too little room for young cycles")            \
     X(CAUSE_HEAP_FULL, "heap_full", "Free memory is down to what a cycle needs")                   \
+    X(CAUSE_OUTSIDE, "outside", "Old objects own more memory outside the heap")                    \
+    X(CAUSE_ABSENT_THREAD, "absent_thread", "Garbage has been kept for an absent thread")          \
     X(CAUSE_PERIODIC, "periodic", "No whole-heap cycle for a long time")                           \
     X(CAUSE_AGGRESSIVE, "aggressive", "Aggressive")                                                \
     X(CAUSE_QUIET, "quiet", "The program is quiet")                                                \

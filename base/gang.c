@@ -35,6 +35,7 @@ static bool gang_work(struct gang *gang, unsigned worker, uint64_t deadline) {
     }
     bool worked = false;
     uint64_t start = gang->worked && worker != 0 && worker < gang->threads ? clock_now() : 0;
+    uint64_t cpu_before = worker != 0 ? task_own_cpu_ns() : 0;
     while (!gang_interrupted(gang) && gang->job.step(gang->job.argument, worker)) {
         worked = true;
         if (deadline != NEVER && clock_now() >= deadline) {
@@ -42,6 +43,9 @@ static bool gang_work(struct gang *gang, unsigned worker, uint64_t deadline) {
         }
     }
     job_leave(&gang->job, worker);
+    if (worked && worker != 0) {
+        FETCH_ADD(&gang->helped_ns, task_own_cpu_ns() - cpu_before, RELAXED);
+    }
     if (worked && start) {
         gang->worked(gang->worked_argument, start);
     }

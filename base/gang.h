@@ -46,6 +46,8 @@ struct gang {
     const unsigned *interrupt;
     unsigned wanted; /* atomic */
 
+    uint64_t helped_ns; /* atomic: the CPU time of all workers but the first, ever */
+
     unsigned gate;   /* atomic: GATE_OPEN, plus the number inside */
     uint64_t seats;  /* atomic: a bit for each guest's seat that is taken */
     bool guest_idle; /* atomic: a guest found nothing since work was last offered */

@@ -33,7 +33,8 @@ enum notice_kind {
     NOTICE_ESCALATION, /* the same, for one that takes over from another inside a pause */
     NOTICE_BEGIN,
     NOTICE_END,
-    NOTICE_STALL /* an allocation waited or helped; comes from the thread that did */
+    NOTICE_FORECAST, /* a collection has been measured; `text` has what is now expected */
+    NOTICE_STALL     /* an allocation waited or helped; comes from the thread that did */
 };
 
 struct notice {

@@ -23,6 +23,10 @@ const struct option option_table[] = {
     {OPTION(soft_max_heap, OPTION_HEAP_SIZE), .min = MIN_HEAP_SIZE, .max = MAX_HEAP_SIZE,
      .worked_out = "max_heap",
      .meaning = "The size that the heap tries to stay under. It goes beyond rather than fail."},
+    {OPTION(headroom, OPTION_PERCENT), .min = 25, .max = 1000,
+     .worked_out = "100%; 50% with heuristics=compact",
+     .meaning = "Scales the room that the heap keeps above its live data. Less saves memory, and "
+                "more saves CPU time. A heap with a max_heap heeds it only if it is given."},
     {OPTION(region_size, OPTION_SIZE), .min = 64 * KB, .max = 32 * MB,
      .worked_out = "512k; less under 16m, more over 32g; 64k with poison",
      .meaning = "The unit of evacuation. A heap needs at least 8 regions."},
@@ -70,8 +74,8 @@ const struct option option_table[] = {
      .meaning = "Write a line for each phase, in the style of HotSpot's -Xlog:gc, and a summary at "
                 "the end."},
     {OPTION(log_level, OPTION_CHOICE), .choices = log_levels, .preset = "info",
-     .meaning = "info logs causes, pauses and the main phases; debug adds the lesser phases and "
-                "each time to safepoint; trace adds each stall."},
+     .meaning = "info logs causes, pauses and the main phases; debug adds the lesser phases, the "
+                "forecast and each time to safepoint; trace adds each stall."},
     {OPTION(trace, OPTION_TARGET), .preset = "off",
      .meaning = "Write a timeline as Trace Event JSON, which Perfetto opens."},
     {OPTION(profile, OPTION_TARGET), .preset = "off",
@@ -106,6 +110,10 @@ void option_table_work_out(struct options *options) {
         size_t share = align_down(options->machine.memory / 4 * 3, MB);
         options->max_heap =
             size_max(size_clamp(share, MIN_HEAP_SIZE, MAX_HEAP_SIZE), options->min_heap);
+    }
+    options->headroom_given = options->headroom != 0;
+    if (!options->headroom_given) {
+        options->headroom = options->heuristics == HEURISTICS_COMPACT ? 50 : 100;
     }
     if (!options->soft_max_heap) {
         options->soft_max_heap = options->max_heap;

@@ -10,6 +10,7 @@ enum option_kind {
     OPTION_SIZE,      /* a power of two */
     OPTION_TIME,
     OPTION_COUNT,
+    OPTION_PERCENT,
     OPTION_SWITCH,
     OPTION_CHOICE,
     OPTION_SIGNAL,

@@ -49,6 +49,10 @@ struct option_text option_allowed(const struct option *option) {
         (void)snprintf(text, size, "a whole number from %" PRIu64 " to %" PRIu64, option->min,
                        option->max);
         break;
+    case OPTION_PERCENT:
+        (void)snprintf(text, size, "a percentage from %" PRIu64 "%% to %" PRIu64 "%%", option->min,
+                       option->max);
+        break;
     case OPTION_SWITCH:
         return (struct option_text){"on or off (also 1/0, true/false, yes/no)"};
     case OPTION_CHOICE:
@@ -91,6 +95,8 @@ struct option_text option_value(const struct option *option, const struct option
         (void)snprintf(result.text, size, "auto");
     } else if (option->kind == OPTION_COUNT || option->kind == OPTION_SIGNAL) {
         (void)snprintf(result.text, size, "%" PRIu64, value);
+    } else if (option->kind == OPTION_PERCENT) {
+        (void)snprintf(result.text, size, "%" PRIu64 "%%", value);
     } else if (option->kind == OPTION_TIME) {
         (void)snprintf(result.text, size, "%s", quantity_time_text(value).text);
     } else {
@@ -156,6 +162,9 @@ bool option_set(const struct option *option, struct options *options, const char
         break;
     case OPTION_COUNT:
         parsed = quantity_parse_count(text, &value);
+        break;
+    case OPTION_PERCENT:
+        parsed = quantity_parse_percent(text, &value);
         break;
     case OPTION_SWITCH:
         parsed = quantity_parse_switch(text, &value);

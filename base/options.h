@@ -24,6 +24,7 @@ enum log_level { LEVEL_INFO, LEVEL_DEBUG, LEVEL_TRACE };
 /* Every number is a uint64_t, so that one table can fill them all. */
 struct options {
     uint64_t max_heap, min_heap, soft_max_heap, region_size;
+    uint64_t headroom; /* in percent */
     uint64_t mode, heuristics;
     uint64_t workers, concurrent_workers;
     uint64_t affinity;
@@ -39,7 +40,7 @@ struct options {
     char name[NAME_SIZE];
     char env_prefix[NAME_SIZE]; /* "" when the environment is not read */
 
-    bool max_heap_given, concurrent_workers_given;
+    bool max_heap_given, headroom_given, concurrent_workers_given;
     struct machine machine;
 };
 

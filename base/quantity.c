@@ -72,6 +72,12 @@ static bool number_scale(long double number, uint64_t scale, uint64_t *value) {
     return scale != 0;
 }
 
+bool quantity_parse_percent(const char *text, uint64_t *percent) {
+    long double number = 0;
+    const char *unit = number_parse(text, &number);
+    return unit && (!*unit || strcmp(unit, "%") == 0) && number_scale(number, 1, percent);
+}
+
 bool quantity_parse_size(const char *text, size_t whole, uint64_t *bytes) {
     long double number = 0;
     const char *unit = number_parse(text, &number);

@@ -12,6 +12,7 @@ bool quantity_parse_size(const char *text, size_t whole, uint64_t *bytes);
 
 /* Needs a unit, unless it is 0. */
 bool quantity_parse_time(const char *text, uint64_t *nanoseconds);
+bool quantity_parse_percent(const char *text, uint64_t *percent);
 bool quantity_parse_count(const char *text, uint64_t *count);
 bool quantity_parse_switch(const char *text, uint64_t *on);
 

@@ -56,7 +56,8 @@ static _Noreturn void verifier_fail(const struct verifier *verifier, const void 
 
 static uint8_t object_epoch(const struct space *space, ref_t object) {
     if (!space_is_movable(space, object)) {
-        return LOAD(&large_page_of(space, object)->epoch, RELAXED);
+        const struct large_page *page = large_page_of(space, object);
+        return LOAD(&page->aged, RELAXED) ? EPOCH_AGED : LOAD(&page->epoch, RELAXED);
     }
     if (bitmap_test(space, BITMAP_AGED, object)) {
         return EPOCH_AGED;

@@ -190,15 +190,34 @@ void collector_clear_marks(struct collector *collector, struct stripe stripe) {
     }
 }
 
-void collector_count_live(struct collector *collector, size_t large_bytes) {
+/* Only a region with no older objects tells how many of its new ones were marked. */
+void collector_sample_newborn(struct collector *collector) {
     const struct space *space = &collector->space;
-    size_t bytes = large_bytes;
-    collector->aged_bytes = 0;
+    collector->newborn.judged = collector->newborn.kept = 0;
     for (size_t i = 0, end = space_regions_touched(space); i < end; i++) {
-        bytes += space->regions[i].old_bytes;
+        const struct region *region = &space->regions[i];
+        if ((region_epoch(space, region) & collector->marker.condemned.epochs) &&
+            !region->old_bytes) {
+            collector->newborn.judged += space->region_size;
+            collector->newborn.kept += region->marked_bytes;
+        }
+    }
+}
+
+void collector_count_live(struct collector *collector, struct large_census large) {
+    const struct space *space = &collector->space;
+    size_t live = large.live;
+    collector->aged_bytes = large.aged;
+    for (size_t i = 0, end = space_regions_touched(space); i < end; i++) {
+        live += space->regions[i].old_bytes;
         collector->aged_bytes += space->regions[i].aged_bytes;
     }
-    STORE(&collector->live_bytes, bytes, RELAXED);
+    STORE(&collector->live_bytes, live, RELAXED);
+    if (!collector->young) {
+        collector->newborn.judged += large.newborn;
+        collector->newborn.kept += large.newborn_kept;
+        space_release_scratch(&collector->space, collector->aged_bytes == large.aged);
+    }
 }
 
 void collector_age_roots(struct collector *collector) {

@@ -52,7 +52,11 @@ struct collector {
     size_t live_bytes; /* atomic: the old and aged objects, as of the last collection */
 
     /* The control thread's. */
-    size_t aged_bytes;   /* the part of that which is aged */
+    size_t aged_bytes; /* the part of that which is aged */
+    struct {
+        size_t judged, kept;
+    } newborn; /* a sample of the bytes that the last whole-heap collection was the first to judge
+                */
     uint64_t collection; /* the number of the one under way, or of the next */
     bool young;
     enum old_marking old_marking;
@@ -118,8 +122,11 @@ struct job collector_stripe_job(struct collector *collector, struct stripe_job *
 /* Forgets a stripe's marks, and retires the cards that were dirty as the cycle began. */
 void collector_clear_marks(struct collector *collector, struct stripe stripe);
 
-/* Adds up `live_bytes` and `aged_bytes`, given those of the large objects. */
-void collector_count_live(struct collector *collector, size_t large_bytes);
+/* Once a whole-heap collection has marked what the program can reach: sets `newborn`. */
+void collector_sample_newborn(struct collector *collector);
+
+/* At a collection's end: adds up `live_bytes` and `aged_bytes`, and gives back unused tables. */
+void collector_count_live(struct collector *collector, struct large_census large);
 
 /* Once the survivors have their live bits: notes which handles and finalizers young cycles may pass
  * over. */

@@ -14,7 +14,7 @@ struct judge {
     size_t movable_size;
     unsigned region_shift;
     const uint8_t *epochs;
-    struct bitmap_words *bitmaps;
+    uint64_t *pairs;    /* each tile's live word, and then its mark word */
     enum bitmap bitmap; /* where the marks go */
     struct condemned condemned;
 };
@@ -26,7 +26,7 @@ ALWAYS_INLINE struct judge judge_for(const struct space *space, enum bitmap bitm
                           .movable_size = space->movable_size,
                           .region_shift = space->region_shift,
                           .epochs = space->epochs,
-                          .bitmaps = space->bitmaps,
+                          .pairs = space->bitmaps[BITMAP_LIVE],
                           .bitmap = bitmap,
                           .condemned = condemned};
 }
@@ -67,18 +67,22 @@ ALWAYS_INLINE enum verdict judge_ref(const struct judge *judge, ref_t ref, bool 
     if (!young && !condemned_include_live(judge->condemned, &judge->space->regions[region])) {
         return VERDICT_DONE;
     }
-    uint64_t *words = judge->bitmaps[offset / TILE_SIZE].of;
+    uint64_t *pair = &judge->pairs[offset / TILE_SIZE * 2];
     uint64_t bit = UINT64_C(1) << offset / WORD % 64;
-    if (LOAD(&words[BITMAP_LIVE], RELAXED) & bit) {
-        bool aged = LOAD(&words[BITMAP_AGED], RELAXED) & bit;
+    if (LOAD(&pair[BITMAP_LIVE], RELAXED) & bit) {
+        bool aged = judge->condemned.aged != judge->condemned.old &&
+                    LOAD(&judge->space->regions[region].aged_bytes, RELAXED) &&
+                    bitmap_test(judge->space, BITMAP_AGED, ref);
         if (!(aged ? judge->condemned.aged : judge->condemned.old)) {
             return VERDICT_DONE;
         }
     } else if (!young) {
         return VERDICT_UNLISTED;
     }
-    if ((LOAD(&words[judge->bitmap], RELAXED) & bit) ||
-        (mark && !bit_claim(&words[judge->bitmap], offset / WORD))) {
+    uint64_t *marks = LIKELY(judge->bitmap == BITMAP_MARK)
+                          ? &pair[BITMAP_MARK]
+                          : bitmap_place(judge->space, BITMAP_OLD_MARK, ref - WORD);
+    if ((LOAD(marks, RELAXED) & bit) || (mark && !bit_claim(marks, offset / WORD))) {
         return VERDICT_DONE;
     }
     return VERDICT_UNMARKED;

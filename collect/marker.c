@@ -156,7 +156,11 @@ ALWAYS_INLINE void slot_postpone(void *argument, void *slot, slot_kind_t kind) {
         slot_follow(tracer, slot, kind);
     } else if (!slot_is_weak(kind) && offset < judge->movable_size) {
         if (judge_may_condemn(judge, offset) || UNLIKELY(tracer->seeds)) {
-            slot_queue_put(tracer->waiting, slot, kind, &judge->bitmaps[offset / TILE_SIZE],
+            if (UNLIKELY(judge->bitmap == BITMAP_OLD_MARK)) {
+                __builtin_prefetch(
+                    bitmap_place(judge->space, BITMAP_OLD_MARK, judge->base + offset));
+            }
+            slot_queue_put(tracer->waiting, slot, kind, &judge->pairs[offset / TILE_SIZE * 2],
                            slot_resume, tracer);
         }
     } else if (word || slot_is_weak(kind)) {

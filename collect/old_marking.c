@@ -89,9 +89,9 @@ static void stripe_bequeath(struct collector *collector, struct stripe stripe) {
             STORE(&page->marked, LOAD(&page->old_marked, RELAXED), RELAXED);
         }
     } else if (stripe.region->old_marked_bytes) {
-        const struct bitmap_words *end = bitmap_words_at(space, stripe.range.end);
-        for (struct bitmap_words *at = bitmap_words_at(space, stripe.range.start); at < end; at++) {
-            STORE(&at->of[BITMAP_MARK], at->of[BITMAP_OLD_MARK], RELAXED);
+        for (uintptr_t tile = stripe.range.start; tile < stripe.range.end; tile += TILE_SIZE) {
+            STORE(bitmap_place(space, BITMAP_MARK, tile), bitmap_word(space, BITMAP_OLD_MARK, tile),
+                  RELAXED);
         }
         STORE(&stripe.region->marked_bytes, stripe.region->old_marked_bytes, RELAXED);
     }

@@ -12,12 +12,14 @@
 
 struct cycle {
     struct collector *collector;
-    struct cycle_plan plan;
+    struct collection collection;
+    const unsigned *interrupt;
     struct cycle_result result;
     struct condemned condemned;
     bool pinned; /* every stack has pinned what it holds */
     bool moves;  /* the collection set is not empty */
-    size_t large_bytes, used_before;
+    struct large_census large;
+    size_t used_before;
     struct updater updater;
     struct stripe_job stripes;
     struct job job;      /* of the current phase, over one of those two */
@@ -38,8 +40,8 @@ static bool cycle_work(struct cycle *cycle, struct job job, const char *point,
                        void (*interrupted)(struct collector *)) {
     struct collector *collector = cycle->collector;
     if (!collector->stopped) {
-        collector_run(collector, job, cycle->plan.interrupt);
-        unsigned interrupt = LOAD(cycle->plan.interrupt, RELAXED);
+        collector_run(collector, job, cycle->interrupt);
+        unsigned interrupt = LOAD(cycle->interrupt, RELAXED);
         if (interrupt == INTERRUPT_NONE) {
             return true;
         }
@@ -65,10 +67,10 @@ static bool cycle_work(struct cycle *cycle, struct job job, const char *point,
  * over from. So it goes on to its end, unless the cycle is suspended. */
 static bool cycle_work_through(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
-    if (!collector->stopped && collector_run(collector, cycle->job, cycle->plan.interrupt)) {
+    if (!collector->stopped && collector_run(collector, cycle->job, cycle->interrupt)) {
         return true;
     }
-    if (!collector->stopped && LOAD(cycle->plan.interrupt, RELAXED) == INTERRUPT_SUSPEND) {
+    if (!collector->stopped && LOAD(cycle->interrupt, RELAXED) == INTERRUPT_SUSPEND) {
         cycle->result.end = CYCLE_SUSPENDED;
         return false;
     }
@@ -109,11 +111,11 @@ static bool concurrent_inherit(struct cycle *cycle) {
 static bool old_marking_arrange(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     bool begun = collector->old_marking != OLD_MARKING_OFF;
-    if (cycle->plan.young) {
-        if (cycle->plan.uses_old_marking && !begun) {
+    if (scope_is_young(cycle->collection.scope)) {
+        if (cycle->collection.scope == SCOPE_SEEDING && !begun) {
             old_marking_begin(collector);
         }
-    } else if (cycle->plan.uses_old_marking && begun) {
+    } else if (cycle->collection.scope == SCOPE_INHERITING && begun) {
         return concurrent_inherit(cycle);
     } else {
         old_marking_end(collector);
@@ -125,7 +127,7 @@ static void barriers_enter_marking(void *argument) {
     struct cycle *cycle = argument;
     struct collector *collector = cycle->collector;
     marker_open(&collector->marker, cycle->condemned, collector->clears_soft);
-    collector->space.ageing = cycle->plan.ages;
+    collector->space.ageing = cycle->collection.ages;
     cards_swap(&collector->space);
     collector->world.barriers.cards = collector->carded ? collector->space.write_cards : NULL;
     STORE(&collector->world.barriers.marking, MARKING_ENTERING, RELEASE);
@@ -169,7 +171,7 @@ static void concurrent_init_mark(struct cycle *cycle) {
     struct notice notice = phase_begin(collector, PHASE_INIT_MARK);
     cycle->condemned = (struct condemned){.epochs = collector->space.epoch,
                                           .aged = collector->aged_bytes > 0,
-                                          .old = !cycle->plan.young};
+                                          .old = !scope_is_young(cycle->collection.scope)};
     struct round stacks = {
         .prepare = stacks_begin_marking, .argument = collector, .retires_tlabs = true};
     struct round stores = {.conclude = stores_have_landed, .argument = collector, .then = &stacks};
@@ -223,8 +225,10 @@ static void concurrent_weak(struct collector *collector) {
 /* Gives whether there is anything to move. */
 static bool collection_set_fill(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
+    collector->collection_set.cut_short = false;
     if (!keeping_forbids_moving(collector)) {
-        collection_set_choose(&collector->collection_set, cycle->condemned, cycle->plan.selection);
+        collection_set_choose(&collector->collection_set, cycle->condemned,
+                              cycle->collection.selection);
     }
     return collector->collection_set.count > 0;
 }
@@ -293,7 +297,7 @@ static bool concurrent_sweep(struct cycle *cycle) {
             collector_stop_marking(collector);
             free_set_end_marking(&collector->free_set, cycle->condemned);
         }
-        cycle->large_bytes = sweep_large(&collector->free_set, cycle->condemned);
+        cycle->large = sweep_large(&collector->free_set, cycle->condemned);
         cycle->job = collector_stripe_job(collector, &cycle->stripes, stripe_sweep);
     }
     if (cycle_work_through(cycle)) {
@@ -329,7 +333,7 @@ static bool concurrent_update_refs(struct cycle *cycle) {
         cycle->updater = (struct updater){.space = &collector->space,
                                           .roots = collector->roots,
                                           .listeners = &collector->listeners,
-                                          .young = cycle->plan.young,
+                                          .young = scope_is_young(cycle->collection.scope),
                                           .carded = collector->carded};
         cycle->job = updater_begin(&cycle->updater);
     }
@@ -366,7 +370,7 @@ static void concurrent_cleanup(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     if (cycle_begin_phase(cycle, PHASE_CLEANUP)) {
         collector->marker.seeded = NULL;
-        if (!cycle->plan.young) {
+        if (!scope_is_young(cycle->collection.scope)) {
             old_marking_end(collector);
         }
         cycle->job = collector_stripe_job(collector, &cycle->stripes, stripe_clean_up);
@@ -377,7 +381,7 @@ static void concurrent_cleanup(struct cycle *cycle) {
     collector->collection_set.count = 0;
     free_set_close(&collector->free_set, FOR_COLLECTOR);
     work_pool_reset(&collector->marker.pool);
-    collector_count_live(collector, cycle->large_bytes);
+    collector_count_live(collector, cycle->large);
     collector_age_roots(collector);
     cycle->phase.used_before = cycle->used_before;
     phase_end(collector, &cycle->phase);
@@ -397,6 +401,9 @@ static void cycle_phases(struct cycle *cycle, enum phase from) {
             return;
         }
         cycle->used_before = free_set_used(&collector->free_set);
+        if (!collector->young) {
+            collector_sample_newborn(collector);
+        }
         if (weak_is_needed(collector)) {
             concurrent_weak(collector);
         }
@@ -419,10 +426,12 @@ static void cycle_phases(struct cycle *cycle, enum phase from) {
     concurrent_cleanup(cycle);
 }
 
-struct cycle_result cycle_run(struct collector *collector, struct cycle_plan plan) {
+struct cycle_result cycle_run(struct collector *collector, struct collection collection,
+                              const unsigned *interrupt) {
     struct cycle *cycle = collector->cycle;
-    *cycle = (struct cycle){.collector = collector, .plan = plan};
-    collector->young = plan.young;
+    *cycle =
+        (struct cycle){.collector = collector, .collection = collection, .interrupt = interrupt};
+    collector->young = scope_is_young(collection.scope);
     cycle->whole = phase_begin(collector, PHASE_CYCLE);
     if (collector->stopped) {
         degeneration_begin(cycle, "Outside of Cycle");

@@ -13,13 +13,24 @@
 /* What other threads may ask of a running cycle. It reads the word, and never clears it. */
 enum interrupt { INTERRUPT_NONE, INTERRUPT_SUSPEND, INTERRUPT_DEGENERATE, INTERRUPT_ABANDON };
 
-struct cycle_plan {
-    bool young;
-    bool uses_old_marking; /* a young cycle starts old marking, and a whole-heap one inherits its
-                              marks */
-    bool ages;             /* see regions/ageing.h */
+enum scope {
+    SCOPE_WHOLE,
+    SCOPE_INHERITING, /* the whole heap, starting from old marking's marks if there are any */
+    SCOPE_YOUNG,
+    SCOPE_SEEDING, /* young, and it starts old marking unless that is under way */
+    SCOPE_FULL     /* no cycle, but the full collection */
+};
+
+static inline bool scope_is_young(enum scope scope) {
+    return scope == SCOPE_YOUNG || scope == SCOPE_SEEDING;
+}
+
+struct collection {
+    enum cause cause;
+    enum scope scope;
+    bool stopped; /* a cycle that is degenerated from its start */
+    bool ages;    /* see regions/ageing.h */
     struct selection selection;
-    const unsigned *interrupt; /* atomic */
 };
 
 enum cycle_end {
@@ -38,8 +49,9 @@ struct cycle_result {
 bool cycles_init(struct collector *collector);
 void cycles_destroy(struct collector *collector);
 
-/* With `collector->stopped` set, the whole cycle runs as a degeneration. */
-struct cycle_result cycle_run(struct collector *collector, struct cycle_plan plan);
+/* With `collector->stopped` set, the whole cycle runs as a degeneration. `interrupt` is atomic. */
+struct cycle_result cycle_run(struct collector *collector, struct collection collection,
+                              const unsigned *interrupt);
 
 /* Goes on with a cycle that was suspended. Any thread that holds the right to collect may. */
 struct cycle_result cycle_resume(struct collector *collector);

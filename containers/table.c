@@ -1,12 +1,13 @@
 /* The tables' operations. One kind of table serves both kinds of key, strong or weak. directory.h
  * says how it changes size, and segment.h how readers do without a lock. */
-#include "containers/directory.h"
+#include "containers/table.h"
 
 #include <errno.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "containers/strings.h"
+#include "containers/weak_tables.h"
 #include "os/entropy.h"
 
 /* More lets more threads add and remove keys without sharing a cache line, and slows counting. */
@@ -116,10 +117,22 @@ static bool table_shed(struct thread *thread, riffle_table *table) {
     return found;
 }
 
+void table_shed_next(struct thread *thread, riffle_table *table, struct shedding *shedding) {
+    struct stay stay = stay_begin(thread, table, shedding->label);
+    shedding->entries += stay.count;
+    shedding->dead += stay.count - stay.segment->count;
+    (void)stay_end(thread, table, stay);
+    (void)directory_shrink(table, shedding->label);
+    shedding->label = segment_last_label(stay.segment, shedding->label) + 1;
+}
+
 static bool table_grow(riffle_table *table, uint64_t label) {
     if (!riffle_load(&table->tallies) && directory_find(table, label)->depth > 0) {
         void *tallies = riffle_new_bytes(TALLY_LINES * sizeof(struct tally_line));
         if (!tallies) {
+            return false;
+        }
+        if ((table->flags & TABLE_WEAK) && !weak_tables_add(thread_current(), table)) {
             return false;
         }
         (void)riffle_cas(&table->tallies, NULL, tallies);

@@ -163,16 +163,13 @@ bool allocation_wait(struct control *control, struct allocation *allocation) {
     return done;
 }
 
-static bool outside_has_overrun(const struct control *control) {
-    return outside_level(&control->pacer.outside) == OUTSIDE_OVERRUN;
-}
-
 /* With a deadline, because the caller may be the event callback, which the collector waits for. */
 static void outside_sleep(struct control *control, size_t bytes) {
     uint64_t start = clock_now();
-    uint64_t deadline = start + trigger_patience_ns(MB) * size_min(bytes, GB) / MB;
+    uint64_t deadline = start + pace_patience_ns(MB) * size_min(bytes, GB) / MB;
     struct event nobody = {0};
-    for (uint64_t now = start; now < deadline && outside_has_overrun(control); now = clock_now()) {
+    for (uint64_t now = start; now < deadline && outside_has_overrun(&control->pacer.outside);
+         now = clock_now()) {
         (void)event_wait(&nobody, 0, size_min(deadline, now + MILLISECOND));
     }
 }
@@ -214,7 +211,7 @@ static void collection_help(struct control *control, struct thread *thread) {
 }
 
 static bool allocation_is_pressed(struct control *control, bool overran, size_t bytes) {
-    return (overran && outside_has_overrun(control)) ||
+    return (overran && outside_has_overrun(&control->pacer.outside)) ||
            free_set_room(&control->collector->free_set) < pacer_least_room(&control->pacer, bytes);
 }
 

@@ -27,22 +27,22 @@ static void trigger_announce(struct control *control, enum cause cause) {
     (void)snprintf(text, sizeof text, "used %zuM, old %zuM, goal %zuM, rate %zuM/s",
                    notice.used_before / MB, LOAD(&collector->live_bytes, RELAXED) / MB,
                    control->pacer.plan.capacity / MB,
-                   (size_t)(control->pacer.history.rate * (double)SECOND) / MB);
+                   (size_t)(control->pacer.forecast.peak_rate * (double)SECOND) / MB);
     notice.cause = cause;
     notice.text = text;
     listeners_notify(&collector->listeners, &notice);
 }
 
-static struct cycle_result control_cycle(struct control *control, struct cycle_plan plan) {
-    control->collector->clears_soft = !plan.young && control->pacer.plan.clears_soft;
-    size_t used = free_set_used(&control->collector->free_set);
-    plan.selection.most_bytes =
-        size_min(plan.selection.most_bytes, container_copy_room(&control->pacer.container, used));
-    plan.interrupt = &control->demands.interrupt;
-    if (!plan.young && !plan.uses_old_marking) {
+static struct cycle_result control_cycle(struct control *control, struct collection collection) {
+    struct collector *collector = control->collector;
+    size_t room =
+        container_copy_room(&control->pacer.container, free_set_used(&collector->free_set));
+    collector->clears_soft = !scope_is_young(collection.scope) && control->pacer.plan.clears_soft;
+    collection.selection.most_bytes = size_min(collection.selection.most_bytes, room);
+    if (collection.scope == SCOPE_WHOLE) {
         demands_take(&control->demands, DEMAND_CYCLE);
     }
-    return cycle_run(control->collector, plan);
+    return cycle_run(collector, collection, &control->demands.interrupt);
 }
 
 /* The collection that `notice` began was not enough, and another follows in the same pause. */
@@ -53,18 +53,17 @@ static void pause_escalate(struct control *control, struct notice *notice) {
 }
 
 /* Serves the waiting allocations. Gives false if a full collection must follow. */
-static bool degeneration_conclude(struct control *control, struct order order,
-                                  struct notice *notice) {
+static bool degeneration_conclude(struct control *control, struct notice *notice) {
     struct free_set *free_set = &control->collector->free_set;
     if (pacer_has_given_up(&control->pacer)) {
         return false;
     }
     bool served = demands_serve(&control->demands, free_set);
-    if (!served && (order.young || order.uses_old_marking)) {
+    if (!served && control->collection.scope != SCOPE_WHOLE) {
         pause_escalate(control, notice);
         trigger_announce(control, CAUSE_ALLOCATION_FAILURE);
-        struct selection tight = trigger_tight_selection(control->pacer.settings.heuristics);
-        *notice = control_cycle(control, (struct cycle_plan){.selection = tight}).degeneration;
+        struct selection tight = rules_tight_selection(control->pacer.settings.heuristics);
+        *notice = control_cycle(control, (struct collection){.selection = tight}).degeneration;
         served = demands_serve(&control->demands, free_set);
     }
     bool poor = free_set_room(free_set) < free_set->max_heap / POOR_DIVISOR;
@@ -82,7 +81,7 @@ static struct notice control_full(struct control *control, bool *trims) {
     control->poor_degenerations = 0;
     size_t live = LOAD(&control->collector->live_bytes, RELAXED);
     if (last_resort && pacer_has_given_up(&control->pacer) &&
-        trigger_is_at_brim(live, free_set->max_heap)) {
+        rules_is_crowded(live, free_set->max_heap)) {
         pacer_forgive(&control->pacer);
         demands_refuse(demands, true);
     } else if (!demands_serve(demands, free_set) && last_resort) {
@@ -104,18 +103,18 @@ static void pause_conclude(struct control *control, struct notice *notice) {
 static void collection_conclude(struct control *control, struct cycle_result result,
                                 uint64_t stopped_before) {
     struct collector *collector = control->collector;
-    struct order order = control->order;
+    enum cause cause = control->collection.cause;
     bool trims = false;
     control->suspended_at = result.end == CYCLE_SUSPENDED ? clock_now() : 0;
     if (control->suspended_at) {
         return;
     }
     struct notice notice = result.degeneration;
-    if (result.end == CYCLE_DEGENERATED && !degeneration_conclude(control, order, &notice)) {
+    if (result.end == CYCLE_DEGENERATED && !degeneration_conclude(control, &notice)) {
         pause_escalate(control, &notice);
         trigger_announce(control, CAUSE_ALLOCATION_FAILURE);
         result.end = CYCLE_ABANDONED;
-    } else if (result.end == CYCLE_ABANDONED && !order.full) {
+    } else if (result.end == CYCLE_ABANDONED && control->collection.scope != SCOPE_FULL) {
         bool for_trim = demands_take(&control->demands, DEMAND_TRIM);
         trigger_announce(control, for_trim ? CAUSE_TRIM : CAUSE_COLLECT);
     }
@@ -132,55 +131,56 @@ static void collection_conclude(struct control *control, struct cycle_result res
     while (trims && uncommit_any(&collector->free_set)) {
     }
     collector->collection++;
+    control->chore.due |= !collector->young;
     finalizing_end(&control->finalizing, collector->young);
-    pacer_end(&control->pacer, collector->young,
-              order.cause == CAUSE_COLLECT || order.cause == CAUSE_TRIM);
+    bool escalated = result.end == CYCLE_ABANDONED ||
+                     collector->young != scope_is_young(control->collection.scope);
+    pacer_end(&control->pacer, escalated ? SCOPE_WHOLE : control->collection.scope);
     footprint_collected(&control->footprint,
-                        (struct footprint_news){order.quiet, order.needed && !trims,
-                                                LOAD(&collector->live_bytes, RELAXED),
-                                                control->pacer.plan.capacity,
-                                                control->pacer.container.room,
-                                                control->pacer.ended - control->pacer.began});
+                        (struct footprint_news){.cause = trims ? CAUSE_TRIM : cause,
+                                                .cut_short = collector->collection_set.cut_short,
+                                                .live = LOAD(&collector->live_bytes, RELAXED),
+                                                .capacity = control->pacer.plan.capacity,
+                                                .container_room = control->pacer.container.room,
+                                                .duration_ns = control->pacer.ended -
+                                                               control->pacer.began.wall_ns});
     control->rest_until =
         clock_now() + size_max(AGGRESSIVE_REST, collector->world.stopped_ns - stopped_before);
     demands_answer(&control->demands);
 }
 
-void control_collect(struct control *control, struct order order) {
+void control_collect(struct control *control, struct collection collection) {
     struct collector *collector = control->collector;
     uint64_t stopped_before = collector->world.stopped_ns;
-    control->order = order;
+    control->collection = collection;
+    STORE(&collector->space.bare, false, RELAXED);
     absences_tidy(&collector->world.absences);
     stragglers_count_collection(&collector->world);
-    trigger_announce(control, order.cause);
+    trigger_announce(control, collection.cause);
     finalizing_begin(&control->finalizing);
-    pacer_begin(&control->pacer, order.young, order.uses_old_marking);
-    if (order.full || order.stopped) {
+    pacer_begin(&control->pacer, scope_is_young(collection.scope));
+    if (collection.scope == SCOPE_FULL || collection.stopped) {
         world_stop(&collector->world);
         collector->stopped = true;
     }
     struct cycle_result result = {.end = CYCLE_ABANDONED};
-    if (!order.full) {
-        result =
-            control_cycle(control, (struct cycle_plan){.young = order.young,
-                                                       .uses_old_marking = order.uses_old_marking,
-                                                       .ages = order.ages,
-                                                       .selection = order.selection});
+    if (collection.scope != SCOPE_FULL) {
+        result = control_cycle(control, collection);
     }
     collection_conclude(control, result, stopped_before);
 }
 
 static void collection_resume(struct control *control) {
     uint64_t stopped_before = control->collector->world.stopped_ns;
-    control->pacer.began += clock_now() - control->suspended_at; /* the wait is no cost of cycles */
+    pacer_resume(&control->pacer, clock_now() - control->suspended_at);
     collection_conclude(control, cycle_resume(control->collector), stopped_before);
 }
 
-/* Gives an order without a cause if no collection is called for before `*deadline`. */
-static struct order control_decide(struct control *control, uint64_t now, uint64_t *deadline) {
+/* Gives a collection without a cause if none is called for before `*deadline`. */
+static struct collection control_decide(struct control *control, uint64_t now, uint64_t *deadline) {
     struct pacer *pacer = &control->pacer;
     unsigned waiting = demands_waiting(&control->demands);
-    struct order order = {.selection = trigger_tight_selection(pacer->settings.heuristics)};
+    struct collection next = {.selection = rules_tight_selection(pacer->settings.heuristics)};
     /* Under poison only allocation starts cycles, or a quarantine could pass while a thread sleeps.
      */
     bool aggressive = pacer->settings.heuristics == HEURISTICS_AGGRESSIVE && !pacer->passive &&
@@ -188,31 +188,26 @@ static struct order control_decide(struct control *control, uint64_t now, uint64
     bool due = pacer_is_due(pacer);
     uint64_t next_quiet = pacer->passive ? NEVER : control->footprint.next_quiet;
     if (waiting >> DEMAND_FULL) {
-        order.cause = waiting >> DEMAND_TRIM ? CAUSE_TRIM : CAUSE_COLLECT;
-        order.full = true;
+        next.cause = waiting >> DEMAND_TRIM ? CAUSE_TRIM : CAUSE_COLLECT;
+        next.scope = SCOPE_FULL;
     } else if (waiting) {
         bool failed = waiting & 1U << DEMAND_ROOM;
         enum cause asked =
             EXCHANGE(&control->pressed, false, RELAXED) ? CAUSE_HEAP_FULL : CAUSE_COLLECT;
-        order.cause = failed ? CAUSE_ALLOCATION_FAILURE : asked;
-        order.stopped = failed || pacer->passive;
+        next.cause = failed ? CAUSE_ALLOCATION_FAILURE : asked;
+        next.stopped = failed || pacer->passive;
     } else if (absentees_step(&control->absentees, now)) {
-        order.cause = CAUSE_HEAP_FULL;
-        order.stopped = pacer->passive;
+        next.cause = CAUSE_ABSENT_THREAD;
+        next.stopped = pacer->passive;
     } else if (aggressive ? now >= control->rest_until : due) {
-        order.cause = pacer->plan.cause;
-        order.needed = true;
-        order.young = pacer->plan.young;
-        order.uses_old_marking = pacer->plan.uses_old_marking;
-        order.ages = pacer->plan.ages;
-        order.selection = pacer->plan.selection;
+        next = pacer->plan.collection;
     } else if (now >= next_quiet) {
-        order.cause = CAUSE_QUIET;
-        order.quiet = true;
+        next.cause = CAUSE_QUIET;
+        footprint_restrain(&control->footprint, &next.selection);
     }
     *deadline =
         size_min(aggressive ? control->rest_until : next_quiet, control->absentees.next_look);
-    return order;
+    return next;
 }
 
 /* Young cycles that come back to back must not starve old marking, so it first has its quota. The
@@ -228,10 +223,10 @@ static bool control_mark_old(struct control *control, uint64_t quota_ns) {
     if (control->collector->old_marking != OLD_MARKING_UNDER_WAY || control->pacer.passive) {
         return false;
     }
-    uint64_t start = clock_now();
-    control->marking_until = start + quota_ns;
+    struct cost before = pacer_spent(&control->pacer);
+    control->marking_until = before.wall_ns + quota_ns;
     old_marking_advance(control->collector, control_is_wanted, control);
-    pacer_marked_old(&control->pacer, clock_now() - start);
+    pacer_marked_old(&control->pacer, before);
     return true;
 }
 
@@ -239,22 +234,27 @@ static bool control_mark_old(struct control *control, uint64_t quota_ns) {
 static uint64_t control_step(struct control *control) {
     uint64_t now = clock_now();
     uint64_t deadline = NEVER;
-    struct order order =
-        control->suspended_at ? control->order : control_decide(control, now, &deadline);
+    struct collection next =
+        control->suspended_at ? control->collection : control_decide(control, now, &deadline);
     if (control->suspended_at) {
         collection_resume(control);
-    } else if (order.cause) {
-        control_collect(control, order);
+    } else if (next.cause) {
+        control_collect(control, next);
     }
     if (control->suspended_at) {
         return 0;
     }
     /* Also between cycles that run back to back. */
     bool worked = footprint_step(&control->footprint, now);
-    if (order.cause || !worked) {
-        worked |= control_mark_old(control, order.cause ? control->pacer.plan.old_marking_ns : 0);
+    enum chore_progress progress = chore_take_turn(&control->chore, &control->collector->world);
+    if (progress == CHORE_MADE_GARBAGE) {
+        footprint_expect_garbage(&control->footprint, now);
     }
-    return order.cause || worked ? 0 : size_min(deadline, control->footprint.next_look);
+    worked |= progress != CHORE_DONE;
+    if (next.cause || !worked) {
+        worked |= control_mark_old(control, next.cause ? control->pacer.plan.old_marking_ns : 0);
+    }
+    return next.cause || worked ? 0 : size_min(deadline, control->footprint.next_look);
 }
 
 static void *control_run(void *argument) {

@@ -3,6 +3,7 @@
 #define CONTROL_CONTROL_H
 
 #include "control/absentees.h"
+#include "control/chore.h"
 #include "control/demands.h"
 #include "control/dwell.h"
 #include "control/finalizing.h"
@@ -10,17 +11,6 @@
 #include "control/pacer.h"
 #include "control/seats.h"
 #include "fullgc/full.h"
-
-/* One collection. */
-struct order {
-    enum cause cause;
-    bool full;
-    bool stopped; /* a cycle that is degenerated from its start */
-    bool young;
-    bool uses_old_marking, ages; /* see struct cycle_plan */
-    bool quiet, needed;          /* see struct footprint_news */
-    struct selection selection;
-};
 
 struct control {
     struct collector *collector;
@@ -31,6 +21,7 @@ struct control {
     struct seats seats;
     struct absentees absentees;
     struct dwell dwell;
+    struct chore chore;
     struct footprint footprint;
 
     struct event wake;
@@ -46,9 +37,9 @@ struct control {
     /* The control thread's. */
     uint32_t seen; /* of `wake`, before it last decided what to do */
     uint64_t rest_until, marking_until;
-    unsigned poor_degenerations; /* in a row */
-    struct order order;          /* of the collection under way */
-    uint64_t suspended_at;       /* when its cycle was suspended for a fork, or 0 if it is not */
+    unsigned poor_degenerations;  /* in a row */
+    struct collection collection; /* that is under way */
+    uint64_t suspended_at;        /* when its cycle was suspended for a fork, or 0 if it is not */
 };
 
 bool control_init(struct control *control, struct collector *collector,
@@ -72,7 +63,7 @@ size_t control_table_bytes(const struct control *control);
 
 /* Runs a collection, and whatever it escalates to, unless a fork suspends it. The control thread
  * then resumes it. The caller holds `collecting`. */
-void control_collect(struct control *control, struct order order);
+void control_collect(struct control *control, struct collection collection);
 
 /* Waits for the answer to a demand. The caller must be blocked or unattached. */
 void control_demand(struct control *control, struct demand *demand);

@@ -69,6 +69,9 @@ static struct owned_state owned_state_of(const struct finalizing *finalizing) {
     return (struct owned_state){.resident = finalizing->resident,
                                 .live = live_bytes_of(finalizing),
                                 .made = finalizing->made - finalizing->made_judged,
+                                .fresh = LOAD(&finalizing->pacer->plans_young, RELAXED)
+                                             ? finalizing->made - finalizing->made_at_begin
+                                             : 0,
                                 .ns_each = finalizing->ns_each};
 }
 
@@ -92,17 +95,20 @@ void finalizing_begin(struct finalizing *finalizing) {
 
 void finalizing_end(struct finalizing *finalizing, bool young) {
     lock_acquire(&finalizing->lock);
-    if (!young && finalizing->owned.begun) {
-        uint64_t queued = LOAD(&finalizers_of(finalizing)->queued_count, RELAXED);
+    uint64_t queued = LOAD(&finalizers_of(finalizing)->queued_count, RELAXED);
+    uint64_t dead = queued - finalizing->queued_judged;
+    finalizing->queued_judged = queued;
+    if (young) {
+        finalizing->made_judged =
+            size_min(finalizing->made_judged + dead, finalizing->made_at_begin);
+    } else if (finalizing->owned.begun) {
         if (finalizing->owned.grown) {
             resident_read(finalizing);
         }
-        owned_collected(&finalizing->owned, owned_state_of(finalizing),
-                        queued - finalizing->queued_judged);
-        finalizing->queued_judged = queued;
+        owned_collected(&finalizing->owned, owned_state_of(finalizing), dead);
         finalizing->made_judged = finalizing->made_at_begin;
-        outside_set_unreported(&finalizing->pacer->outside, OUTSIDE_CALM);
     }
+    outside_set_unreported(&finalizing->pacer->outside, OUTSIDE_CALM);
     lock_release(&finalizing->lock);
 }
 

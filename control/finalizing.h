@@ -23,9 +23,10 @@ struct finalizing {
     struct lock lock; /* guards the rest */
     struct owned owned;
     struct backlog backlog;
-    uint64_t made;                       /* finalizers, but for each thread's last few */
-    uint64_t made_at_begin, made_judged; /* as this collection began, and the last whole-heap one */
-    uint64_t queued_judged;              /* as that one ended */
+    uint64_t made;          /* finalizers, but for each thread's last few */
+    uint64_t made_at_begin; /* of the last collection */
+    uint64_t made_judged;   /* as the last whole-heap one began, and those found dead since */
+    uint64_t queued_judged; /* as the last collection ended */
     uint64_t ns_each;
     uint64_t next_reading; /* a time */
     int64_t resident;

@@ -1,7 +1,8 @@
 #include "control/outside.h"
 
-/* The least allowance. More collects a small heap less often, and lets more memory lie dead. */
-#define MIN_ALLOWANCE (64 * MB)
+/* A thread may add this much before it waits, or the heap's room if that is more. More stalls less,
+ * and lets more memory lie dead. */
+#define LEAST_ALLOWANCE (32 * MB)
 
 void outside_add(struct outside *outside, ptrdiff_t bytes) {
     FETCH_ADD(&outside->bytes, bytes, RELAXED);
@@ -15,27 +16,20 @@ void outside_add(struct outside *outside, ptrdiff_t bytes) {
     }
 }
 
-/* A collection costs time in proportion to the live data, so the allowance follows that. It follows
- * the baseline too, or memory that really grows would cost a collection for each fixed step. */
-enum outside_level outside_level(const struct outside *outside) {
-    size_t baseline = size_less(LOAD(&outside->low, RELAXED), LOAD(&outside->unjudged, RELAXED));
-    size_t allowance =
-        size_max(size_max(baseline / 2, LOAD(&outside->live, RELAXED)), MIN_ALLOWANCE);
-    size_t beyond = size_less(outside_bytes(outside), baseline);
-    enum outside_level unreported = LOAD(&outside->unreported, RELAXED);
-    if (beyond > allowance || unreported == OUTSIDE_OVERRUN) {
-        return OUTSIDE_OVERRUN;
-    }
-    return beyond > allowance / 2 ? OUTSIDE_DUE : unreported;
+void outside_begin(struct outside *outside) {
+    outside->added_at_begin = LOAD(&outside->added, RELAXED);
 }
 
-size_t outside_growth(const struct outside *outside) {
-    return size_less(outside_bytes(outside), LOAD(&outside->low, RELAXED));
+void outside_end(struct outside *outside, bool young) {
+    size_t kept = size_less(LOAD(&outside->low, RELAXED), outside->unjudged);
+    outside->owned = outside->after_whole ? kept : size_min(outside->owned, kept);
+    outside->growth = young ? kept - outside->owned : 0;
+    outside->after_whole = !young;
+    outside->unjudged = LOAD(&outside->added, RELAXED) - outside->added_at_begin;
+    STORE(&outside->low, outside_bytes(outside), RELAXED);
 }
 
-void outside_collected(struct outside *outside, size_t bytes_before, size_t live) {
-    size_t now = outside_bytes(outside);
-    STORE(&outside->unjudged, size_less(now, bytes_before), RELAXED);
-    STORE(&outside->low, now, RELAXED);
-    STORE(&outside->live, live, RELAXED);
+void outside_allow(struct outside *outside, size_t room) {
+    STORE(&outside->overrun_at,
+          outside->added_at_begin + outside->unjudged + size_max(room, LEAST_ALLOWANCE), RELAXED);
 }

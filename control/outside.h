@@ -1,45 +1,60 @@
 /* Memory outside the heap that objects own, as the program reports it.
  *
- * Only a whole-heap collection can show how much of it is still needed. What that leaves is the
- * baseline. Growth beyond the baseline by half of an allowance makes the next such collection due,
- * and growth by all of it makes the threads that report more wait for that collection. */
+ * What is added counts as allocation, so it fills the nursery. The finalizers that give it back run
+ * after a collection, so what the survivors own shows only later: it is the least that the count
+ * has been before the next collection ends, less what was added too late to be judged. The rules
+ * compare that with what the last whole-heap collection left.
+ *
+ * Nothing bounds this memory as the free set bounds the heap's. So a thread that adds far more than
+ * the heap's room must wait for a collection. */
 #ifndef CONTROL_OUTSIDE_H
 #define CONTROL_OUTSIDE_H
 
 #include "os/util.h"
 
-/* All atomic. Threads race on `low`, which costs the baseline some precision and no more. */
-struct outside {
-    int64_t bytes;
-    uint64_t added; /* the sum of the positive reports */
-
-    /* About the last whole-heap collection. */
-    size_t unjudged; /* the growth while it ran, which it could not tell to be needed or not */
-    size_t low;      /* the least that `bytes` has been since: finalizers run after it */
-    size_t live;     /* in the heap */
-
-    unsigned unreported; /* an enum outside_level, for memory that nobody reports (owned.h) */
+/* For memory that nobody reports (owned.h). */
+enum outside_level {
+    OUTSIDE_CALM,
+    OUTSIDE_YOUNG_DUE, /* the planned collection should start now */
+    OUTSIDE_DUE,       /* a whole-heap one should */
+    OUTSIDE_OVERRUN    /* and threads should wait for it */
 };
 
-enum outside_level { OUTSIDE_CALM, OUTSIDE_DUE, OUTSIDE_OVERRUN };
+struct outside {
+    /* Atomic. Threads race on `low`, which costs it some precision and no more. */
+    int64_t bytes;
+    uint64_t added;      /* the sum of the positive reports */
+    uint64_t overrun_at; /* of that sum */
+    size_t low;          /* the least that `bytes` has been since the last collection */
+    unsigned unreported; /* an enum outside_level */
+
+    /* The control thread's. */
+    uint64_t added_at_begin; /* of the collection under way */
+    size_t unjudged;         /* added while the last one ran */
+    bool after_whole;        /* that was a whole-heap one */
+    size_t owned, growth;    /* see struct usage */
+};
 
 /* Any thread. */
 void outside_add(struct outside *outside, ptrdiff_t bytes);
-enum outside_level outside_level(const struct outside *outside);
-
-static inline void outside_set_unreported(struct outside *outside, enum outside_level level) {
-    STORE(&outside->unreported, level, RELAXED);
-}
-
-/* How far it has risen from its lowest since the last whole-heap collection. */
-size_t outside_growth(const struct outside *outside);
-
-/* A whole-heap collection has ended. There were `bytes_before` when it began. */
-void outside_collected(struct outside *outside, size_t bytes_before, size_t live);
 
 static inline size_t outside_bytes(const struct outside *outside) {
     int64_t bytes = LOAD(&outside->bytes, RELAXED);
     return bytes > 0 ? (size_t)bytes : 0;
 }
+
+static inline bool outside_has_overrun(const struct outside *outside) {
+    return LOAD(&outside->added, RELAXED) > LOAD(&outside->overrun_at, RELAXED) ||
+           LOAD(&outside->unreported, RELAXED) == OUTSIDE_OVERRUN;
+}
+
+static inline void outside_set_unreported(struct outside *outside, enum outside_level level) {
+    STORE(&outside->unreported, level, RELAXED);
+}
+
+/* For the control thread, around each collection, and with each plan. */
+void outside_begin(struct outside *outside);
+void outside_end(struct outside *outside, bool young);
+void outside_allow(struct outside *outside, size_t room);
 
 #endif

@@ -35,8 +35,10 @@ enum outside_level owned_look(struct owned *owned, struct owned_state state) {
     if (growth >= 2 * allowance || (owned->quota && state.made >= 2 * owned->quota)) {
         return OUTSIDE_OVERRUN;
     }
-    return owned->grown || (owned->quota && state.made >= owned->quota) ? OUTSIDE_DUE
-                                                                        : OUTSIDE_CALM;
+    if (owned->grown || (owned->quota && state.made >= owned->quota)) {
+        return OUTSIDE_DUE;
+    }
+    return owned->quota && state.fresh > owned->quota / 2 ? OUTSIDE_YOUNG_DUE : OUTSIDE_CALM;
 }
 
 static void growth_judge(struct owned *owned, struct owned_state state, uint64_t dead) {

@@ -7,6 +7,7 @@
  *
  * So growth also sets a quota: a share of the number of objects that it took to fill the memory.
  * From then on a collection is due when that many have been made, and malloc's memory is reused.
+ * A young cycle comes sooner, and what it finds dead no longer counts.
  *
  * The growth may have had nothing to do with those objects, or they may have come to own less. So
  * after some collections the quota starts to double, until it is of no effect or the process grows
@@ -35,7 +36,9 @@ struct owned {
 struct owned_state {
     int64_t resident; /* outside the heap; only its changes matter */
     size_t live;      /* in the heap */
-    uint64_t made;    /* objects with finalizers, since the last whole-heap collection began */
+    uint64_t made;    /* objects with finalizers, since the last whole-heap collection began, but
+ for those that young cycles have found dead */
+    uint64_t fresh;   /* the part of those that was made since the last collection began */
     uint64_t ns_each; /* the time that a thread has lately taken for each */
 };
 

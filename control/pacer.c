@@ -1,6 +1,7 @@
 #include "control/pacer.h"
 
 #include <sched.h>
+#include <stdio.h>
 
 #include "os/clock.h"
 
@@ -8,33 +9,37 @@
  * heap that is nearly full. */
 #define RESERVE_DIVISOR 25
 
+/* An assist looks up this often, to answer a handshake. */
 #define HELP_TURN (100 * MICROSECOND)
+
+/* A thread's answer to a handshake is timed by the clock, and so may include a wait for a CPU. No
+ * more than this counts for each byte of the stacks and roots. */
+#define ANSWER_NS_PER_BYTE 8
 
 static uint64_t pacer_pressure(const struct pacer *pacer) {
     return free_set_allocated(&pacer->collector->free_set) + LOAD(&pacer->outside.added, RELAXED);
 }
 
 static bool pacer_outside_is_due(const struct pacer *pacer) {
-    return outside_level(&pacer->outside) >= OUTSIDE_DUE;
+    return LOAD(&pacer->outside.unreported, RELAXED) >= OUTSIDE_DUE;
 }
 
-static struct trigger_state pacer_state(const struct pacer *pacer) {
+static struct usage pacer_usage(const struct pacer *pacer) {
     struct free_set *free_set = &pacer->collector->free_set;
     const struct world *world = &pacer->collector->world;
     struct gap_census gaps = free_set_count_gaps(free_set);
-    return (struct trigger_state){
+    return (struct usage){
         .used = free_set_used(free_set),
+        .granted = size_min(free_set_committed(free_set), pacer->plan.capacity),
         .young = free_set_allocated(free_set) - pacer->began_allocated,
-        /* Once it is due it leaves no room, so that the plan is for a whole-heap cycle. */
-        .outside =
-            pacer_outside_is_due(pacer) ? free_set->max_heap : outside_growth(&pacer->outside),
         .scattered = gaps.scattered,
         .unusable = gaps.unusable,
         .roots = collector_root_bytes(pacer->collector),
         .records = collector_record_bytes(pacer->collector),
-        .old_marking = pacer->collector->old_marking,
-        .threads = (unsigned)size_min(LOAD(&world->asked, RELAXED), world->cpus),
-        .since_whole_ns = clock_now() - pacer->whole_ended,
+        .owned = pacer->outside.owned,
+        .owned_growth = pacer->outside.growth,
+        .threads = (unsigned)size_clamp(LOAD(&world->asked, RELAXED), 1, world->cpus),
+        .workers = pacer->collector->concurrent_workers,
     };
 }
 
@@ -44,10 +49,10 @@ static bool pacer_is_idle(const struct pacer *pacer) {
 }
 
 static void pacer_set_pace(struct pacer *pacer, size_t used, bool young) {
-    struct trigger_pace pace = trigger_pace(pacer->settings, pacer->history, used, young);
-    if (!young && pacer->old_marking_ns) {
-        pace.expected_ns = size_max(size_less(pace.expected_ns, pacer->old_marking_ns),
-                                    2 * pacer->history.young_ns);
+    struct pace pace = pace_of(pacer->settings, pacer->forecast, used, young);
+    if (!young && pacer->old_marking.wall_ns) {
+        pace.expected_ns = size_max(size_less(pace.expected_ns, pacer->old_marking.wall_ns),
+                                    2 * pacer->forecast.young.wall_ns);
     }
     STORE(&pacer->pace.ceiling, pace.ceiling, RELAXED);
     STORE(&pacer->pace.assist_below, pace.assist_below, RELAXED);
@@ -72,24 +77,29 @@ static void pacer_replan(struct pacer *pacer) {
     container_read(&pacer->container, free_set_committed(free_set));
     pacer->settings.soft_max =
         size_min(LOAD(&pacer->soft_max, RELAXED), container_goal(&pacer->container));
-    size_t wall = container_wall(&pacer->container, pacer->history.whole_old);
+    size_t wall = container_wall(&pacer->container, pacer->forecast.whole_old);
     STORE(&pacer->unusable_room, size_less(pacer->settings.max_heap, wall), RELAXED);
-    bool brimming = trigger_is_at_brim(pacer->history.whole_live, free_set->max_heap);
+    bool crowded = rules_is_crowded(pacer->forecast.whole_live, free_set->max_heap);
     STORE(&pacer->useful_cycle_ns,
-          brimming ? 0
-                   : trigger_pace(pacer->settings, pacer->history, free_set_used(free_set), false)
-                             .expected_ns +
-                         1,
+          crowded ? 0
+                  : pace_of(pacer->settings, pacer->forecast, free_set_used(free_set), false)
+                            .expected_ns +
+                        1,
           RELAXED);
-    pacer->plan = trigger_plan(pacer->settings, pacer->history, pacer_state(pacer));
-    /* Ageing lets the next young cycle free what this one keeps for finalizers. */
-    pacer->plan.ages |= pacer->settings.generational &&
-                        pacer->collector->finalizers.revived_bytes > pacer->plan.after / 8;
-    STORE(&free_set->spares_gaps, pacer->plan.young, RELAXED);
+    pacer->plan = rules_plan(&(struct situation){.settings = pacer->settings,
+                                                 .forecast = pacer->forecast,
+                                                 .usage = pacer_usage(pacer),
+                                                 .since_whole_ns = clock_now() - pacer->whole_ended,
+                                                 .old_marking = pacer->collector->old_marking,
+                                                 .owners_are_due = pacer_outside_is_due(pacer)});
+    bool young = scope_is_young(pacer->plan.collection.scope);
+    outside_allow(&pacer->outside, size_min(2 * pacer->plan.after, pacer->plan.capacity));
+    STORE(&pacer->plans_young, young, RELAXED);
+    STORE(&free_set->spares_gaps, young, RELAXED);
     STORE(&free_set->sharers, LOAD(&pacer->collector->world.owned, RELAXED), RELAXED);
     STORE(&free_set->goal, pacer->plan.capacity, RELAXED);
     /* In force from the moment that the plan falls due, however late the control thread wakes. */
-    pacer_set_pace(pacer, free_set_used(free_set) + pacer->plan.after, pacer->plan.young);
+    pacer_set_pace(pacer, free_set_used(free_set) + pacer->plan.after, young);
     STORE(&pacer->cycling, false, RELAXED);
     STORE(&pacer->given_up, pacer->plan.give_up, RELAXED);
     STORE(&pacer->due_at, pacer_is_idle(pacer) ? NEVER : pacer_pressure(pacer) + pacer->plan.after,
@@ -99,6 +109,8 @@ static void pacer_replan(struct pacer *pacer) {
 void pacer_init(struct pacer *pacer, struct collector *collector, const struct options *options,
                 struct event *wake) {
     uint64_t now = clock_now();
+    bool follows_live = !options->max_heap_given || options->headroom_given ||
+                        options->heuristics == HEURISTICS_COMPACT;
     *pacer = (struct pacer){
         .collector = collector,
         .wake = wake,
@@ -107,109 +119,145 @@ void pacer_init(struct pacer *pacer, struct collector *collector, const struct o
         .settings = {.heuristics = (enum heuristics)options->heuristics,
                      .generational = options->mode == MODE_GENERATIONAL,
                      .min_heap = options->min_heap,
-                     .follows_live = !options->max_heap_given},
+                     .headroom = follows_live ? (double)options->headroom / 100 : 0},
         .least_workers = collector->concurrent_workers,
         .most_workers =
             options->concurrent_workers_given ? collector->concurrent_workers : collector->workers,
         .ended = now,
         .whole_ended = now,
+        .ended_process_ns = task_process_cpu_ns(),
     };
     container_init(&pacer->container, options);
     pacer_note_room(pacer);
     pacer_replan(pacer);
 }
 
-void pacer_begin(struct pacer *pacer, bool young, bool uses_old_marking) {
-    pacer->uses_old_marking = uses_old_marking;
-    if (!LOAD(&pacer->cycling, RELAXED) || young != pacer->plan.young) {
-        pacer_set_pace(pacer, free_set_used(&pacer->collector->free_set), young);
+struct cost pacer_spent(const struct pacer *pacer) {
+    return (struct cost){.cpu_ns =
+                             task_own_cpu_ns() + LOAD(&pacer->collector->gang.helped_ns, RELAXED),
+                         .wall_ns = clock_now()};
+}
+
+static struct cost pacer_charge_since(struct pacer *pacer, struct cost before, struct cost sum) {
+    struct cost now = pacer_spent(pacer);
+    uint64_t cpu_ns = size_less(now.cpu_ns, before.cpu_ns);
+    pacer->collecting_ns += cpu_ns;
+    return (struct cost){sum.cpu_ns + cpu_ns, sum.wall_ns + now.wall_ns - before.wall_ns};
+}
+
+void pacer_begin(struct pacer *pacer, bool young) {
+    const struct collector *collector = pacer->collector;
+    if (!LOAD(&pacer->cycling, RELAXED) || young != scope_is_young(pacer->plan.collection.scope)) {
+        pacer_set_pace(pacer, free_set_used(&collector->free_set), young);
     }
     STORE(&pacer->due_at, NEVER, RELAXED);
     STORE(&pacer->cycling, !pacer->passive, RELAXED);
-    pacer->began = clock_now();
-    pacer->began_outside = outside_bytes(&pacer->outside);
-    pacer->began_allocated = free_set_allocated(&pacer->collector->free_set);
+    pacer->began = pacer_spent(pacer);
+    pacer->began_allocated = free_set_allocated(&collector->free_set);
+    pacer->began_answers_ns = LOAD(&collector->world.answer_times.total_ns, RELAXED);
+    outside_begin(&pacer->outside);
 }
 
-void pacer_marked_old(struct pacer *pacer, uint64_t duration_ns) {
-    pacer->old_marking_ns += duration_ns;
+/* The cycle is taken to have had one CPU until then. */
+void pacer_resume(struct pacer *pacer, uint64_t suspended_ns) {
+    struct cost now = pacer_spent(pacer);
+    pacer->began.wall_ns += suspended_ns;
+    pacer->began.cpu_ns = size_less(now.cpu_ns, size_less(now.wall_ns, pacer->began.wall_ns));
+}
+
+void pacer_marked_old(struct pacer *pacer, struct cost before) {
+    pacer->old_marking = pacer_charge_since(pacer, before, pacer->old_marking);
     if (pacer->collector->old_marking == OLD_MARKING_DONE) {
         pacer_replan(pacer);
     }
 }
 
-static void pacer_size_gang(struct pacer *pacer, struct trigger_sample sample) {
+static void pacer_size_gang(struct pacer *pacer, struct sample sample) {
     struct collector *collector = pacer->collector;
     unsigned idle_cpus = collector->world.cpus - sample.after.threads;
     collector->concurrent_workers = (unsigned)size_clamp(
-        size_min(trigger_workers(collector->concurrent_workers, sample), idle_cpus),
+        size_min(pace_workers(collector->concurrent_workers, sample), idle_cpus),
         pacer->least_workers, pacer->most_workers);
 }
 
-/* The control thread's own time costs the program only where no CPU is idle. */
-static double pacer_felt_share(struct pacer *pacer, uint64_t interval_ns, unsigned threads) {
-    uint64_t stalled = LOAD(&pacer->stalled_ns, RELAXED);
-    uint64_t cpu = task_cpu_ns(task_self());
-    uint64_t felt = stalled - pacer->ended_stalled_ns;
-    felt += threads == pacer->collector->world.cpus ? size_less(cpu, pacer->ended_cpu_ns) : 0;
-    pacer->ended_stalled_ns = stalled;
-    pacer->ended_cpu_ns = cpu;
-    return (double)size_min(felt / size_max(threads, 1), interval_ns) /
-           (double)size_max(interval_ns, 1);
+/* Tracing garbage for its finalizers takes as long in rare cycles as in frequent ones, so it must
+ * not earn the heap more room. */
+static struct cost pacer_cost(struct pacer *pacer, bool young, size_t roots) {
+    const struct collector *collector = pacer->collector;
+    struct cost cost =
+        pacer_charge_since(pacer, pacer->began, young ? (struct cost){0} : pacer->old_marking);
+    uint64_t answers_ns =
+        LOAD(&collector->world.answer_times.total_ns, RELAXED) - pacer->began_answers_ns;
+    answers_ns = size_min(answers_ns, ANSWER_NS_PER_BYTE * roots);
+    pacer->collecting_ns += answers_ns;
+    cost.cpu_ns = size_less(cost.cpu_ns, collector->finalizers.revival_ns) + answers_ns + 1;
+    return cost;
 }
 
-/* Garbage that has just been kept for its finalizers is not live, and tracing it takes as long in
- * rare cycles as in frequent ones. So neither must earn the heap more room. */
-static void sample_discount_finalizable(struct trigger_sample *sample,
-                                        const struct finalizers *finalizers) {
-    size_t kept = finalizers->revived_bytes;
-    sample->live = size_less(sample->live, kept);
-    sample->aged = size_less(sample->aged, kept);
-    sample->after.used = size_less(sample->after.used, kept);
-    sample->duration_ns = size_max(size_less(sample->duration_ns, finalizers->revival_ns), 1);
+static struct sample pacer_sample(struct pacer *pacer, enum scope scope) {
+    struct collector *collector = pacer->collector;
+    struct sample sample = {
+        .scope = scope,
+        .allocated = pacer_pressure(pacer) - pacer->ended_pressure,
+        .stalled_ns = LOAD(&pacer->stalled_ns, RELAXED) - pacer->ended_stalled_ns,
+        .live = LOAD(&collector->live_bytes, RELAXED),
+        .aged = collector->aged_bytes,
+        .revived = collector->finalizers.revived_bytes,
+        .newborn_kept = collector->newborn.judged
+                            ? share_of(collector->newborn.kept, collector->newborn.judged)
+                            : -1,
+        .kept_soft = marker_take_kept_soft(&collector->marker),
+        .after = pacer_usage(pacer)};
+    sample.crowded = rules_is_crowded(sample.live, collector->free_set.max_heap);
+    sample.cost = pacer_cost(pacer, scope_is_young(scope), sample.after.roots);
+    sample.interval_ns = clock_now() - pacer->ended;
+    pacer->ended += sample.interval_ns;
+    pacer->ended_pressure += sample.allocated;
+    pacer->ended_stalled_ns += sample.stalled_ns;
+
+    /* A program that mostly sleeps has CPU time to spare, so the clock counts for it. */
+    uint64_t process_ns = task_process_cpu_ns();
+    sample.program_ns =
+        size_clamp(size_less(process_ns, pacer->ended_process_ns + pacer->collecting_ns),
+                   size_less(sample.interval_ns, pacer->ended - pacer->began.wall_ns),
+                   sample.interval_ns * sample.after.threads);
+    pacer->ended_process_ns = process_ns;
+    pacer->collecting_ns = 0;
+    return sample;
 }
 
-void pacer_end(struct pacer *pacer, bool young, bool requested) {
-    uint64_t now = clock_now();
-    uint64_t pressure = pacer_pressure(pacer);
-    uint64_t held = pacer->collector->world.stopped_ns + LOAD(&pacer->stalled_ns, RELAXED);
-    uint64_t whole_interval = now - pacer->whole_ended;
-    double held_share = (double)(held - pacer->whole_held_ns) / (double)whole_interval;
-    if (!young) {
+static void forecast_announce(const struct pacer *pacer) {
+    const struct forecast *forecast = &pacer->forecast;
+    struct notice notice = collector_notice(pacer->collector, NOTICE_FORECAST);
+    char text[160];
+    (void)snprintf(
+        text, sizeof text,
+        "allocated %zuM, rate %zuM/s, promoted %zu%%, young %zuus, whole %zuus, live %zuM",
+        (size_t)pacer->ended_pressure / MB, scaled(SECOND, forecast->rate) / MB,
+        scaled(100, forecast->promoted), (size_t)(forecast->young.cpu_ns / MICROSECOND),
+        (size_t)(forecast->whole.cpu_ns / MICROSECOND), forecast->whole_live / MB);
+    notice.text = text;
+    listeners_notify(&pacer->collector->listeners, &notice);
+}
+
+void pacer_end(struct pacer *pacer, enum scope scope) {
+    outside_end(&pacer->outside, scope_is_young(scope));
+    struct sample sample = pacer_sample(pacer, scope);
+    if (!scope_is_young(scope)) {
+        uint64_t held = pacer->collector->world.stopped_ns + pacer->ended_stalled_ns;
+        sample.held_up = held - pacer->whole_held_ns > (pacer->ended - pacer->whole_ended) / 2;
         pacer->whole_held_ns = held;
-        pacer->whole_ended = now;
-        outside_collected(&pacer->outside, pacer->began_outside,
-                          LOAD(&pacer->collector->live_bytes, RELAXED));
-    }
-    struct trigger_sample sample = {.young = young,
-                                    .requested = requested,
-                                    .uses_old_marking = pacer->uses_old_marking,
-                                    .old_marking_ns = pacer->old_marking_ns,
-                                    .duration_ns = now - pacer->began,
-                                    .interval_ns = now - pacer->ended,
-                                    .whole_interval_ns = whole_interval,
-                                    .allocated = pressure - pacer->ended_pressure,
-                                    .kept_soft = marker_take_kept_soft(&pacer->collector->marker),
-                                    .live = LOAD(&pacer->collector->live_bytes, RELAXED),
-                                    .aged = pacer->collector->aged_bytes,
-                                    .max_heap = pacer->collector->free_set.max_heap,
-                                    .held_share = held_share,
-                                    .after = pacer_state(pacer)};
-    sample_discount_finalizable(&sample, &pacer->collector->finalizers);
-    sample.felt_share = pacer_felt_share(pacer, sample.interval_ns, sample.after.threads);
-    pacer->history = trigger_learn(pacer->history, sample);
-    pacer->old_marking_ns = young ? pacer->old_marking_ns : 0;
-    pacer_size_gang(pacer, sample);
-    STORE(&pacer->rate,
-          (uint64_t)((double)sample.allocated * (double)SECOND /
-                     (double)size_max(sample.interval_ns, 1)),
-          RELAXED);
-    pacer->ended = now;
-    pacer->ended_pressure = pressure;
-    if (!young) {
+        pacer->whole_ended = pacer->ended;
+        pacer->old_marking = (struct cost){0};
         pacer_note_room(pacer);
     }
+    pacer->forecast = forecast_learn(pacer->forecast, sample);
+    pacer_size_gang(pacer, sample);
+    STORE(&pacer->rate,
+          scaled(SECOND, (double)sample.allocated / (double)size_max(sample.interval_ns, 1)),
+          RELAXED);
     pacer_replan(pacer);
+    forecast_announce(pacer);
 }
 
 bool pacer_is_due(struct pacer *pacer) {
@@ -254,12 +302,8 @@ bool pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes) {
     if (bytes <= 0) {
         return false;
     }
-    enum outside_level level = outside_level(&pacer->outside);
-    if (level >= OUTSIDE_DUE && !pacer_is_idle(pacer)) {
-        pacer_start_cycle(pacer);
-    }
     pacer_check(pacer);
-    return level == OUTSIDE_OVERRUN;
+    return outside_has_overrun(&pacer->outside);
 }
 
 bool pacer_raise_outside(struct pacer *pacer, enum outside_level level) {
@@ -339,15 +383,15 @@ void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes) {
         return;
     }
     const struct free_set *free_set = &pacer->collector->free_set;
-    struct trigger_pace pace = {LOAD(&pacer->pace.ceiling, RELAXED),
-                                LOAD(&pacer->pace.assist_below, RELAXED),
-                                LOAD(&pacer->pace.expected_ns, RELAXED)};
+    struct pace pace = {LOAD(&pacer->pace.ceiling, RELAXED),
+                        LOAD(&pacer->pace.assist_below, RELAXED),
+                        LOAD(&pacer->pace.expected_ns, RELAXED)};
     const struct world *world = &pacer->collector->world;
     if (world_is_held_up(world)) { /* nothing can help it, so the heap grows while it has room */
         FETCH_ADD(&pacer->pace.ceiling, bytes, RELAXED);
         return;
     }
-    uint64_t ns = trigger_assist_ns(pace, free_set_used(free_set), free_set_room(free_set), bytes);
+    uint64_t ns = pace_assist_ns(pace, free_set_used(free_set), free_set_room(free_set), bytes);
     if (ns) {
         uint64_t start = clock_now();
         do {
@@ -358,7 +402,7 @@ void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes) {
 }
 
 uint64_t pacer_patience_ns(const struct pacer *pacer, size_t bytes) {
-    return trigger_patience_ns(bytes) + 2 * LOAD(&pacer->useful_cycle_ns, RELAXED);
+    return pace_patience_ns(bytes) + 2 * LOAD(&pacer->useful_cycle_ns, RELAXED);
 }
 
 bool pacer_help(struct pacer *pacer, struct thread *thread, uint64_t *patience) {

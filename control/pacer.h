@@ -1,4 +1,4 @@
-/* Keeps collection in step with allocation: feeds the trigger, wakes the control thread when its
+/* Keeps collection in step with allocation: feeds the forecast, wakes the control thread when its
  * plan falls due, and has allocating threads help a cycle that is late. */
 #ifndef CONTROL_PACER_H
 #define CONTROL_PACER_H
@@ -6,7 +6,7 @@
 #include "collect/collector.h"
 #include "control/container.h"
 #include "control/outside.h"
-#include "control/trigger.h"
+#include "control/rules.h"
 #include "os/placement.h"
 
 struct pacer {
@@ -20,10 +20,10 @@ struct pacer {
     bool resized;
     uint64_t due_at; /* the pressure at which the plan falls due; NEVER once it has */
     bool cycling;    /* a cycle is due or under way */
-    bool given_up;
+    bool given_up, plans_young;
     uint64_t stalled_ns;
     uint64_t rate; /* bytes per second, between the ends of the last two collections */
-    struct trigger_pace pace;
+    struct pace pace;
     struct outside outside;
     size_t collected_room;    /* what the last whole-heap collection found for the program */
     size_t unusable_room;     /* what max_heap allows and the container does not */
@@ -31,18 +31,16 @@ struct pacer {
     size_t largest_taken;     /* under mode=passive: the most that a thread has taken at once */
 
     /* The control thread's. */
-    struct trigger_settings settings;
-    struct trigger_history history;
-    struct trigger_plan plan;
-    uint64_t began, ended, whole_ended; /* times */
-    uint64_t ended_pressure;
-    uint64_t began_allocated;
-    size_t began_outside;
+    struct settings settings;
+    struct forecast forecast;
+    struct plan plan;
     struct container container;
-    uint64_t whole_held_ns;
-    bool uses_old_marking;   /* of the collection under way; see struct cycle_plan */
-    uint64_t old_marking_ns; /* spent since the last whole-heap collection */
-    uint64_t ended_stalled_ns, ended_cpu_ns;
+    struct cost began;       /* pacer_spent, as the last collection began */
+    struct cost old_marking; /* what that has cost since the last whole-heap collection */
+    uint64_t began_allocated, began_answers_ns;
+    uint64_t ended, whole_ended; /* times */
+    uint64_t ended_pressure, ended_stalled_ns, ended_process_ns, whole_held_ns;
+    uint64_t collecting_ns;               /* CPU time, since the last collection ended */
     unsigned least_workers, most_workers; /* in a concurrent cycle */
 };
 
@@ -50,11 +48,17 @@ void pacer_init(struct pacer *pacer, struct collector *collector, const struct o
                 struct event *wake);
 
 /* For the control thread, around each collection. */
-void pacer_begin(struct pacer *pacer, bool young, bool uses_old_marking);
-void pacer_end(struct pacer *pacer, bool young, bool requested);
+void pacer_begin(struct pacer *pacer, bool young);
+void pacer_end(struct pacer *pacer, enum scope scope);
 
-/* The control thread has spent that long on old marking. */
-void pacer_marked_old(struct pacer *pacer, uint64_t duration_ns);
+/* The cycle has been suspended for that long, and another thread may be going on with it. */
+void pacer_resume(struct pacer *pacer, uint64_t suspended_ns);
+
+/* The time, and the CPU time of the caller and its helpers so far. */
+struct cost pacer_spent(const struct pacer *pacer);
+
+/* The control thread has been at old marking since pacer_spent gave `before`. */
+void pacer_marked_old(struct pacer *pacer, struct cost before);
 
 /* Whether a cycle is due or under way. Any thread. */
 static inline bool pacer_is_cycling(const struct pacer *pacer) {
@@ -73,7 +77,7 @@ static inline bool pacer_has_given_up(const struct pacer *pacer) {
 }
 
 static inline void pacer_forgive(struct pacer *pacer) {
-    pacer->history.strikes = 0;
+    pacer->forecast.strikes = 0;
 }
 
 /* Any thread. */

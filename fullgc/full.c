@@ -86,6 +86,7 @@ static void full_mark(struct full *full) {
     do {
         collector_finish_marking(collector);
     } while (keeping_trace_next(collector));
+    collector_sample_newborn(collector);
     if (weak_is_needed(collector)) {
         weak_process(collector);
     }
@@ -106,7 +107,7 @@ static void slices_limit_preserved(struct full *full) {
 
 static void full_addresses(struct full *full) {
     struct free_set *free_set = &full->collector->free_set;
-    full->large_bytes = sweep_large(free_set, everything);
+    full->large = sweep_large(free_set, everything);
     full->slices.over_limit = free_set_committed(free_set) > free_set->max_heap;
     slices_deal(&full->slices);
     slices_limit_preserved(full);
@@ -171,7 +172,7 @@ static void full_epilogue(struct full *full) {
     struct free_set *free_set = &collector->free_set;
     each_slice(full, slice_restore);
     collector_each_stripe(collector, stripe_rebuild);
-    collector_count_live(collector, full->large_bytes);
+    collector_count_live(collector, full->large);
     collector_age_roots(collector);
     while (free_set_committed(free_set) > free_set->max_heap && uncommit_any(free_set)) {
     }

@@ -9,7 +9,7 @@
 struct full {
     struct collector *collector;
     struct slices slices;
-    size_t large_bytes;
+    struct large_census large;
     size_t preserve_limit; /* atomic; for tests: a tighter limit on a slice's preserved headers */
 };
 

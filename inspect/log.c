@@ -63,6 +63,9 @@ static void log_notice(void *argument, const struct notice *notice) {
         output_printf(&output, "Trigger: %s (%s)\n", cause_sentence(notice->cause), notice->text);
     } else if (notice->kind == NOTICE_END && notice->phase != PHASE_CYCLE) {
         log_phase(log, &output, notice);
+    } else if (notice->kind == NOTICE_FORECAST && log->level >= LEVEL_DEBUG) {
+        line_begin(log, &output, LEVEL_DEBUG, "gc,ergo");
+        output_printf(&output, "Forecast: %s\n", notice->text);
     } else if (notice->kind == NOTICE_STALL && log->level >= LEVEL_TRACE) {
         log_stall(log, &output, notice);
     }

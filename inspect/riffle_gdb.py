@@ -126,8 +126,9 @@ class Heap:
 
     def has_bit(self, bitmap: str, header: int) -> bool:
         tile, byte = divmod(header - self.base, known("TILE_SIZE"))
-        words = self["bitmaps"] + tile * known("bitmap_words")
-        return bool(read(words + known(bitmap) * WORD) >> byte // WORD & 1)
+        table = read(self.address + known("heap.bitmaps") + known(bitmap) * WORD)
+        stride = 2 if bitmap == "BITMAP_LIVE" else 1
+        return bool(read(table + tile * stride * WORD) >> byte // WORD & 1)
 
     def is_old(self, header: int) -> bool:
         return self.has_bit("BITMAP_LIVE", header) and not self.has_bit("BITMAP_AGED", header)

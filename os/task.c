@@ -177,6 +177,14 @@ uint64_t task_cpu_ns(struct task task) {
     return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
 }
 
+uint64_t task_own_cpu_ns(void) {
+    return task_cpu_ns((struct task){.clock = CLOCK_THREAD_CPUTIME_ID});
+}
+
+uint64_t task_process_cpu_ns(void) {
+    return task_cpu_ns((struct task){.clock = CLOCK_PROCESS_CPUTIME_ID});
+}
+
 bool task_cpu_is_precise(void) {
     struct task self = {.clock = CLOCK_THREAD_CPUTIME_ID};
     uint64_t before = task_cpu_ns(self);

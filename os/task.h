@@ -63,6 +63,10 @@ uint64_t task_own_sleeps(void);
 /* The CPU time that it has used, or 0 if it has ended. */
 uint64_t task_cpu_ns(struct task task);
 
+/* The same for the calling thread, and for the whole process. */
+uint64_t task_own_cpu_ns(void);
+uint64_t task_process_cpu_ns(void);
+
 /* Whether that changes whenever a thread runs at all. Some systems count it only in ticks. */
 bool task_cpu_is_precise(void);
 

@@ -17,15 +17,20 @@ void ageing_promote(const struct space *space, struct region *region, bool old_t
     uint64_t ageing = space->ageing ? UINT64_MAX : 0;
     uint64_t any_aged = 0;
     uint64_t any_other = 0;
-    struct bitmap_words *end = bitmap_words_at(space, range.end);
-    for (struct bitmap_words *words = bitmap_words_at(space, range.start); words < end; words++) {
-        uint64_t live = words->of[BITMAP_LIVE];
-        uint64_t marks = words->of[BITMAP_MARK];
-        uint64_t judged = words->of[old_too ? BITMAP_LIVE : BITMAP_AGED];
+    bool had_aged = region->aged_bytes != 0;
+    uint64_t *pair = bitmap_place(space, BITMAP_LIVE, range.start);
+    uint64_t *aged_word = bitmap_place(space, BITMAP_AGED, range.start);
+    for (size_t tiles = space->region_size / TILE_SIZE; tiles--; pair += 2, aged_word++) {
+        uint64_t live = pair[BITMAP_LIVE];
+        uint64_t marks = pair[BITMAP_MARK];
+        uint64_t was_aged = had_aged ? *aged_word : 0;
         uint64_t aged = marks & ~live & ageing;
+        uint64_t judged = old_too ? live : was_aged;
         if (marks | judged) {
-            STORE(&words->of[BITMAP_LIVE], (live & ~judged) | marks, RELAXED);
-            STORE(&words->of[BITMAP_AGED], aged, RELAXED);
+            STORE(&pair[BITMAP_LIVE], (live & ~judged) | marks, RELAXED);
+        }
+        if (aged != was_aged) {
+            STORE(aged_word, aged, RELAXED);
         }
         any_aged |= aged;
         any_other |= marks & ~aged;

@@ -8,7 +8,9 @@
  * nothing for that. An object that is old after a cycle was allocated before every object that is
  * aged after it. So such a reference was stored outside the fresh buffer, and dirtied a card that
  * this cycle reads. Those cards are kept for one more cycle (cards.h), and the update of references
- * dirties the cards of copies. A large object is old at once, but is never in a fresh buffer. */
+ * dirties the cards of copies.
+ *
+ * A large object is aged by taking the current epoch, as if it had been allocated in this cycle. */
 #ifndef REGIONS_AGEING_H
 #define REGIONS_AGEING_H
 

@@ -5,8 +5,9 @@
 
 #include "regions/space.h"
 
-static inline struct bitmap_words *bitmap_words_at(const struct space *space, uintptr_t address) {
-    return &space->bitmaps[(address - space->base) / TILE_SIZE];
+static inline uint64_t *bitmap_place(const struct space *space, enum bitmap which,
+                                     uintptr_t address) {
+    return &space->bitmaps[which][(address - space->base) / TILE_SIZE * bitmap_stride(which)];
 }
 
 static inline uint64_t bitmap_bit_at(uintptr_t address) {
@@ -15,7 +16,7 @@ static inline uint64_t bitmap_bit_at(uintptr_t address) {
 
 static inline uint64_t bitmap_word(const struct space *space, enum bitmap which,
                                    uintptr_t address) {
-    return LOAD(&bitmap_words_at(space, address)->of[which], RELAXED);
+    return LOAD(bitmap_place(space, which, address), RELAXED);
 }
 
 static inline bool bitmap_test(const struct space *space, enum bitmap which, ref_t object) {
@@ -24,12 +25,12 @@ static inline bool bitmap_test(const struct space *space, enum bitmap which, ref
 
 /* For a caller that alone writes the bits of the object's tile. */
 static inline void bitmap_set(const struct space *space, enum bitmap which, ref_t object) {
-    uint64_t *word = &bitmap_words_at(space, object - WORD)->of[which];
+    uint64_t *word = bitmap_place(space, which, object - WORD);
     STORE(word, LOAD(word, RELAXED) | bitmap_bit_at(object - WORD), RELAXED);
 }
 
 static inline void bitmap_unset(const struct space *space, enum bitmap which, ref_t object) {
-    uint64_t *word = &bitmap_words_at(space, object - WORD)->of[which];
+    uint64_t *word = bitmap_place(space, which, object - WORD);
     STORE(word, LOAD(word, RELAXED) & ~bitmap_bit_at(object - WORD), RELAXED);
 }
 
@@ -37,7 +38,7 @@ static inline void bitmap_unset(const struct space *space, enum bitmap which, re
 static inline void bitmap_clear(const struct space *space, enum bitmap which, struct range range) {
     for (uintptr_t tile = range.start; tile < range.end; tile += TILE_SIZE) {
         if (bitmap_word(space, which, tile)) {
-            STORE(&bitmap_words_at(space, tile)->of[which], 0, RELEASE); /* for riffle_base */
+            STORE(bitmap_place(space, which, tile), 0, RELEASE); /* for riffle_base */
         }
     }
 }
@@ -55,15 +56,15 @@ static inline ref_t bitmap_last(const struct space *space, enum bitmap which, st
 
 /* Walks the objects whose headers lie in a range that ends on a tile. */
 struct bitmap_walk {
-    const struct bitmap_words *words;
-    enum bitmap which;
+    const uint64_t *word;
+    size_t stride;
     uintptr_t tile, end;
     uint64_t remaining;
 };
 
 static inline struct bitmap_walk bitmap_walk_begin(const struct space *space, enum bitmap which,
                                                    struct range range) {
-    struct bitmap_walk walk = {bitmap_words_at(space, range.start), which,
+    struct bitmap_walk walk = {bitmap_place(space, which, range.start), bitmap_stride(which),
                                align_down(range.start, TILE_SIZE), range.end, 0};
     if (range.start < range.end) {
         walk.remaining = bitmap_word(space, which, range.start) & -bitmap_bit_at(range.start);
@@ -78,7 +79,8 @@ static inline ref_t bitmap_walk_next(struct bitmap_walk *walk) {
         if (walk->tile >= walk->end) {
             return 0;
         }
-        walk->remaining = LOAD(&(++walk->words)->of[walk->which], RELAXED);
+        walk->word += walk->stride;
+        walk->remaining = LOAD(walk->word, RELAXED);
     }
     ref_t object = walk->tile + (size_t)__builtin_ctzl(walk->remaining) * WORD + WORD;
     walk->remaining &= walk->remaining - 1;

@@ -60,6 +60,7 @@ size_t cards_take_batch(const struct space *space, const uint8_t *other, struct 
  * long gap would search the bitmap back to the same object. */
 struct card_walk {
     enum bitmap holders;
+    bool any_aged;
     uintptr_t searched; /* up to here */
     ref_t last;         /* the last object before that, or 0 if none can reach a later card */
 };
@@ -74,12 +75,12 @@ ALWAYS_INLINE void card_visit(const struct space *space, struct card_walk *walk,
         walk->last = found > floor ? found : walk->last;
         walk->searched = card.start;
     }
-    if (walk->last && (bitmap_test(space, BITMAP_AGED, walk->last) ||
+    if (walk->last && ((walk->any_aged && bitmap_test(space, BITMAP_AGED, walk->last)) ||
                        object_extent(walk->last).end <= card.start)) {
         walk->last = 0;
     }
     uint64_t starts = bitmap_word(space, walk->holders, card.start) &
-                      ~bitmap_word(space, BITMAP_AGED, card.start);
+                      ~(walk->any_aged ? bitmap_word(space, BITMAP_AGED, card.start) : 0);
     starts = starts >> card.start / WORD % 64 & ((UINT64_C(1) << CARD_SIZE / WORD) - 1);
     for (ref_t object = walk->last; object || starts; object = 0) {
         if (!object) {
@@ -99,7 +100,10 @@ ALWAYS_INLINE void cards_visit(const struct space *space, uint8_t *other, enum b
         !cards_any(space, other, range.start)) {
         return;
     }
-    struct card_walk walk = {.holders = holders, .searched = range.start};
+    struct card_walk walk = {.holders = holders,
+                             .any_aged = !large &&
+                                         LOAD(&region_at(space, range.start)->aged_bytes, RELAXED),
+                             .searched = range.start};
     uintptr_t batch[CARD_BATCH];
     for (size_t count; (count = cards_take_batch(space, other, &range, batch)) != 0;) {
         for (size_t i = 0; i < count; i++) {

@@ -16,6 +16,10 @@
  * has young cycles read more old objects. */
 #define FEW_OLD_DIVISOR 128
 
+/* Each process that shares a region would make its own copies. With at most this share of it live,
+ * that many processes take no more memory than before. */
+#define SHARED_LIVE_DIVISOR 8
+
 bool collection_set_init(struct collection_set *set, struct free_set *free_set) {
     *set = (struct collection_set){.free_set = free_set};
     set->regions = pages_reserve(free_set->space->region_count * sizeof *set->regions);
@@ -61,9 +65,9 @@ static size_t region_class(const struct space *space, const struct region *regio
 /* Lists the regions that are worth emptying, sums their live bytes by class, and gives the bytes
  * in wholly dead regions. */
 static size_t candidates_list(struct collection_set *set, struct condemned condemned,
-                              unsigned min_garbage_percent, size_t live[CLASSES], size_t *marked) {
+                              struct selection selection, size_t live[CLASSES], size_t *marked) {
     const struct space *space = set->free_set->space;
-    size_t most_live = space->region_size * (100 - min_garbage_percent) / 100;
+    size_t most_live = space->region_size * (100 - selection.min_garbage_percent) / 100;
     size_t dead = 0;
     set->count = 0;
     for (size_t i = 0, end = space_regions_touched(space); i < end; i++) {
@@ -72,9 +76,12 @@ static size_t candidates_list(struct collection_set *set, struct condemned conde
         if (!region_is_candidate(space, region, condemned)) {
             continue;
         }
+        bool shared = selection.spares_shared && region->born_in <= set->free_set->forked_in &&
+                      region->marked_bytes > space->region_size / SHARED_LIVE_DIVISOR;
         if (region->marked_bytes == 0) {
             dead += space->region_size;
-        } else if (region->marked_bytes <= most_live && !region_is_mostly_fixed(space, region)) {
+        } else if (region->marked_bytes <= most_live && !shared &&
+                   !region_is_mostly_fixed(space, region)) {
             live[region_class(space, region)] += region->marked_bytes;
             set->regions[set->count++] = (uint32_t)i;
         }
@@ -88,7 +95,7 @@ void collection_set_choose(struct collection_set *set, struct condemned condemne
     struct space *space = free_set->space;
     size_t live[CLASSES] = {0};
     size_t marked = 0;
-    size_t dead = candidates_list(set, condemned, selection.min_garbage_percent, live, &marked);
+    size_t dead = candidates_list(set, condemned, selection, live, &marked);
 
     size_t garbage = dead + set->count * space->region_size;
     size_t budget = (size_less(free_set->max_heap, free_set_used(free_set)) + dead) / 100 *
@@ -107,6 +114,7 @@ void collection_set_choose(struct collection_set *set, struct condemned condemne
 
     set->count = 0;
     set->spares_old = false;
+    set->cut_short = worthwhile && last < CLASSES;
     for (size_t i = 0; i < candidates; i++) {
         struct region *region = collection_set_region(set, i);
         size_t class = region_class(space, region);

@@ -10,13 +10,15 @@ struct selection {
     unsigned budget_percent; /* of the free memory, which copies may take */
     /* Choose nothing unless it frees this much for each 100 bytes marked, which updating reads. */
     unsigned min_gain_percent;
-    size_t most_bytes; /* to copy */
+    size_t most_bytes;  /* to copy */
+    bool spares_shared; /* leave alone what a forked process may share, unless it is nearly empty */
 };
 
 struct collection_set {
     struct free_set *free_set;
     uint32_t *regions;
     size_t count;
+    bool cut_short;  /* more were worth emptying than the budget allowed */
     bool spares_old; /* some of them hold old objects that are not condemned */
 };
 

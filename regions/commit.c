@@ -49,7 +49,8 @@ size_t commit_stock(struct free_set *set, size_t stock) {
 bool commit_is_next(const struct free_set *set) {
     size_t piece = size_max(HUGE_PAGE, set->space->region_size);
     size_t committed = free_set_committed(set);
-    return LOAD(&set->growing, RELAXED) && committed + piece <= LOAD(&set->goal, RELAXED) &&
+    return LOAD(&set->growing, RELAXED) && committed >= piece &&
+           committed + piece <= LOAD(&set->goal, RELAXED) &&
            committed + PLENTY_OF_PIECES * piece <= set->max_heap;
 }
 
@@ -240,9 +241,9 @@ size_t uncommit_measure_idle(struct free_set *set) {
     return idle;
 }
 
-bool uncommit_has_spare(struct free_set *set) {
+size_t uncommit_spare_bytes(struct free_set *set) {
     lock_acquire(&set->lock);
-    bool found = set->spare > 0;
+    size_t spare = set->spare;
     lock_release(&set->lock);
-    return found;
+    return spare;
 }

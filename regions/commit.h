@@ -30,7 +30,7 @@ size_t uncommit_any(struct free_set *set);
 /* How many spare bytes nobody has needed since the last call. */
 size_t uncommit_measure_idle(struct free_set *set);
 
-/* Whether there are spare bytes now. */
-bool uncommit_has_spare(struct free_set *set);
+/* How many there are now. */
+size_t uncommit_spare_bytes(struct free_set *set);
 
 #endif

@@ -46,8 +46,9 @@ struct free_set {
     bool growing; /* atomic: the program has taken the last of the empty regions */
     bool refused; /* the system refused the last addresses that were to be opened */
     uint32_t cycle;
-    bool marking;  /* what the program fills now may come to hold stale references */
-    bool sweeping; /* old regions' bitmaps are being rewritten, so the collector keeps out */
+    uint32_t forked_in; /* the cycle of the last fork: older regions may be shared */
+    bool marking;       /* what the program fills now may come to hold stale references */
+    bool sweeping;      /* old regions' bitmaps are being rewritten, so the collector keeps out */
     struct region *open[2][OPEN_KINDS];
     uint64_t *sources[SOURCES];
 
@@ -113,6 +114,11 @@ static inline uint64_t free_set_allocated(const struct free_set *set) {
 
 static inline struct large_bits free_set_large_bits(const struct free_set *set) {
     return (struct large_bits){.taken = set->holes.taken, .spare = set->large_spare};
+}
+
+/* The least that a taker asks of a gap. */
+static inline size_t taker_smallest_gap(enum taker taker) {
+    return taker == FOR_PROGRAM ? MIN_GAP : LINE_SIZE;
 }
 
 /* How much more the program may take. */

@@ -74,6 +74,7 @@ ref_t large_publish(const struct space *space, const struct large_claim *claim, 
     }
     struct large_page *first = large_page_of(space, object);
     STORE(&first->epoch, LOAD(&space->epoch, RELAXED), RELAXED);
+    STORE(&first->aged, false, RELAXED);
     STORE(&first->has_refs, type->shape != SHAPE_LEAF, RELAXED);
     STORE(&first->pages, (uint32_t)(range_size(claim->pages) >> space->page_shift), RELEASE);
     size_t last = stripe_index(space, claim->pages.end - 1);

@@ -12,6 +12,9 @@
 /* These have small pages, so that a program with one modest buffer pays for no huge one. */
 #define FIRST_LARGE_BYTES (4 * MB)
 
+/* The same for the regions of a heap that holds next to nothing. */
+#define FIRST_REGION_BYTES (2 * MB)
+
 /* A half opens by this share of what is open already, so that growing takes few system calls. */
 #define OPENING_DIVISOR 8
 
@@ -43,8 +46,11 @@ static size_t tables_lay_out(struct space *space) {
     }
     space->starts = table_carve(tables, &end, sizeof *space->starts);
     space->small_pages = table_carve(tables, &end, bits_bytes(space->size / HUGE_PAGE));
-    space->bitmaps =
-        table_carve(tables, &end, space->movable_size / TILE_SIZE * sizeof(struct bitmap_words));
+    size_t bitmap_size = space->movable_size / TILE_SIZE * WORD;
+    space->bitmaps[BITMAP_LIVE] = table_carve(tables, &end, 2 * bitmap_size);
+    space->bitmaps[BITMAP_MARK] = tables ? space->bitmaps[BITMAP_LIVE] + 1 : NULL;
+    space->bitmaps[BITMAP_OLD_MARK] = table_carve(tables, &end, bitmap_size);
+    space->bitmaps[BITMAP_AGED] = table_carve(tables, &end, bitmap_size);
     space->free_lines = table_carve(tables, &end, bits_bytes(space->movable_size / LINE_SIZE));
     space->anchors = table_carve(tables, &end, space->movable_size / ANCHOR_SIZE);
     for (size_t i = 0; i < CARD_TABLES; i++) {
@@ -88,6 +94,7 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
         .region_shift = floor_log2(region_size),
         .page_shift = floor_log2(LARGE_PAGE_SIZE),
         .epoch = 1,
+        .bare = true,
     };
     if (!narrow) {
         types_distrust_narrow();
@@ -104,7 +111,8 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
     tables_lay_out(space);
     bool huge = pages_may_be_huge();
     uintptr_t middle = space->base + movable_size;
-    space->halves[HALF_REGIONS] = half_of(space->base, middle, huge ? 0 : SIZE_MAX);
+    space->halves[HALF_REGIONS] =
+        half_of(space->base, middle, huge ? FIRST_REGION_BYTES : SIZE_MAX);
     space->halves[HALF_LARGE] =
         half_of(middle, space->base + space->size, huge ? FIRST_LARGE_BYTES : SIZE_MAX);
     for (size_t i = 0; i < CARD_TABLES; i++) {
@@ -112,7 +120,7 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
             return false;
         }
     }
-    return pages_open(space->tables, (uintptr_t)space->bitmaps - (uintptr_t)space->tables);
+    return pages_open(space->tables, (uintptr_t)space->bitmaps[0] - (uintptr_t)space->tables);
 }
 
 void space_destroy(struct space *space) {
@@ -121,11 +129,15 @@ void space_destroy(struct space *space) {
     pages_unreserve(space->tables, space->tables_size);
 }
 
+/* The overflow sets come last among the parts. They count and give back their own memory. */
+#define OVERFLOW_PARTS 2
+
 /* The parts of the side tables that describe a range. */
 struct table_parts {
-    struct range list[9];
-    size_t common; /* this many are in use wherever the range is */
-    size_t count;  /* the others only where marking has had something to note */
+    struct range list[11];
+    size_t common;  /* this many are in use wherever the range is */
+    size_t lasting; /* this many may hold something after a whole-heap collection */
+    size_t count;
 };
 
 static void parts_add(struct table_parts *parts, const void *start, size_t size) {
@@ -139,8 +151,8 @@ static struct table_parts table_parts_of(const struct space *space, struct range
     parts_add(&parts, space->cards[0] + offset / CARD_SIZE, size / CARD_SIZE);
     parts_add(&parts, space->cards[1] + offset / CARD_SIZE, size / CARD_SIZE);
     if (offset < space->movable_size) {
-        parts_add(&parts, space->bitmaps + offset / TILE_SIZE,
-                  size / TILE_SIZE * sizeof(struct bitmap_words));
+        parts_add(&parts, space->bitmaps[BITMAP_LIVE] + offset / TILE_SIZE * 2,
+                  size / TILE_SIZE * 2 * WORD);
         parts_add(&parts, space->free_lines + offset / LINE_SIZE / 64,
                   bits_bytes(size / LINE_SIZE));
         parts_add(&parts, space->anchors + offset / ANCHOR_SIZE, size / ANCHOR_SIZE);
@@ -149,7 +161,14 @@ static struct table_parts table_parts_of(const struct space *space, struct range
                   space->large_pages + ((offset - space->movable_size) >> space->page_shift),
                   (size >> space->page_shift) * sizeof(struct large_page));
     }
-    parts.common = parts.count;
+    parts.common = parts.lasting = parts.count;
+    if (offset < space->movable_size) {
+        parts_add(&parts, space->bitmaps[BITMAP_AGED] + offset / TILE_SIZE,
+                  size / TILE_SIZE * WORD);
+        parts.lasting = parts.count;
+        parts_add(&parts, space->bitmaps[BITMAP_OLD_MARK] + offset / TILE_SIZE,
+                  size / TILE_SIZE * WORD);
+    }
     parts_add(&parts, space->weak_slots + offset / WORD / 64, bits_bytes(size / WORD));
     parts_add(&parts, space->owed_cards + offset / CARD_SIZE, size / CARD_SIZE);
     for (size_t i = 0; i < COUNT_OF(space->overflow_bits); i++) {
@@ -162,7 +181,8 @@ size_t space_table_bytes(const struct space *space, size_t committed) {
     struct table_parts parts =
         table_parts_of(space, (struct range){space->base, space->base + committed});
     size_t bytes = committed / space->region_size * sizeof(struct region);
-    for (size_t i = 0; i + 2 < parts.count; i++) { /* the overflow sets count their own */
+    size_t count = LOAD(&space->bare, RELAXED) ? parts.common : parts.count - OVERFLOW_PARTS;
+    for (size_t i = 0; i < count; i++) {
         bytes += align_up(range_size(parts.list[i]), pages_size());
     }
     return bytes;
@@ -233,6 +253,20 @@ void space_close(struct space *space, enum half_name name, size_t bytes) {
             space, (struct range){end, size_min(half->open_end + under_a_page, half->tables_end)});
     }
     half->open_end = end;
+}
+
+void space_release_scratch(struct space *space, bool aged_too) {
+    STORE(&space->bare, aged_too, RELAXED);
+    size_t used[HALVES] = {space_regions_touched(space) << space->region_shift,
+                           LOAD(&space->large_pages_touched, RELAXED) << space->page_shift};
+    for (size_t name = 0; name < HALVES; name++) {
+        uintptr_t start = space->halves[name].range.start;
+        struct table_parts parts = table_parts_of(space, (struct range){start, start + used[name]});
+        for (size_t i = aged_too ? parts.common : parts.lasting; i < parts.count - OVERFLOW_PARTS;
+             i++) {
+            pages_release((void *)parts.list[i].start, range_size(parts.list[i]));
+        }
+    }
 }
 
 void space_populate(const struct space *space, struct range range) {

@@ -18,7 +18,7 @@
 
 /* Free space is found in lines. Smaller ones reuse more of it, and take a larger table. */
 #define LINE_SIZE ((size_t)64)
-/* Smaller gaps are left alone: moving on to the next would cost more than they hold. */
+/* The program leaves smaller gaps alone: moving on to the next would cost more than they hold. */
 #define MIN_GAP ((size_t)256)
 /* The bytes under one word of a bitmap. */
 #define TILE_SIZE ((size_t)512)
@@ -68,16 +68,19 @@ struct region {
 /* LIVE: survived a collection and is not known to be dead; under generations, "old". It outlasts
  * the next mark, even a cancelled one. MARK: reached in this collection. OLD_MARK: reached by old
  * marking, before the next whole-heap cycle. AGED: live, and yet condemned by the next young
- * cycle (ageing.h). They are interleaved because a marker asks several of them about the same
- * object. */
+ * cycle (ageing.h).
+ *
+ * The words of the first two alternate, because a marker asks both about the same object. The
+ * others are empty in most of the heap, and take memory only where a bit is set. */
 enum bitmap { BITMAP_LIVE, BITMAP_MARK, BITMAP_OLD_MARK, BITMAP_AGED, BITMAPS };
 
 /* While a full collection marks: the originals that an abandoned evacuation had forwarded. */
 #define BITMAP_ORIGINALS BITMAP_OLD_MARK
 
-struct bitmap_words {
-    uint64_t of[BITMAPS];
-};
+/* In words, from one tile's bits to the next tile's. */
+static inline size_t bitmap_stride(enum bitmap which) {
+    return which <= BITMAP_MARK ? 2 : 1;
+}
 
 /* All atomic. An object exists for the collector once `pages` is set in its first page. */
 struct large_page {
@@ -85,6 +88,7 @@ struct large_page {
     uint32_t pages; /* first page only, as is the rest */
     uint8_t epoch;
     bool marked, old_marked;
+    bool aged; /* it has survived one cycle, and has taken that cycle's epoch (ageing.h) */
     bool has_refs;
     bool has_frames; /* of coroutines */
 };
@@ -165,7 +169,7 @@ struct space {
     struct region *regions;
     uint8_t *epochs;            /* by region; atomic */
     uint8_t *in_collection_set; /* by region; the load barrier reads it */
-    struct bitmap_words *bitmaps;
+    uint64_t *bitmaps[BITMAPS];
     uint64_t *free_lines; /* a bit for each line that is part of a gap */
     struct starts *starts;
     uint8_t *anchors; /* 0, or 1 + the word in this cell at which a buffer can be walked */
@@ -182,6 +186,7 @@ struct space {
     /* Atomic: nothing beyond these is in use or committed. */
     size_t regions_touched, large_pages_touched;
 
+    bool bare; /* atomic: no collection has begun since space_release_scratch released all */
     void *tables;
     size_t tables_size;
 };
@@ -201,6 +206,10 @@ size_t space_table_bytes(const struct space *space, size_t committed);
 
 /* Gives back the pages of a range that holds no object, and those of its side tables. */
 void space_release(const struct space *space, struct range range);
+
+/* Gives back the pages of the tables that only some collections write. They must be empty, and so
+ * must the aged bitmap be if `aged_too`. */
+void space_release_scratch(struct space *space, bool aged_too);
 
 /* Takes their page faults now. A table's page that is read before it is written would fault twice,
  * and interrupt every CPU the second time. */

@@ -176,7 +176,8 @@ struct range spans_take(struct free_set *set, enum taker taker, size_t least, si
     for (;;) {
         lock_acquire(&set->lock);
         size_t remaining = size_min(wanted, span_limit(set));
-        struct range span = span_find(set, taker, size_max(least, MIN_GAP), remaining);
+        struct range span =
+            span_find(set, taker, size_max(least, taker_smallest_gap(taker)), remaining);
         for (struct range last = span; more && last.end && more->count < COUNT_OF(more->list) &&
                                        (remaining = size_less(remaining, range_size(last))) != 0;) {
             last = more->list[more->count] = span_find(set, taker, MIN_GAP, remaining);

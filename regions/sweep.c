@@ -11,6 +11,7 @@
 #include "regions/large.h"
 
 struct gaps {
+    size_t smallest; /* that is worth noting */
     size_t bytes, largest;
 };
 
@@ -38,7 +39,7 @@ static void intervals_free(const struct space *space, struct gaps *gaps,
         struct range gap = {
             align_up(at->before ? object_extent(at->before).end : at->range.start, LINE_SIZE),
             align_down(at->range.end, LINE_SIZE)};
-        if (gap.end >= gap.start + MIN_GAP) {
+        if (gap.end >= gap.start + gaps->smallest) {
             lines_set(space, gap, true);
             gaps_add(gaps, range_size(gap));
         }
@@ -46,8 +47,8 @@ static void intervals_free(const struct space *space, struct gaps *gaps,
 }
 
 /* Reads the header of an object only if the next is far away, and a batch of those at a time. */
-static struct gaps gaps_find(const struct space *space, struct range range) {
-    struct gaps gaps = {0, 0};
+static struct gaps gaps_find(const struct space *space, struct range range, size_t smallest) {
+    struct gaps gaps = {.smallest = smallest};
     struct interval batch[INTERVAL_BATCH];
     struct interval open = {0, range};
     size_t count = 0;
@@ -55,7 +56,7 @@ static struct gaps gaps_find(const struct space *space, struct range range) {
     BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, range) {
         /* Any object may be an array, with a length before its header. */
         open.range.end = object - 2 * WORD;
-        if (open.range.end >= open.range.start + MIN_GAP) {
+        if (open.range.end >= open.range.start + smallest) {
             __builtin_prefetch((const void *)(open.range.start - WORD));
             batch[count++] = open;
         }
@@ -72,15 +73,15 @@ static struct gaps gaps_find(const struct space *space, struct range range) {
 
 /* After a young mark the gaps are those that the program was given, less the survivors. That reads
  * no old object, which matters in a heap so tight that the program allocates among them. */
-static struct gaps gaps_narrow(const struct space *space, struct range range) {
-    struct gaps gaps = {0, 0};
+static struct gaps gaps_narrow(const struct space *space, struct range range, size_t smallest) {
+    struct gaps gaps = {.smallest = smallest};
     BITMAP_READ_EACH_OBJECT (object, space, BITMAP_MARK, range) {
         struct range extent = object_extent(object);
         lines_set(space, (struct range){extent.start, align_up(extent.end, LINE_SIZE)}, false);
     }
     while (range.start < range.end) {
         struct range gap = free_set_gap(space, range);
-        if (range_size(gap) >= MIN_GAP) {
+        if (range_size(gap) >= smallest) {
             gaps_add(&gaps, range_size(gap));
         } else {
             lines_set(space, gap, false);
@@ -98,10 +99,15 @@ void sweep_forget_buffers(const struct space *space, const struct region *region
     }
 }
 
+/* Only copies can fill a gap below MIN_GAP, and slowly. That pays once the heap cannot grow. */
+static size_t smallest_gap(const struct free_set *set) {
+    return taker_smallest_gap(free_set_room(set) < set->max_heap / 8 ? FOR_COLLECTOR : FOR_PROGRAM);
+}
+
 static void region_recycle(struct free_set *set, struct region *region, size_t worthwhile,
-                           struct gaps (*find)(const struct space *, struct range)) {
+                           struct gaps (*find)(const struct space *, struct range, size_t)) {
     const struct space *space = set->space;
-    struct gaps gaps = {0, 0};
+    struct gaps gaps = {0};
     bool quarantined = space->poisoner && space->poisoner->quarantine(set, region);
     sweep_forget_buffers(space, region);
     if (quarantined) {
@@ -114,7 +120,7 @@ static void region_recycle(struct free_set *set, struct region *region, size_t w
     /* A hollow region's released pages must stay gaps, or they would be counted as used. */
     if (region->old_bytes &&
         (space->region_size - region->old_bytes >= worthwhile || region->released)) {
-        gaps = find(space, region_range(space, region));
+        gaps = find(space, region_range(space, region), smallest_gap(set));
     }
     free_set_add(set, region, gaps.bytes, gaps.largest);
 }
@@ -137,7 +143,8 @@ void sweep_region(struct free_set *set, struct region *region, struct condemned 
     }
 }
 
-static void large_sweep(struct free_set *set, ref_t object, struct condemned condemned) {
+static void large_sweep(struct free_set *set, ref_t object, struct condemned condemned,
+                        struct large_census *census) {
     const struct space *space = set->space;
     struct large_page *page = large_page_of(space, object);
     uint8_t epoch = LOAD(&page->epoch, RELAXED);
@@ -146,9 +153,14 @@ static void large_sweep(struct free_set *set, ref_t object, struct condemned con
         return;
     }
     set->large_old_bytes -= epoch == EPOCH_OLD ? bytes : 0;
+    bool newborn = epoch != EPOCH_OLD && !LOAD(&page->aged, RELAXED);
+    census->newborn += newborn ? bytes : 0;
     if (LOAD(&page->marked, RELAXED)) {
-        STORE(&page->epoch, EPOCH_OLD, RELAXED);
-        set->large_old_bytes += bytes;
+        bool ages = newborn && space->ageing;
+        STORE(&page->aged, ages, RELAXED);
+        STORE(&page->epoch, ages ? space->epoch : EPOCH_OLD, RELAXED);
+        *(ages ? &census->aged : &set->large_old_bytes) += bytes;
+        census->newborn_kept += newborn ? bytes : 0;
         return;
     }
     if (UNLIKELY(sanitizers.bounds)) {
@@ -160,7 +172,8 @@ static void large_sweep(struct free_set *set, ref_t object, struct condemned con
     large_free(set, object);
 }
 
-size_t sweep_large(struct free_set *set, struct condemned condemned) {
+struct large_census sweep_large(struct free_set *set, struct condemned condemned) {
+    struct large_census census = {0};
     const struct space *space = set->space;
     for (size_t i = 0, end = large_stripe_count(space); i < end; i++) {
         if (!large_stripe_has(space, i, condemned.old ? LARGE_ANY : LARGE_YOUNG)) {
@@ -170,9 +183,10 @@ size_t sweep_large(struct free_set *set, struct condemned condemned) {
         struct range part;
         for (ref_t object; (object = large_next(space, &remaining, &part)) != 0;) {
             if (range_holds(part, object)) { /* or else it began in an earlier stripe */
-                large_sweep(set, object, condemned);
+                large_sweep(set, object, condemned, &census);
             }
         }
     }
-    return set->large_old_bytes;
+    census.live = set->large_old_bytes + census.aged;
+    return census;
 }

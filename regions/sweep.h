@@ -9,8 +9,14 @@
  * rest. The marks stay, for updating references. */
 void sweep_region(struct free_set *set, struct region *region, struct condemned condemned);
 
-/* Frees the dead large objects and promotes the rest. Gives the bytes of the old ones. */
-size_t sweep_large(struct free_set *set, struct condemned condemned);
+/* The bytes of large objects, after a sweep. */
+struct large_census {
+    size_t live, aged;            /* as for the regions, the first includes the second */
+    size_t newborn, newborn_kept; /* of those that it was the first to judge */
+};
+
+/* Frees the dead large objects, and ages or promotes the rest. */
+struct large_census sweep_large(struct free_set *set, struct condemned condemned);
 
 /* Forgets a region's buffers: from here on, only its live bitmap says what is an object. */
 void sweep_forget_buffers(const struct space *space, const struct region *region);
@@ -21,7 +27,7 @@ void sweep_recycle(struct free_set *set, struct region *region, size_t worthwhil
 
 /* What a cycle takes for `worthwhile`. Less finds more gaps, and reads more headers for each. */
 static inline size_t sweep_worthwhile(const struct free_set *set) {
-    bool tight = free_set_room(set) < set->max_heap / 4;
+    bool tight = free_set_used(set) > LOAD(&set->goal, RELAXED) / 4 * 3;
     return set->space->region_size / (tight ? 32 : 8);
 }
 

@@ -148,7 +148,7 @@ static void block_sift(struct sifting *sifting, struct range handles) {
     for (slot_t *slot = (slot_t *)handles.start; slot < end; slot++) {
         ref_t object = LOAD(slot, RELAXED);
         if (space_is_movable(sifting->space, object)) {
-            __builtin_prefetch(bitmap_words_at(sifting->space, object - WORD));
+            __builtin_prefetch(bitmap_place(sifting->space, BITMAP_MARK, object - WORD));
         }
     }
     for (slot_t *slot = (slot_t *)handles.start; slot < end; slot++) {

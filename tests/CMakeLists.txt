@@ -61,6 +61,7 @@ foreach(source ${programs})
     target_link_libraries(${name} PRIVATE test_support)
     riffle_test(${name} ${name})
 endforeach()
+target_compile_definitions(unit-policy PRIVATE TRACES="${CMAKE_CURRENT_SOURCE_DIR}/unit/traces")
 target_compile_options(host-fibers PRIVATE -O2 -flto)
 target_link_options(host-fibers PRIVATE -flto)
 

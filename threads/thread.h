@@ -96,6 +96,7 @@ struct thread {
     /* The owner's alone. */
     bool inspecting;      /* blocked, and yet allowed to read the heap */
     bool escaping;        /* inside riffle_escape */
+    bool collects;        /* it is the control thread, so no allocation may wait; control/chore.h */
     bool overran_outside; /* its next allocation waits for outside memory to be collected */
     unsigned blocking_depth;
     uintptr_t guard; /* a precise thread is inside a call of ours whose frames lie below this */

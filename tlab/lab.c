@@ -23,7 +23,7 @@ static bool lab_fits(const struct lab *lab, size_t size) {
 bool lab_advance(struct lab *lab, const struct space *space, size_t size) {
     for (uintptr_t from = lab->end; from < lab->span_end;) {
         struct range gap = free_set_gap(space, (struct range){from, lab->span_end});
-        if (range_size(gap) >= size_max(size, MIN_GAP)) {
+        if (range_size(gap) >= size) {
             ASSERT_OF(space, bitmap_last(space, BITMAP_LIVE, gap),
                       bitmap_last(space, BITMAP_LIVE, gap) <= gap.start,
                       "to lie outside the gap that a buffer takes, since it is live");
@@ -54,7 +54,7 @@ static bool lab_begin(struct labs *labs, struct lab *lab, const struct space *sp
     labs->taken += range_size(span);
     labs->filled += range_size(span);
     *lab = (struct lab){span.start, span.start, span.start, span.start, span.end};
-    return lab_advance(lab, space, size);
+    return lab_advance(lab, space, size_max(size, taker_smallest_gap(labs->taker)));
 }
 
 static bool lab_refill(struct labs *labs, struct lab *lab, struct free_set *set, size_t size) {
@@ -87,7 +87,8 @@ struct lab *labs_make_room(struct labs *labs, struct free_set *set, size_t size)
     if (size > MIN_GAP && lab->span_end - lab->top > tolerable_waste) {
         lab = &labs->overflow;
     }
-    bool found = lab_fits(lab, size) || lab_advance(lab, set->space, size) ||
+    bool found = lab_fits(lab, size) ||
+                 lab_advance(lab, set->space, size_max(size, taker_smallest_gap(labs->taker))) ||
                  lab_refill(labs, lab, set, size);
     return found ? lab : NULL;
 }

@@ -7,6 +7,7 @@ suites:
   threads   five workloads with 1, 2, 4, ... threads, up to the machine's cores
   probes    Riffle alone: handshakes, young and full collections, tight and large heaps, footprint
   heaps     cache at five heap sizes
+  headroom  four workloads at four settings of that option
 
 The collector `riffle` has each workload's budget as its max_heap, and `no-options` is Riffle with
 no options. mimalloc runs if micromamba is on the PATH, the HotSpot collectors if JDK 25 or later
@@ -62,7 +63,7 @@ def parse_options() -> argparse.Namespace:
     )
     workloads = (case.workload for suite in cases.SUITES.values() for case in suite)
     add = parser.add_argument
-    add("--suites", type=names_from(cases.SUITES), metavar="A,B", help="default: all but heaps")
+    add("--suites", type=names_from(cases.SUITES), metavar="A,B", help="default: all but the last two")
     add("--workloads", type=names_from(workloads), metavar="A,B", default=[],
         help="only these, of those in the suites")
     add("--case", action="append", dest="patterns", metavar="NAME", default=[],
@@ -76,7 +77,7 @@ def parse_options() -> argparse.Namespace:
     add("--quick", action="store_true",
         help="a smoke test: one round of a tenth of the work, in C only,\n"
              "without the crowd of 1,000 threads")
-    add("--plots", type=Path, metavar="DIR", help="draw two SVG plots; adds the suite heaps")
+    add("--plots", type=Path, metavar="DIR", help="draw SVG plots of what has run")
     add("--json", type=Path, metavar="FILE", help="also write every run's figures")
     add("--from", type=Path, nargs="+", dest="saved", metavar="FILE",
         help="run nothing, and report on what --json wrote")
@@ -88,9 +89,9 @@ def parse_options() -> argparse.Namespace:
     shrinkable = ["standard", "stress"]
     if options.quick and (options.plots or set(options.suites or []) - set(shrinkable)):
         parser.error("--quick goes with the suites standard and stress only, and draws no plots")
-    usual = shrinkable if options.quick else [name for name in cases.SUITES if name != "heaps"]
-    options.suites = options.suites or usual
-    options.suites += ["heaps"] if options.plots else []
+    plotted = ["heaps", "headroom"]
+    usual = shrinkable if options.quick else [name for name in cases.SUITES if name not in plotted]
+    options.suites = options.suites or usual + (plotted if options.plots else [])
     options.collectors = options.collectors or list(cases.IN_C if options.quick else cases.EVERYONE)
     if options.baseline:
         baselines = [old for new, old in cases.BASELINE_OF.items() if new in options.collectors]

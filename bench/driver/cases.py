@@ -36,6 +36,7 @@ class Case:
     once: bool = False
     is_probe: bool = False
     workers: int = 0  # Riffle's threads in a pause; 0 for its default
+    headroom: int = 0  # Riffle's option, in percent; 0 for its default
     cold: bool = False  # whether it starts on memory that the machine has left idle
 
     def runs_on(self, collector: str) -> bool:
@@ -151,6 +152,7 @@ SMALL = probe("small", 0, once=True)
 IDLE = probe("idle", 0, once=True)
 # Each without blocking scopes and with them.
 CONNECTIONS, CONNECTIONS_SCOPED = probe("connections", 0), probe("connections-scoped", 0)
+BURSTS, BURSTS_SCOPED = probe("bursts", 0), probe("bursts-scoped", 0)
 JOINER, JOINER_SCOPED = probe("joiner", 0, once=True), probe("joiner-scoped", 0, once=True)
 
 PROBES = [
@@ -160,7 +162,7 @@ PROBES = [
     *(case for pair in CONTENDED for case in pair),
     *(PAUSES, PAUSES_LARGE, PARKED, FIBERS, BESIDE_SPIN, BESIDE_BULK, TREES_NARROW),
     *(LOCKS, FULL_1, FULL_2, OVERHEAD, OVERLOAD, SMALL, IDLE),
-    *(CONNECTIONS, CONNECTIONS_SCOPED, JOINER, JOINER_SCOPED),
+    *(CONNECTIONS, CONNECTIONS_SCOPED, BURSTS, BURSTS_SCOPED, JOINER, JOINER_SCOPED),
 ]
 
 # For a collector without a budget, the one figure from CACHE holds for every size.
@@ -175,6 +177,13 @@ HEAPS = [CACHE] + [
     for heap_mb in (576, 768, 1536, 2048)
 ]
 
+HEADROOMS = [
+    replace(case, name=f"{case.name}, headroom {percent}%", collectors=("no-options",),
+            headroom=percent)
+    for case in (CACHE, WINDOW, SESSIONS, BROKER)
+    for percent in (50, 100, 200, 400)
+]
+
 # Where two suites have a case of the same name, the earlier one runs it on more collectors.
 SUITES = {
     "standard": STANDARD,
@@ -182,6 +191,7 @@ SUITES = {
     "cold": COLD,
     "threads": THREADS,
     "heaps": HEAPS,
+    "headroom": HEADROOMS,
     "probes": PROBES,
 }
 

@@ -1,4 +1,4 @@
-"""Draws latency by percentile, and time against heap size, with gnuplot."""
+"""Draws latency by percentile, time against heap size, and the option headroom, with gnuplot."""
 
 import statistics
 import subprocess
@@ -51,6 +51,30 @@ set xtics 256
 set yrange [0:*]
 """
 
+HEADROOM = """
+set title "From left to right, headroom is 50%, 100%, 200% and 400%"
+set xlabel "Peak RSS, against 100%"
+set ylabel "CPU time, against 100%"
+"""
+
+WORKLOAD_COLOURS = {
+    "cache": "#D55E00", "window": "#0072B2", "sessions": "#009E73", "broker": "#332288",
+}
+
+
+def headroom_curves(results: Results) -> Curves:
+    def figures(case: cases.Case) -> tuple[float, float]:
+        return (results.median(case, "peak_rss_mb", "no-options"),
+                results.median(case, "cpu_s", "no-options"))
+
+    curves: Curves = {}
+    measured = [case for case in cases.HEADROOMS if results.has(case, "cpu_s", "no-options")]
+    for usual in (case for case in measured if case.headroom == 100):
+        points = [figures(case) for case in measured if case.workload == usual.workload]
+        rss, cpu = figures(usual)
+        curves[usual.workload] = [(x / rss, y / cpu) for x, y in points]
+    return curves
+
 
 def latency_curves(results: Results) -> Curves:
     curves = {}
@@ -82,8 +106,8 @@ def draw(path: Path, settings: str, style: str, curves: Curves) -> None:
     for name, points in curves.items():
         script += f"${name} << END\n" + "".join(f"{x} {y}\n" for x, y in points) + "END\n"
     script += "plot " + ", ".join(
-        f'${name} with {style} linecolor "{COLOURS[name]}" '
-        f'linewidth {3.5 if name in cases.BOTH_RIFFLES else 1.5} title "{LABELS[name]}"'
+        f'${name} with {style} linecolor "{(COLOURS | WORKLOAD_COLOURS)[name]}" '
+        f'linewidth {3.5 if name in cases.BOTH_RIFFLES else 1.5} title "{LABELS.get(name, name)}"'
         for name in curves
     )
     svg = subprocess.run(["gnuplot"], input=script.encode(), stdout=subprocess.PIPE, check=True)
@@ -95,3 +119,4 @@ def draw_all(results: Results, directory: Path) -> None:
     draw(directory / "latency.svg", LATENCY, "lines", latency_curves(results))
     points = "linespoints pointtype 7 pointsize 0.5"
     draw(directory / "heap-size.svg", HEAP_SIZE, points, heap_size_curves(results))
+    draw(directory / "headroom.svg", HEADROOM, points, headroom_curves(results))

@@ -81,6 +81,8 @@ def run_once(case: Case, collector: str, launcher: Launcher) -> Run:
         case = replace(case, heap_mb=0)
     command = launcher(case) + case.arguments()
     environment = os.environ | ({"RIFFLE_WORKERS": str(case.workers)} if case.workers else {})
+    if case.headroom:
+        environment["RIFFLE_HEADROOM"] = str(case.headroom)
     try:
         result = subprocess.run(
             command, env=environment, stdout=subprocess.PIPE, text=True, timeout=TIMEOUT_S

@@ -1,8 +1,11 @@
 /* Threads that wait outside blocking scopes. Each probe has a twin, NAME-scoped, that uses them.
  *
  * connections: 200 threads serve requests on a shared table of 100 MB, and each waits in `read` for
- * its next batch. The busiest gets 500 batches a second, and the idlest one in a minute. Every 50
- * ms one of them ends, and a new one takes its place. They block every signal, so none can help.
+ * its next. The busiest gets 1,500 a second, and the idlest one in twenty seconds. Every 50 ms one
+ * of them ends, and a new one takes its place. They block every signal, so none can help.
+ *
+ * bursts: the same with a third of the reads, each of which brings up to 16 requests. So the
+ * threads do little but allocate and load, which is what watching slows down.
  *
  * joiner: the main thread loads 500 MB, and waits in `pthread_join` while two workers replace that
  * data over and over for a minute. It reports the RSS at the end. */
@@ -13,10 +16,10 @@
 #include "harness/threads.h"
 #include "probes/probe.h"
 
-enum { CONNECTIONS = 200, TICKS = 15000, TICK_NS = 1000000, BATCHES_PER_TICK = 10 };
-enum { TICKS_PER_TURNOVER = 50, LARGEST_BATCH = 16, WORKERS = 2 };
+enum { CONNECTIONS = 200, TICKS = 15000, TICK_NS = 1000000, READS_PER_TICK = 30 };
+enum { TICKS_PER_TURNOVER = 50, LONGEST_BURST = 16, WORKERS = 2 };
 
-static bool scoped;
+static bool scoped, bursting;
 static riffle_handle *entries;
 static uint32_t slots;
 
@@ -82,8 +85,9 @@ static uint64_t connections_run(const struct config *config) {
     riffle_blocking_begin();
     uint64_t start = system_now_ns();
     for (uint64_t tick = 1, ticks = config_operations(config, TICKS); tick <= ticks; tick++) {
-        for (int i = 0; i < BATCHES_PER_TICK; i++) {
-            unsigned char batch = (unsigned char)(1 + random_next(&random) % LARGEST_BATCH);
+        for (int i = 0; i < (bursting ? READS_PER_TICK / 3 : READS_PER_TICK); i++) {
+            unsigned char batch =
+                (unsigned char)(1 + random_next(&random) % (bursting ? LONGEST_BURST : 1));
             int to = connections[connection_pick(&random)].ends[1];
             system_check(write(to, &batch, 1) == 1 ? 0 : errno, "write");
         }
@@ -132,6 +136,16 @@ static uint64_t connections_scoped_run(const struct config *config) {
     return connections_run(config);
 }
 
+static uint64_t bursts_run(const struct config *config) {
+    bursting = true;
+    return connections_run(config);
+}
+
+static uint64_t bursts_scoped_run(const struct config *config) {
+    scoped = true;
+    return bursts_run(config);
+}
+
 static uint64_t joiner_scoped_run(const struct config *config) {
     scoped = true;
     return joiner_run(config);
@@ -140,5 +154,7 @@ static uint64_t joiner_scoped_run(const struct config *config) {
 const struct workload connections_probe = {"connections", 0, 1, connections_run};
 const struct workload connections_scoped_probe = {"connections-scoped", 0, 1,
                                                   connections_scoped_run};
+const struct workload bursts_probe = {"bursts", 0, 1, bursts_run};
+const struct workload bursts_scoped_probe = {"bursts-scoped", 0, 1, bursts_scoped_run};
 const struct workload joiner_probe = {"joiner", 0, 1, joiner_run};
 const struct workload joiner_scoped_probe = {"joiner-scoped", 0, 1, joiner_scoped_run};

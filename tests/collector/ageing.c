@@ -34,7 +34,7 @@ static void assert_nodes(struct stage *stage, size_t old, size_t aged) {
 /* Runs young cycles until the list that root 0's node leads to is old, and checks it after each. */
 static void list_must_last(struct stage *stage) {
     for (int i = 0; i < 3; i++) {
-        stage->order.young = true;
+        stage->order.scope = SCOPE_YOUNG;
         stage_finish(stage);
         stage_scribble(stage);
         assert_true(list_is_whole(riffle_load(&stage_node(stage, 0)->next), LENGTH));
@@ -95,7 +95,7 @@ static void an_object_remembers_a_younger_one_whatever_its_own_age(void **state)
         }
         assert_int_equal(age_of(stage, stage_node(stage, 0)), kind / 2);
         riffle_store(&stage_node(stage, 0)->next, list_new(LENGTH));
-        stage->order.young = kind % 2;
+        stage->order.scope = kind % 2 ? SCOPE_YOUNG : SCOPE_WHOLE;
         stage_finish(stage);
         assert_int_equal(age_of(stage, riffle_load(&stage_node(stage, 0)->next)), AGE_AGED);
         list_must_last(stage);
@@ -116,7 +116,7 @@ static void a_survivor_remembers_what_was_born_during_its_cycle(void **state) {
     stage_free(stage);
 }
 
-static void a_large_array_is_old_at_once_and_remembers_its_elements(void **state) {
+static void a_large_array_remembers_its_elements(void **state) {
     (void)state;
     struct stage *stage = stage_ageing();
     node_slot *slots = riffle_new_refs(50000);
@@ -130,6 +130,30 @@ static void a_large_array_is_old_at_once_and_remembers_its_elements(void **state
     }
     assert_collections(stage->heap, 3, 0, 0);
     stage_free(stage);
+}
+
+/* Only the card of an old node leads to them. */
+static void a_large_object_is_aged_too(void **state) {
+    (void)state;
+    for (int lasts = 0; lasts < 2; lasts++) {
+        struct stage *stage = stage_ageing();
+        riffle_store(&stage->roots[0], node_new(0, NULL));
+        stage_age(stage);
+        riffle_store(&stage_node(stage, 0)->other, memset(riffle_new_bytes(MB), 7, MB));
+        riffle_handle *watch = riffle_weak_handle_new(riffle_load(&stage_node(stage, 0)->other));
+        stage_finish(stage);
+        assert_in_range(stage->collector->aged_bytes, MB, MB + LARGE_PAGE_SIZE);
+        if (!lasts) {
+            riffle_store(&stage_node(stage, 0)->other, NULL);
+        }
+        stage_finish(stage);
+        assert_int_equal(stage->collector->aged_bytes, 0);
+        assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES) > MB, lasts);
+        const char *bytes = riffle_handle_get(watch);
+        assert_true(lasts ? bytes && bytes[MB - 1] == 7 : !bytes);
+        assert_collections(stage->heap, 2, 0, 0);
+        stage_free(stage);
+    }
 }
 
 /* Roots 0 and 1 are the head and the tail. A node that leaves keeps its link. */
@@ -256,7 +280,7 @@ static void old_marking_passes_over_aged_objects(void **state) {
     riffle_store(&stage->roots[0], node_new(0, NULL));
     stage_age(stage);
     riffle_store(&stage_node(stage, 0)->next, list_new(LENGTH));
-    stage->order.uses_old_marking = true;
+    stage->order.scope = SCOPE_SEEDING;
     stage_finish(stage);
     riffle_blocking_begin();
     control_borrow(&stage->heap->control);
@@ -266,9 +290,9 @@ static void old_marking_passes_over_aged_objects(void **state) {
     const struct space *space = &stage->collector->space;
     assert_true(bitmap_test(space, BITMAP_OLD_MARK, slot_peek(&stage->roots[0])));
     assert_false(bitmap_test(space, BITMAP_OLD_MARK, slot_peek(&stage_node(stage, 0)->next)));
-    stage->order.young = false;
+    stage->order.scope = SCOPE_INHERITING;
     stage_finish(stage);
-    stage->order.uses_old_marking = false;
+    stage->order.scope = SCOPE_WHOLE;
     list_must_last(stage);
     assert_collections(stage->heap, 5, 0, 0);
     stage_free(stage);
@@ -294,7 +318,8 @@ int main(void) {
         cmocka_unit_test(the_memory_of_dead_aged_objects_is_free_again),
         cmocka_unit_test(an_object_remembers_a_younger_one_whatever_its_own_age),
         cmocka_unit_test(a_survivor_remembers_what_was_born_during_its_cycle),
-        cmocka_unit_test(a_large_array_is_old_at_once_and_remembers_its_elements),
+        cmocka_unit_test(a_large_object_is_aged_too),
+        cmocka_unit_test(a_large_array_remembers_its_elements),
         cmocka_unit_test(the_nodes_that_have_left_a_queue_keep_no_others),
         cmocka_unit_test(a_handle_keeps_an_aged_object),
         cmocka_unit_test(a_ready_finalizer_keeps_its_aged_object),

@@ -62,7 +62,7 @@ static void a_suspended_frame_keeps_and_pins_until_it_is_freed(void **state) {
     assert_in_place();
     local_check(stage);
     riffle_coroutine_free_(frame);
-    stage->order.young = false;
+    stage->order.scope = SCOPE_WHOLE;
     stage_finish(stage);
     assert_true(riffle_handle_is_cleared(watch));
     assert_collections(stage->heap, 2, 0, 0);
@@ -71,14 +71,14 @@ static void a_suspended_frame_keeps_and_pins_until_it_is_freed(void **state) {
 
 static void a_frame_that_young_cycles_skip_is_read_by_the_others(void **state) {
     struct stage *stage = stage_with_frame(*state);
-    bool young = stage->order.young;
+    bool young = scope_is_young(stage->order.scope);
     for (int i = 0; i < 4; i++) {
         stage_finish(stage);
     }
     assert_int_equal(stage->collector->coroutines.stack->capture.count == 0, young);
     collect_detached(stage->heap, RIFFLE_COLLECT_FULL);
     assert_in_place();
-    stage->order.young = false;
+    stage->order.scope = SCOPE_WHOLE;
     stage_finish(stage);
     assert_in_place();
     local_check(stage);

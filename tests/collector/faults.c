@@ -119,7 +119,7 @@ static void *trim_demand(void *heap) {
 static void a_trim_that_takes_over_a_cycle_leaves_no_stock_to_commit(void **state) {
     struct scene scene = scene_new(*state, 2);
     struct control *control = &scene.stage->heap->control;
-    scene.stage->order.needed = true;
+    scene.stage->order.cause = CAUSE_NURSERY_FULL;
     scene_interrupt(scene, BEFORE(PHASE_FINAL_MARK), trim_demand);
     assert_collections(scene.stage->heap, 0, 0, 1);
     lock_acquire(&control->collecting);
@@ -170,7 +170,8 @@ static void evacuation_survives_a_heap_with_no_room(void **state) {
         assert_in_range(riffle_stat(scene.stage->heap, RIFFLE_STAT_EVACUATED_BYTES), 1, 256 * KB);
         /* A few for each region, and not one for each object. */
         assert_in_range(LOAD(&vain_searches, RELAXED), 1, POPULATION / 10);
-        assert_true(scene_conclude(scene) < POPULATION);
+        enum scope scope = scene.stage->scope;
+        assert_true(scene_conclude(scene) < (scope_is_young(scope) ? 1 : 2) * POPULATION);
     }
 }
 

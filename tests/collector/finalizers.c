@@ -37,7 +37,7 @@ static void each_object_of_a_type_is_finalized_once(void **state) {
     stage_finish(stage);
     assert_int_equal(riffle_run_finalizers(0), 2 * COUNT - COUNT / 10 - 1);
     riffle_store(&stage->roots[0], NULL);
-    stage->order.young = false;
+    stage->order.scope = SCOPE_WHOLE;
     stage_finish(stage);
     assert_int_equal(riffle_run_finalizers(0), 1);
     assert_int_equal(type_sum, 2 * COUNT - COUNT / 10);
@@ -57,7 +57,7 @@ static void a_removal_takes_back_only_what_came_before(void **state) {
         }
         if (aged) {
             stage_age(stage);
-            stage->order.young = false;
+            stage->order.scope = SCOPE_WHOLE;
         }
         for (size_t i = 0; i < 2; i++) {
             assert_int_equal(riffle_remove_finalizers(stage_node(stage, i)), 0);
@@ -83,7 +83,7 @@ static void removals_from_a_live_object_do_not_pile_up(void **state) {
         assert_int_equal(riffle_add_finalizer(stage_node(stage, 0), count_up, &sum), 0);
     }
     assert_true(collector_record_bytes(stage->collector) > MB);
-    stage->order.young = false;
+    stage->order.scope = SCOPE_WHOLE;
     stage_finish(stage);
     assert_in_range(collector_record_bytes(stage->collector), 1, 32 * KB);
     riffle_store(&stage->roots[0], NULL);
@@ -99,7 +99,7 @@ static void an_object_is_kept_while_its_finalizer_is_ready(void **state) {
     assert_int_equal(riffle_add_finalizer(node_new(7, list_new(9)), count_up, &sum), 0);
     stage_finish(stage);
     stage_finish(stage);
-    stage->order.young = false;
+    stage->order.scope = SCOPE_WHOLE;
     stage_finish(stage);
     assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 10 * 32);
     stage_scribble(stage);

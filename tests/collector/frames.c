@@ -33,7 +33,7 @@ static void mapped_slots_and_registers_keep_their_objects_and_are_updated(void *
         registers.plain = (long)unmapped;
         struct node *before = framed.nodes[0];
         stage->order.stopped = kind == 1;
-        stage->order.full = kind == 2;
+        stage->order.scope = kind == 2 ? SCOPE_FULL : stage->scope;
         stage_finish_attached(stage);
         assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 11 * 32);
         stage_scribble(stage);
@@ -260,12 +260,12 @@ static void young_cycles_skip_fibers_that_have_long_been_parked(void **state) {
         stage_finish(stage);
     }
     size_t read = world_stack_bytes(&stage->collector->world) / sizeof(struct stack);
-    assert_true(stage->order.young ? read == 0 : read >= FIBERS);
+    assert_true(scope_is_young(stage->order.scope) ? read == 0 : read >= FIBERS);
 
     thread_take_stack(thread_current(), fibers[7]); /* it runs, and comes to hold a young object */
     fibers[7]->capture.words[0] = (uintptr_t)node_new(7, NULL);
     stage_finish(stage);
-    stage->order.young = false;
+    stage->order.scope = SCOPE_WHOLE;
     stage_finish(stage);
     stage_scribble(stage);
     for (long i = 0; i < FIBERS; i++) {

@@ -27,7 +27,7 @@ static void a_young_cycle_leaves_old_objects_alone(void **state) {
     stage_finish(stage);
     assert_int_equal(slot_peek(&stage->roots[0]), address);
     assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 1001 * 32);
-    stage->order.young = false;
+    stage->order.scope = SCOPE_WHOLE;
     stage_finish(stage);
     assert_int_not_equal(slot_peek(&stage->roots[0]), address);
     assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 32);
@@ -102,14 +102,14 @@ static void a_copy_remembers_what_was_born_during_marking(void **state) {
     (void)state;
     for (int whole = 0; whole < 2; whole++) {
         struct stage *stage = stage_new(young, "");
-        stage->order.young = !whole;
+        stage->order.scope = !whole ? SCOPE_YOUNG : SCOPE_WHOLE;
         riffle_store(&stage->roots[0], node_new(0, NULL));
         stage_run_to(stage, BEFORE(PHASE_FINAL_MARK));
         riffle_store(&stage_node(stage, 0)->next, list_new(10));
         stage_finish(stage);
         assert_true(is_old(stage, stage_node(stage, 0)));
         assert_false(is_old(stage, riffle_load(&stage_node(stage, 0)->next)));
-        stage->order.young = true;
+        stage->order.scope = SCOPE_YOUNG;
         stage_finish(stage);
         stage_scribble(stage);
         assert_true(list_is_whole(riffle_load(&stage_node(stage, 0)->next), 10));

@@ -263,7 +263,7 @@ static void a_fixed_object_dies_like_any_other(void **state) {
     assert_ptr_equal(riffle_handle_get(weak), node);
     assert_true(list_is_whole(riffle_load(&node->next), 3));
     riffle_store(&root, NULL);
-    stage->order.young = false;
+    stage->order.scope = SCOPE_WHOLE;
     stage_finish(stage);
     assert_true(riffle_handle_is_cleared(weak));
     assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 0);

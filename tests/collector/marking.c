@@ -103,7 +103,7 @@ static void interior_and_end_pointers_keep_and_pin(void **state) {
                    (i % 2 ? length : length / 2);
     }
     for (int round = 0; round < 3; round++) {
-        stage->order.full = round == 2;
+        stage->order.scope = round == 2 ? SCOPE_FULL : stage->scope;
         stage_finish_attached(stage);
         stage_scribble(stage);
         for (size_t i = 0; i < COUNT_OF(inner); i++) {
@@ -132,7 +132,7 @@ static void a_stack_word_revives_nothing(void **state) {
     struct node *volatile dead = (struct node *)~hidden;
     assert_int_equal(dead->value, 2);
     for (int round = 0; round < 3; round++) {
-        stage->order.full = round == 2;
+        stage->order.scope = round == 2 ? SCOPE_FULL : stage->scope;
         stage_finish_attached(stage);
         assert_false(bitmap_test(&stage->collector->space, BITMAP_LIVE, (ref_t)dead));
     }

@@ -50,7 +50,7 @@ static void narrow_and_wide_fields_mix_in_one_object(void **state) {
         riffle_store(&stage->roots[2], riffle_clone(mixed));
         uintptr_t before = (uintptr_t)riffle_load(&mixed->odd);
         stage->order.stopped = round == 1;
-        stage->order.full = round == 2;
+        stage->order.scope = round == 2 ? SCOPE_FULL : stage->scope;
         stage_finish(stage);
         stage_scribble(stage);
         for (size_t root = 0; root <= 2; root += 2) {

@@ -19,8 +19,9 @@ static struct stage *stage_with_old(void (*build)(struct stage *)) {
 }
 
 static void cycle(struct stage *stage, bool young, bool uses_old_marking) {
-    stage->order.young = young;
-    stage->order.uses_old_marking = uses_old_marking;
+    enum scope with = young ? SCOPE_SEEDING : SCOPE_INHERITING;
+    enum scope without = young ? SCOPE_YOUNG : SCOPE_WHOLE;
+    stage->order.scope = uses_old_marking ? with : without;
     stage_finish(stage);
 }
 
@@ -145,7 +146,7 @@ static void a_local_and_an_old_handle_seed_it(void **state) {
         riffle_handle *handle = riffle_handle_new(riffle_exchange(&stage->roots[1], NULL));
         cycle(stage, true, false);
         struct node *list = riffle_exchange(&stage->roots[0], NULL);
-        stage->order.uses_old_marking = true;
+        stage->order.scope = SCOPE_SEEDING;
         if (polls) {
             stage_poll_to(stage, BEFORE(PHASE_MARK));
         }

@@ -72,7 +72,7 @@ static void a_young_cycle_reads_as_much_beside_many_old_holders_as_beside_none(v
             holder_drop(holder, held[i]);
         }
         riffle_store(&stage->roots[0], NULL);
-        stage->order.young = false;
+        stage->order.scope = SCOPE_WHOLE;
         stage_finish(stage);
         assert_int_equal(riffle_run_finalizers(0), holder == FINALIZER ? MANY : 0);
         assert_int_equal(finalized, holder == FINALIZER ? MANY : 0);

@@ -54,7 +54,7 @@ static void a_young_cycle_passes_over_old_large_objects_without_references(void 
     for (size_t i = 0; i < BUFFERS; i += 2) {
         riffle_store(buffer_slot(stage, i), NULL);
     }
-    stage->order.young = false;
+    stage->order.scope = SCOPE_WHOLE;
     stage_finish(stage);
     assert_in_range(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), live / 2, live / 2 + 2 * KB);
     for (size_t i = 1; i < BUFFERS; i += 2) {
@@ -70,7 +70,7 @@ static void no_cycle_visits_what_a_burst_has_left_empty(void **state) {
     struct stage *stage = stage_with_buffers();
     const struct space *space = &stage->collector->space;
     riffle_store(&stage->roots[1], list_new(100000));
-    stage->order.young = false;
+    stage->order.scope = SCOPE_WHOLE;
     stage_finish(stage);
     assert_true(stripes_visited(stage) > 300);
     riffle_store(&stage->roots[0], NULL);

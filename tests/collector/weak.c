@@ -42,7 +42,7 @@ static void each_kind_of_collection_clears_the_dead_and_follows_the_living(void 
         riffle_handle *living = riffle_weak_handle_new(stage_node(stage, 1));
         riffle_handle *dying = riffle_weak_handle_new(list_new(5));
         stage->order.stopped = kind == 1;
-        stage->order.full = kind == 2;
+        stage->order.scope = kind == 2 ? SCOPE_FULL : stage->scope;
         stage_finish(stage);
         assert_only_the_kept_list_is_left(stage);
         assert_ptr_equal(riffle_handle_get(living), stage_node(stage, 1));
@@ -251,11 +251,11 @@ static void finalizers_run_once_also_for_cycles_and_may_revive(void **state) {
         assert_int_equal(riffle_add_finalizer(stage_node(stage, 2), count_call, &calls), 0);
         assert_int_equal(riffle_add_finalizer(&calls, count_call, &calls), EINVAL);
         riffle_handle *weak = riffle_weak_handle_new(ring[0]);
-        stage->order.full = full;
+        stage->order.scope = full ? SCOPE_FULL : stage->scope;
         for (int round = 0; round < 3; round++) { /* they wait in the queue through these */
             stage_finish(stage);
             stage_scribble(stage);
-            stage->order.young = false;
+            stage->order.scope = full ? SCOPE_FULL : SCOPE_WHOLE;
         }
         assert_true(!riffle_handle_get(weak) && !stage_node(stage, 0) && !stage_node(stage, 1));
         assert_int_equal(riffle_run_finalizers(HANG), 2);

@@ -81,7 +81,7 @@ static void garbage_that_awaits_finalizers_stays_bounded(void **state) {
     (void)state;
     assert_int_equal(riffle_set_type_finalizer(&doomed_type, mortal_finalize, NULL), 0);
     for (int by_type = 0; by_type < 2; by_type++) {
-        service_begin("max_heap=4g", 10 * MILLISECOND, MILLISECOND);
+        service_begin("", 10 * MILLISECOND, MILLISECOND);
         const long count = 1200;
         long most = 0;
         for (long made = 1; made <= count; made++) {

@@ -137,13 +137,13 @@ static void extras_use(riffle_heap *heap) {
     reports_use(heap);
 }
 
-struct usage {
+struct holding {
     const char *options;
     void (*use)(riffle_heap *);
 };
 
 static void each_call_may_fail_in_turn(void **state) {
-    const struct usage *usage = *state;
+    const struct holding *usage = *state;
     assert_true(types_register(&node_type, NULL));
     size_t refusals = 0;
     long turn = 0;
@@ -188,10 +188,10 @@ static void a_limit_on_addresses_gives_a_smaller_heap_or_an_error(void **state) 
 }
 
 int main(void) {
-    static struct usage core = {"env_prefix=none,max_heap=8m,verify,workers=3", heap_use};
-    static struct usage extras = {"env_prefix=none,max_heap=8m,verify,profile_interval=64k,"
-                                  "region_map=/dev/null,trace=/dev/null,log=/dev/null",
-                                  extras_use};
+    static struct holding core = {"env_prefix=none,max_heap=8m,verify,workers=3", heap_use};
+    static struct holding extras = {"env_prefix=none,max_heap=8m,verify,profile_interval=64k,"
+                                    "region_map=/dev/null,trace=/dev/null,log=/dev/null",
+                                    extras_use};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_limit_on_addresses_gives_a_smaller_heap_or_an_error),
         cmocka_unit_test_prestate(each_call_may_fail_in_turn, &core),

@@ -29,7 +29,7 @@ ROOTS = "roots/roots.c"
 SAFEPOINT = "threads/safepoint.c"
 SATB = "collect/satb.c"
 SEGMENT = "containers/segment.c"
-TRIGGER = "control/trigger.c"
+SIZING = "control/sizing.c"
 UPDATER = "concurrent/updater.c"
 WATCH = "threads/watch.c"
 WORLD = "threads/world.c"
@@ -84,10 +84,13 @@ CATALOG = {
                says="to get zeroed memory, an anchor"),
     ],
     "collector-ageing": [
+        Mutant("never age a large object", "regions/sweep.c", "newborn && space->ageing;", "0;"),
+        Mutant("age a large object again and again", "regions/sweep.c",
+               "newborn && space->ageing;", "space->ageing;"),
         Mutant("keep no card", CARDS, "space->ageing ? ALL_DIRTY : 0", "0"),
         Mutant("read no kept card", MARKER, "marker->condemned.aged ?", "0 ?"),
         Mutant("take an aged object's card for a root", "regions/cards.h",
-               "~bitmap_word(space, BITMAP_AGED, card.start)", "UINT64_MAX"),
+               "bitmap_word(space, BITMAP_AGED, card.start)", "0"),
         Mutant("let a copy forget an aged object", UPDATER,
                "cards_dirty(space, space->write_cards, slot);", ""),
         Mutant("make a copy old at once", "concurrent/evacuator.c",
@@ -503,12 +506,17 @@ CATALOG = {
                "preserved_restore(&slice->preserved);", "slice->preserved.count = 0;",
                says="to keep their hashes and user bits"),
     ],
-    "unit-trigger": [
-        Mutant("age objects while young cycles rest", TRIGGER, "!young && history.rest > 1", "0"),
-        Mutant("grow only under heavy strain", TRIGGER,
-               "history.felt_share > HIGH_SHARE", "history.felt_share > STRAINED_SHARE"),
-        Mutant("give a tiny heap both its start and an allowance", TRIGGER,
-               "history.whole_live, START_SIZE)", "history.whole_live, 0)"),
+    "host-room": [
+        Mutant("compact what a fork shares", "control/footprint.c",
+               "selection->spares_shared = true;", ""),
+        Mutant("leave weak tables to their writers", "control/control.c",
+               "control->chore.due |= !collector->young;", ""),
+        Mutant("note no small gap", "regions/sweep.c", "? FOR_COLLECTOR :", "? FOR_PROGRAM :"),
+    ],
+    "unit-policy": [
+        Mutant("never leave young cycles out", SIZING, "forecast.wasted < 0.5;", "1;"),
+        Mutant("give no room for roots", SIZING, " + forecast.last.roots", ""),
+        Mutant("always age", "control/rules.c", "forecast->tenured < TENURED_SHARE", "1"),
     ],
     "host-slips": [
         Mutant("compare no root with the ledger", "api/roots.c",

@@ -224,9 +224,9 @@ static void model_check(struct stage *stage, long rest, long stored) {
 /* Gives false if the sequence has fewer steps. */
 static bool trial_run(struct stage *stage, long step) {
     riffle_store(&stage->roots[ROOT_WITNESS], NULL);
-    stage->order.young = false; /* frees what the last absence kept */
+    stage->order.scope = SCOPE_WHOLE; /* frees what the last absence kept */
     stage_finish(stage);
-    stage->order.young = trial.scenario->young;
+    stage->order.scope = trial.scenario->young ? SCOPE_YOUNG : SCOPE_WHOLE;
     holder_fill(holder_of(stage), FIRST);
     stage_halt_in(stage, trial.scenario->begins_in);
     trial.steps_left = step;

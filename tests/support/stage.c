@@ -89,10 +89,12 @@ struct stage *stage_new(const struct variant *variant, const char *options) {
                            "mode=%s,%s",
                            variant->mode, options);
     stage->collector = &stage->heap->collector;
-    stage->order = (struct order){.cause = CAUSE_COLLECT,
-                                  .young = variant->young,
-                                  .ages = variant->ages,
-                                  .selection = {0, 100, 100, 0, SIZE_MAX}};
+    stage->scope = variant->young ? SCOPE_YOUNG : SCOPE_WHOLE;
+    stage->order = (struct collection){
+        .cause = CAUSE_COLLECT,
+        .scope = stage->scope,
+        .ages = variant->ages,
+        .selection = {.skip_percent = 100, .budget_percent = 100, .most_bytes = SIZE_MAX}};
     struct control *control = &stage->heap->control;
     lock_acquire(&control->collecting);
     control->pacer.passive = true;

@@ -37,7 +37,8 @@ struct halt {
 struct stage {
     riffle_heap *heap;
     struct collector *collector;
-    struct order order;
+    enum scope scope; /* of its variant */
+    struct collection order;
     any_slot roots[STAGE_ROOTS];
     struct halt collector_halt, barrier_halt;
     pthread_t driver;

@@ -184,19 +184,20 @@ static void the_collection_set_takes_the_emptiest_regions_within_its_budget(void
     for (uint32_t i = 0; i < 62; i++) {
         space.regions[i].marked_bytes = (62 - i) * (uint32_t)KB;
     }
-    collection_set_choose(&chosen, condemned, (struct selection){25, 100, 100, 0, SIZE_MAX});
+    collection_set_choose(&chosen, condemned, (struct selection){25, 100, 100, 0, SIZE_MAX, false});
     assert_int_equal(chosen.count, 15); /* 1 + ... + 15 KB fit the two free regions */
     assert_true(space.in_collection_set[47] && !space.in_collection_set[46]);
     choice_undo(&chosen);
-    collection_set_choose(&chosen, condemned, (struct selection){25, 100, 100, 0, 7 * KB});
+    collection_set_choose(&chosen, condemned, (struct selection){25, 100, 100, 0, 7 * KB, false});
     assert_int_equal(chosen.count, 3);
     choice_undo(&chosen);
     for (size_t i = 0; i < 56; i++) {
         space.regions[i].marked_bytes = 0;
     }
-    collection_set_choose(&chosen, condemned, (struct selection){25, 70, 100, 0, SIZE_MAX});
+    collection_set_choose(&chosen, condemned, (struct selection){25, 70, 100, 0, SIZE_MAX, false});
     assert_int_equal(chosen.count, 0);
-    collection_set_choose(&chosen, condemned, (struct selection){25, 100, 100, 2000, SIZE_MAX});
+    collection_set_choose(&chosen, condemned,
+                          (struct selection){25, 100, 100, 2000, SIZE_MAX, false});
     assert_int_equal(chosen.count, 0);
     collection_set_destroy(&chosen);
 }

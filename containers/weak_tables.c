@@ -1,0 +1,81 @@
+#include "containers/weak_tables.h"
+
+#include "api/heap.h"
+#include "containers/table.h"
+
+/* A table is left alone unless this share of its first segment's entries is dead. A larger share
+ * reads fewer tables to their end, and lets more dead entries stay. */
+#define DEAD_DIVISOR 4
+
+struct listing {
+    RIFFLE_WEAK_REF(riffle_table) table;
+    RIFFLE_REF(struct listing) next;
+};
+static RIFFLE_TYPE(listing_type, struct listing, table, next);
+
+/* Threads add at the front, and only the control thread removes. */
+struct weak_tables {
+    RIFFLE_REF(struct listing) first;
+    RIFFLE_REF(struct listing) passed; /* the last that the chore has finished with, or NULL */
+    struct shedding shedding;          /* of the one after that */
+};
+static RIFFLE_TYPE(weak_tables_type, struct weak_tables, first, passed);
+
+static enum chore_progress weak_tables_tend(struct thread *thread, bool afresh) {
+    struct weak_tables *list = riffle_handle_get(LOAD(&heap_of(thread)->weak_tables, ACQUIRE));
+    if (afresh) {
+        riffle_store(&list->passed, NULL);
+        list->shedding = (struct shedding){0};
+    }
+    struct listing *passed = riffle_load(&list->passed);
+    struct listing *listing = passed ? riffle_load(&passed->next) : riffle_load(&list->first);
+    if (!listing) {
+        return CHORE_DONE;
+    }
+    riffle_table *table = riffle_load(&listing->table);
+    if (!table && passed) {
+        riffle_store(&passed->next, riffle_load(&listing->next));
+    } else if (!table) {
+        (void)riffle_cas(&list->first, listing, riffle_load(&listing->next));
+    } else {
+        size_t dead = list->shedding.dead;
+        table_shed_next(thread, table, &list->shedding);
+        bool found = list->shedding.dead > dead;
+        if (!list->shedding.label || list->shedding.dead < list->shedding.entries / DEAD_DIVISOR) {
+            riffle_store(&list->passed, listing);
+            list->shedding = (struct shedding){0};
+        }
+        return found ? CHORE_MADE_GARBAGE : CHORE_GOES_ON;
+    }
+    return CHORE_GOES_ON;
+}
+
+static struct weak_tables *weak_tables_of(riffle_heap *heap) {
+    riffle_handle *known = LOAD(&heap->weak_tables, ACQUIRE);
+    if (known) {
+        return riffle_handle_get(known);
+    }
+    struct weak_tables *list = RIFFLE_NEW(weak_tables_type);
+    riffle_handle *made = list ? riffle_handle_new(list) : NULL;
+    if (made && !CAS(&heap->weak_tables, &known, made, ACQ_REL, ACQUIRE)) {
+        riffle_handle_free(made);
+        return riffle_handle_get(known);
+    }
+    return made ? list : NULL;
+}
+
+bool weak_tables_add(struct thread *thread, riffle_table *table) {
+    struct weak_tables *list = weak_tables_of(heap_of(thread));
+    struct listing *listing = list ? RIFFLE_NEW(listing_type) : NULL;
+    if (!listing) {
+        return false;
+    }
+    riffle_store(&listing->table, table);
+    struct listing *first = NULL;
+    do {
+        first = riffle_load(&list->first);
+        riffle_store(&listing->next, first);
+    } while (!riffle_cas(&list->first, first, listing));
+    STORE(&heap_of(thread)->control.chore.step, weak_tables_tend, RELEASE);
+    return true;
+}
