@@ -171,7 +171,7 @@ static struct selection selection_for(const struct situation *now, struct sizes 
     struct selection selection = scope_is_young(scope) ? young
                                  : sizes.fragmented    ? fragmented
                                                        : whole;
-    if (!scope_is_young(scope)) {
+    if (!sizes.young_pays) { /* or else a young cycle will empty the newest regions for less */
         double gain = share_of(sizes.room / GAIN_DIVISOR, now->forecast.whole_live);
         selection.min_gain_percent =
             (unsigned)size_min(selection.min_gain_percent, scaled(100, gain));

@@ -31,10 +31,9 @@
 #define LEAST_NURSERY (8 * MB)
 #define NURSERY_PER_THREAD (4 * MB)
 
-/* The nursery gets at least the first share of the room, and old objects never less than the rest
- * of the second. */
+/* Old objects may take all of the room but this share. More keeps young cycles rarer, and makes
+ * whole-heap ones more frequent. */
 #define LEAST_YOUNG_ROOM 0.25
-#define MOST_YOUNG_ROOM 0.5
 
 /* A cycle is given this many times the room that it is expected to need. More assists less. */
 #define MARGIN 1.7
@@ -52,7 +51,7 @@
 #define STATIC_NURSERY 0.125
 
 /* Live data that has outgrown the capacity may grow by this share while a cycle finds that out. */
-#define OUTGROWN_DIVISOR 16
+#define OUTGROWN_DIVISOR 32
 
 /* A ceiling below max_heap may be passed by this share, and by this much. More stalls less while
  * the collector is kept off the CPU. */
@@ -138,14 +137,14 @@ static size_t packed_room_of(struct settings settings, struct forecast forecast)
     return size_max(room, size_less(settings.min_heap, forecast.whole_live));
 }
 
-/* Gaps that nothing fits come on top of the room, up to a quarter of it. Pins can keep more open
+/* Gaps that nothing fits come on top of the room, up to an eighth of it. Pins can keep more open
  * for ever. Those take half of the room, and beyond that the heap grows, or it would be left with
  * none. */
 static size_t capacity_of(struct settings settings, struct forecast forecast) {
     size_t room = packed_room_of(settings, forecast);
     size_t limit = size_max(settings.soft_max, forecast.whole_live + room);
     size_t capacity =
-        size_min(size_min(forecast.whole_old, forecast.whole_live + room / 4) + room, limit);
+        size_min(size_min(forecast.whole_old, forecast.whole_live + room / 8) + room, limit);
     return size_min(size_max(capacity, forecast.whole_old + room / 2), settings.max_heap);
 }
 
@@ -153,18 +152,19 @@ static size_t capacity_of(struct settings settings, struct forecast forecast) {
 static void nursery_size(struct sizes *sizes, struct settings settings, struct forecast forecast,
                          struct usage usage) {
     struct needs needs = needs_of(settings, forecast);
+    sizes->least_free = scaled(sizes->room, LEAST_YOUNG_ROOM);
     size_t own = size_max(scaled(sizes->room, share_of(needs.young, needs.young + needs.old)),
-                          scaled(sizes->room, LEAST_YOUNG_ROOM));
+                          sizes->least_free);
     size_t wanted = size_max(scaled(forecast.young.cpu_ns, forecast.rate / YOUNG_SHARE),
                              size_max(LEAST_NURSERY, usage.threads * NURSERY_PER_THREAD));
     if (settings.heuristics == HEURISTICS_STATIC) {
         wanted = scaled(sizes->capacity, STATIC_NURSERY);
     }
-    size_t whole = size_min(own, size_max(size_less(sizes->free, usage.scattered), own / 2));
+    size_t whole =
+        size_min(own, size_max(size_less(sizes->free, usage.scattered), sizes->least_free / 2));
     size_t runway = size_min(runway_of(forecast, forecast.young), scaled(whole, RUNWAY_SHARE));
     sizes->young_pays = needs.young != 0;
     sizes->nursery = size_min(wanted, whole - runway);
-    sizes->least_free = size_min(own, scaled(sizes->room, MOST_YOUNG_ROOM));
 }
 
 static void runway_size(struct sizes *sizes, struct settings settings, struct forecast forecast,

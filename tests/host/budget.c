@@ -84,7 +84,7 @@ static void a_full_collection_of_hashed_objects_stays_in_the_budget(void **state
     }
     assert_true(sum == 0 && list_is_whole(riffle_load(&root), count));
     assert_in_range(resident_peak_above(before), 0, budget_of(96 * MB));
-    assert_in_range(peaks.tables, tables + MB, tables + 4 * MB);
+    assert_in_range(peaks.tables, tables + 5 * MB, tables + 9 * MB); /* 4.5 MB of it is bitmaps */
     assert_in_range(riffle_stat(heap, RIFFLE_STAT_TABLE_BYTES), 0, tables);
     riffle_heap_destroy(heap);
 }
