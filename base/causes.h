@@ -9,6 +9,7 @@
     X(CAUSE_NURSERY_FULL, "nursery_full", "The nursery is full")                                   \
     X(CAUSE_OLD_FULL, "old_full", "Old objects leave too little room for young cycles")            \
     X(CAUSE_HEAP_FULL, "heap_full", "Free memory is down to what a cycle needs")                   \
+    X(CAUSE_SOFT_CACHE, "soft_cache", "Soft references may be filling the heap")                   \
     X(CAUSE_OUTSIDE, "outside", "Old objects own more memory outside the heap")                    \
     X(CAUSE_ABSENT_THREAD, "absent_thread", "Garbage has been kept for an absent thread")          \
     X(CAUSE_PERIODIC, "periodic", "No whole-heap cycle for a long time")                           \

@@ -2,6 +2,7 @@
 
 #include "collect/keeping.h"
 #include "regions/assertions.h"
+#include "regions/starts.h"
 #include "threads/frames.h"
 
 /* What a program's thread may do for pinning_try: each stack costs the second figure, and each of
@@ -105,6 +106,7 @@ void pinning_finish(struct collector *collector, bool full) {
         .collector = collector, .full = full, .fibers = !full || keeping_has_any(collector)};
     breakpoint(&collector->listeners, BREAK_FRAMES_UNREAD, 0);
     coroutines_capture(&collector->coroutines, collector->young);
+    starts_forget(&collector->space);
     keeping_begin_pinning(collector, full);
     stacks_rewind(&collector->world.stacks);
     collector_run(collector, (struct job){pinning_step, NULL, &pinning}, NULL);

@@ -1,6 +1,6 @@
 /* A writer drops the dead entries of the segment that it changes. A reader cannot, since it is no
- * safepoint. So the control thread looks after the weak tables that have more than one segment, as
- * its chore after each whole-heap collection (control/chore.h). */
+ * safepoint. So the control thread looks after the weak tables that have grown past two segments,
+ * as its chore after each whole-heap collection (control/chore.h). */
 #ifndef CONTAINERS_WEAK_TABLES_H
 #define CONTAINERS_WEAK_TABLES_H
 

@@ -22,11 +22,21 @@ static enum chore_progress steps_run(struct chore *chore, chore_step *step) {
 enum chore_progress chore_take_turn(struct chore *chore, struct world *world) {
     chore_step *step = chore->due ? LOAD(&chore->step, ACQUIRE) : NULL;
     enum chore_progress progress = CHORE_DONE;
-    STORE(&chore->attached, step != NULL, RELAXED);
+    STORE(&chore->taker, step ? task_self().id : 0, RELAXED);
     if (step && attach_to(world, false) == 0) {
         progress = steps_run(chore, step);
         riffle_detach();
     }
-    STORE(&chore->attached, false, RELAXED);
+    STORE(&chore->taker, 0, RELAXED);
     return progress;
+}
+
+unsigned chore_others_attached(const struct chore *chore, const struct world *world) {
+    pid_t taker = LOAD(&chore->taker, RELAXED);
+    unsigned count = world->owned;
+    const struct thread *thread = NULL;
+    LIST_FOREACH (thread, &world->threads, link) {
+        count -= taker && thread->task.id == taker;
+    }
+    return count;
 }

@@ -13,7 +13,7 @@ typedef enum chore_progress chore_step(struct thread *thread, bool afresh);
 
 struct chore {
     chore_step *step; /* atomic; NULL while there is no chore */
-    bool attached;    /* atomic: the control thread may be among the world's threads */
+    pid_t taker;      /* atomic: the control thread's id during a turn, and otherwise 0 */
 
     /* The control thread's. */
     bool due, begun;
@@ -23,8 +23,6 @@ struct chore {
 enum chore_progress chore_take_turn(struct chore *chore, struct world *world);
 
 /* Under the world's lock: the attached threads, but for the control thread. */
-static inline unsigned chore_others_attached(const struct chore *chore, const struct world *world) {
-    return (unsigned)size_less(world->owned, LOAD(&chore->attached, RELAXED));
-}
+unsigned chore_others_attached(const struct chore *chore, const struct world *world);
 
 #endif

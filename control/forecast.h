@@ -10,8 +10,8 @@
 /* The heap at one moment, in bytes. */
 struct usage {
     size_t used;
-    size_t granted; /* what it has committed, of the capacity that it was last given */
     size_t young;   /* the part of that which was allocated since the last cycle began */
+    size_t granted; /* the part of its last capacity that it has committed */
 
     /* Free bytes among old objects: those that the program can fill, and those that it cannot. */
     size_t scattered, unusable;

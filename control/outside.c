@@ -1,9 +1,5 @@
 #include "control/outside.h"
 
-/* A thread may add this much before it waits, or the heap's room if that is more. More stalls less,
- * and lets more memory lie dead. */
-#define LEAST_ALLOWANCE (32 * MB)
-
 void outside_add(struct outside *outside, ptrdiff_t bytes) {
     FETCH_ADD(&outside->bytes, bytes, RELAXED);
     if (bytes > 0) {
@@ -29,7 +25,7 @@ void outside_end(struct outside *outside, bool young) {
     STORE(&outside->low, outside_bytes(outside), RELAXED);
 }
 
-void outside_allow(struct outside *outside, size_t room) {
-    STORE(&outside->overrun_at,
-          outside->added_at_begin + outside->unjudged + size_max(room, LEAST_ALLOWANCE), RELAXED);
+void outside_allow(struct outside *outside, size_t allowance) {
+    STORE(&outside->due_at, outside->added_at_begin + allowance / 2, RELAXED);
+    STORE(&outside->overrun_at, outside->added_at_begin + allowance, RELAXED);
 }

@@ -5,8 +5,8 @@
  * has been before the next collection ends, less what was added too late to be judged. The rules
  * compare that with what the last whole-heap collection left.
  *
- * Nothing bounds this memory as the free set bounds the heap's. So a thread that adds far more than
- * the heap's room must wait for a collection. */
+ * Nothing bounds this memory as the free set bounds the heap's. So half of an allowance makes the
+ * planned collection due, and a thread that adds all of it must wait for that. */
 #ifndef CONTROL_OUTSIDE_H
 #define CONTROL_OUTSIDE_H
 
@@ -23,10 +23,10 @@ enum outside_level {
 struct outside {
     /* Atomic. Threads race on `low`, which costs it some precision and no more. */
     int64_t bytes;
-    uint64_t added;      /* the sum of the positive reports */
-    uint64_t overrun_at; /* of that sum */
-    size_t low;          /* the least that `bytes` has been since the last collection */
-    unsigned unreported; /* an enum outside_level */
+    uint64_t added;              /* the sum of the positive reports */
+    uint64_t due_at, overrun_at; /* of that sum */
+    size_t low;                  /* the least that `bytes` has been since the last collection */
+    unsigned unreported;         /* an enum outside_level */
 
     /* The control thread's. */
     uint64_t added_at_begin; /* of the collection under way */
@@ -43,6 +43,10 @@ static inline size_t outside_bytes(const struct outside *outside) {
     return bytes > 0 ? (size_t)bytes : 0;
 }
 
+static inline bool outside_is_due(const struct outside *outside) {
+    return LOAD(&outside->added, RELAXED) > LOAD(&outside->due_at, RELAXED);
+}
+
 static inline bool outside_has_overrun(const struct outside *outside) {
     return LOAD(&outside->added, RELAXED) > LOAD(&outside->overrun_at, RELAXED) ||
            LOAD(&outside->unreported, RELAXED) == OUTSIDE_OVERRUN;
@@ -55,6 +59,6 @@ static inline void outside_set_unreported(struct outside *outside, enum outside_
 /* For the control thread, around each collection, and with each plan. */
 void outside_begin(struct outside *outside);
 void outside_end(struct outside *outside, bool young);
-void outside_allow(struct outside *outside, size_t room);
+void outside_allow(struct outside *outside, size_t allowance);
 
 #endif

@@ -20,7 +20,7 @@ static uint64_t pacer_pressure(const struct pacer *pacer) {
     return free_set_allocated(&pacer->collector->free_set) + LOAD(&pacer->outside.added, RELAXED);
 }
 
-static bool pacer_outside_is_due(const struct pacer *pacer) {
+static bool pacer_owners_are_due(const struct pacer *pacer) {
     return LOAD(&pacer->outside.unreported, RELAXED) >= OUTSIDE_DUE;
 }
 
@@ -91,9 +91,9 @@ static void pacer_replan(struct pacer *pacer) {
                                                  .usage = pacer_usage(pacer),
                                                  .since_whole_ns = clock_now() - pacer->whole_ended,
                                                  .old_marking = pacer->collector->old_marking,
-                                                 .owners_are_due = pacer_outside_is_due(pacer)});
+                                                 .owners_are_due = pacer_owners_are_due(pacer)});
     bool young = scope_is_young(pacer->plan.collection.scope);
-    outside_allow(&pacer->outside, size_min(2 * pacer->plan.after, pacer->plan.capacity));
+    outside_allow(&pacer->outside, pacer->plan.outside_allowance);
     STORE(&pacer->plans_young, young, RELAXED);
     STORE(&free_set->spares_gaps, young, RELAXED);
     STORE(&free_set->sharers, LOAD(&pacer->collector->world.owned, RELAXED), RELAXED);
@@ -266,7 +266,7 @@ bool pacer_is_due(struct pacer *pacer) {
         pacer_replan(pacer);
         due |= free_set_used(&pacer->collector->free_set) > pacer->plan.capacity;
     }
-    if (!pacer_is_idle(pacer) && pacer_outside_is_due(pacer)) {
+    if (!pacer_is_idle(pacer) && pacer_owners_are_due(pacer)) {
         pacer_replan(pacer);
         due = true;
     }
@@ -301,6 +301,9 @@ bool pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes) {
     outside_add(&pacer->outside, bytes);
     if (bytes <= 0) {
         return false;
+    }
+    if (outside_is_due(&pacer->outside) && !pacer_is_idle(pacer)) {
+        pacer_start_cycle(pacer);
     }
     pacer_check(pacer);
     return outside_has_overrun(&pacer->outside);

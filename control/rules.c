@@ -75,9 +75,18 @@ static bool aggressive(const struct situation *now, struct sizes sizes, struct p
     return now->settings.heuristics == HEURISTICS_AGGRESSIVE;
 }
 
+/* Until a whole-heap cycle has run, nothing says how much of what is promoted stays alive. The
+ * first keeps the soft references, so it must leave room for a second. */
+static bool soft_cache(const struct situation *now, struct sizes sizes, struct plan *plan) {
+    (void)plan;
+    return now->forecast.kept_soft && !now->forecast.whole.cpu_ns &&
+           now->forecast.live > sizes.capacity / 2;
+}
+
 static bool outside(const struct situation *now, struct sizes sizes, struct plan *plan) {
     (void)plan;
-    return now->owners_are_due || now->usage.owned_growth > sizes.room / 2;
+    return now->owners_are_due ||
+           now->usage.owned_growth > size_min(sizes.room, sizes.outside_allowance) / 2;
 }
 
 static void room_use_up(const struct situation *now, struct sizes sizes, struct plan *plan) {
@@ -104,7 +113,8 @@ static bool periodic(const struct situation *now, struct sizes sizes, struct pla
     uint64_t wait = size_max(FIRST_REVIEW, FIRST_REVIEW_COSTS * cost)
                     << size_min(now->forecast.steady, MAX_DOUBLINGS);
     nursery_use_up(now, sizes, plan);
-    return !is_marking_old(now) &&
+    plan->collection.scope = is_marking_old(now) ? SCOPE_INHERITING : SCOPE_WHOLE;
+    return now->old_marking != OLD_MARKING_UNDER_WAY &&
            now->since_whole_ns >= size_min(wait, size_max(LAST_REVIEW, LAST_REVIEW_COSTS * cost));
 }
 
@@ -127,8 +137,9 @@ static const struct rule {
     enum cause cause;
     bool (*applies)(const struct situation *now, struct sizes sizes, struct plan *plan);
 } rules[] = {
-    {CAUSE_AGGRESSIVE, aggressive}, {CAUSE_OUTSIDE, outside},   {CAUSE_HEAP_FULL, heap_full},
-    {CAUSE_OLD_FULL, old_full},     {CAUSE_PERIODIC, periodic}, {CAUSE_NURSERY_FULL, nursery_full},
+    {CAUSE_AGGRESSIVE, aggressive},     {CAUSE_SOFT_CACHE, soft_cache}, {CAUSE_OUTSIDE, outside},
+    {CAUSE_HEAP_FULL, heap_full},       {CAUSE_OLD_FULL, old_full},     {CAUSE_PERIODIC, periodic},
+    {CAUSE_NURSERY_FULL, nursery_full},
 };
 
 /* A whole-heap cycle ages unless it keeps so much that no young cycle will follow. Otherwise it
@@ -193,6 +204,7 @@ struct plan rules_plan(const struct situation *now) {
         }
     }
     enum scope scope = plan.collection.scope;
+    plan.outside_allowance = sizes.outside_allowance;
     plan.collection.ages = now->settings.generational && ageing_suits(now, scope);
     plan.collection.selection = selection_for(now, sizes, scope);
     /* Old objects crowd the heap only if they have outrun the plan. A cycle that kept soft

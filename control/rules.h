@@ -20,10 +20,10 @@ struct situation {
 
 struct plan {
     struct collection collection;
-    size_t after;            /* the bytes that may be allocated before it starts */
-    size_t capacity;         /* see struct sizes */
-    uint64_t old_marking_ns; /* the least that old marking should run before then */
-    bool clears_soft;        /* in a whole-heap cycle */
+    size_t after;                       /* the bytes that may be allocated before it starts */
+    size_t capacity, outside_allowance; /* see struct sizes */
+    uint64_t old_marking_ns;            /* the least that old marking should run before then */
+    bool clears_soft;                   /* in a whole-heap cycle */
     bool give_up; /* it is a leak: run no more cycles, and fail an allocation that finds it so */
 };
 

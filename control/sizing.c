@@ -15,7 +15,7 @@
  */
 #define ROOT_WEIGHT 4
 
-/* Both bounds are this much higher, and the second is so again for each running thread, unless next
+/* This is added to both bounds. The second also gets this much for each running thread, unless next
  * to nothing is live. */
 #define START_ROOM (4 * MB)
 
@@ -27,13 +27,21 @@
  * keeps it smaller, and more of it in the cache. */
 #define YOUNG_SHARE 0.08
 
-/* It is never planned smaller than this, nor than a few whole spans for each running thread. */
+/* Where it has the room, it is also at least this large, and holds a few spans for each running
+ * thread. */
 #define LEAST_NURSERY (8 * MB)
 #define NURSERY_PER_THREAD (4 * MB)
 
 /* Old objects may take all of the room but this share. More keeps young cycles rarer, and makes
  * whole-heap ones more frequent. */
 #define LEAST_YOUNG_ROOM 0.25
+
+/* Under a soft limit that is too low, the room is this share of what cycles read. Less would only
+ * make them run back to back. */
+#define LIMITED_ROOM 0.25
+
+/* More collects a small heap less often, and lets more memory lie dead outside it. */
+#define LEAST_OUTSIDE_ALLOWANCE (64 * MB)
 
 /* A cycle is given this many times the room that it is expected to need. More assists less. */
 #define MARGIN 1.7
@@ -128,12 +136,11 @@ static size_t room_wanted(struct settings settings, struct forecast forecast) {
 
 /* The room above the live data, if the objects were packed. */
 static size_t packed_room_of(struct settings settings, struct forecast forecast) {
-    size_t room = size_less(settings.soft_max, forecast.whole_live);
+    size_t room = size_max(size_less(settings.soft_max, forecast.whole_live),
+                           scaled(needed_of(forecast) - forecast.last.owned, LIMITED_ROOM));
     if (settings.headroom > 0) {
         room = size_min(room, room_wanted(settings, forecast));
     }
-    /* A soft limit below the live data would only make cycles run back to back. */
-    room = size_max(room, scaled(needed_of(forecast), LEAST_ROOM / 2));
     return size_max(room, size_less(settings.min_heap, forecast.whole_live));
 }
 
@@ -185,8 +192,8 @@ static void runway_size(struct sizes *sizes, struct settings settings, struct fo
     sizes->marks_early = !fixed && needed > usual && sizes->marking_room < usual;
 }
 
-/* Either the gaps that nothing fits take half of the room, or those that something does leave the
- * nursery no regions of its own, or the heap has shrunk around them. */
+/* There are three ways to be: unusable gaps take half of the room; usable ones leave the nursery no
+ * regions of its own; or the capacity has fallen far below the regions that old objects lie in. */
 static bool is_fragmented(struct sizes sizes, struct settings settings, struct forecast forecast) {
     size_t packed_room = size_min(packed_room_of(settings, forecast),
                                   size_less(settings.max_heap, forecast.whole_live));
@@ -203,6 +210,8 @@ struct sizes sizes_of(struct settings settings, struct forecast forecast, struct
         size_min(size_less(sizes.capacity, usage_old(usage) + usage.owned_growth), sizes.room);
     runway_size(&sizes, settings, forecast, usage);
     nursery_size(&sizes, settings, forecast, usage);
+    sizes.outside_allowance =
+        size_max(size_max(forecast.whole_live, usage.owned / 2), LEAST_OUTSIDE_ALLOWANCE);
     sizes.fragmented = is_fragmented(sizes, settings, forecast);
     ASSERT(sizes.capacity <= settings.max_heap && sizes.runway <= sizes.room &&
                sizes.nursery <= sizes.room && sizes.least_free <= sizes.room,

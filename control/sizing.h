@@ -35,6 +35,8 @@ struct sizes {
     size_t nursery;
     size_t least_free; /* with less, young cycles are too frequent or leave no runway */
 
+    size_t outside_allowance; /* what may be added outside the heap, whatever room it has itself */
+
     bool fragmented; /* gaps take so much of the room that objects should be moved together */
 };
 

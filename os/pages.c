@@ -1,9 +1,12 @@
 #include "os/pages.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "os/cancelling.h"
 
 #include "os/files.h"
 
@@ -268,4 +271,21 @@ void pages_zero(void *start, size_t size) {
     } else {
         pages_discard(start, size);
     }
+}
+
+/* The page's entry in pagemap says that only this process maps it. */
+#define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
+
+bool pages_may_be_shared(uintptr_t address) {
+    KEEP_ERRNO;
+    TASK_DEFER_CANCELLING();
+    uint64_t entry = 0;
+    int file = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return true;
+    }
+    ssize_t count =
+        pread(file, &entry, sizeof entry, (off_t)(address / pages_size() * sizeof entry));
+    close(file);
+    return count != sizeof entry || !(entry & PAGEMAP_EXCLUSIVE);
 }

@@ -54,4 +54,7 @@ void pages_allow(void *start, size_t size, bool allowed);
 
 size_t pages_size(void);
 
+/* Whether another process may map the page of an address too, as after a fork. */
+bool pages_may_be_shared(uintptr_t address);
+
 #endif

@@ -58,6 +58,14 @@ static bool region_is_mostly_fixed(const struct space *space, const struct regio
     return fixed * 4 > seen * 3;
 }
 
+/* One page stands for all. A region that was born after the last fork spares the system call. */
+static bool region_is_shared(const struct free_set *set, const struct region *region) {
+    const struct space *space = set->space;
+    return region->born_in <= set->forked_in &&
+           region->marked_bytes > space->region_size / SHARED_LIVE_DIVISOR &&
+           pages_may_be_shared(bitmap_last(space, BITMAP_MARK, region_range(space, region)) - WORD);
+}
+
 static size_t region_class(const struct space *space, const struct region *region) {
     return (size_t)(region->marked_bytes - 1) * CLASSES >> space->region_shift;
 }
@@ -76,11 +84,10 @@ static size_t candidates_list(struct collection_set *set, struct condemned conde
         if (!region_is_candidate(space, region, condemned)) {
             continue;
         }
-        bool shared = selection.spares_shared && region->born_in <= set->free_set->forked_in &&
-                      region->marked_bytes > space->region_size / SHARED_LIVE_DIVISOR;
         if (region->marked_bytes == 0) {
             dead += space->region_size;
-        } else if (region->marked_bytes <= most_live && !shared &&
+        } else if (region->marked_bytes <= most_live &&
+                   !(selection.spares_shared && region_is_shared(set->free_set, region)) &&
                    !region_is_mostly_fixed(space, region)) {
             live[region_class(space, region)] += region->marked_bytes;
             set->regions[set->count++] = (uint32_t)i;

@@ -12,7 +12,7 @@
 /* These have small pages, so that a program with one modest buffer pays for no huge one. */
 #define FIRST_LARGE_BYTES (4 * MB)
 
-/* The same for the regions of a heap that holds next to nothing. */
+/* The first regions have small pages too, so that a heap that holds next to nothing stays small. */
 #define FIRST_REGION_BYTES (2 * MB)
 
 /* A half opens by this share of what is open already, so that growing takes few system calls. */

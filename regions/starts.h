@@ -5,8 +5,8 @@
  * one after another are mostly neighbours, so each walk leaves what it saw in a cache.
  *
  * An entry is one word, so threads may race for it. It is only ever trusted to say yes, and that
- * stays true until the buffers are swept or their objects slide. So each mark starts with an empty
- * cache, and nothing else may ask. */
+ * stays true until the buffers are swept or their objects slide. So each pass for marking or
+ * pinning starts with an empty cache, and nothing else may ask. */
 #ifndef REGIONS_STARTS_H
 #define REGIONS_STARTS_H
 

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/native.h"
+#include "base/report.h"
 #include "os/clock.h"
 #include "regions/bitmap.h"
 #include "regions/starts.h"
@@ -226,7 +227,7 @@ void absences_queue(struct absences *absences, struct kept *kept, uint64_t pass)
     }
 }
 
-/* Most of what is logged does, and its neighbours are logged too. Only marking looks in buffers. */
+/* Most logged words are the start of an object, and that is quicker to find out. */
 static bool address_starts_object(const struct space *space, uintptr_t address,
                                   struct records records) {
     return space_is_movable(space, address) &&
@@ -260,6 +261,8 @@ bool absences_step(struct absences *absences, const struct space *space, struct 
             if (!exact && !address_starts_object(space, address, records)) {
                 word_visit(address, space, records, visit, argument);
             } else if (!records.collected_only || space_is_collected(space, address)) {
+                ASSERT(exact || locate_object(space, address - 1, records) == address,
+                       "an object to start at %#zx, as the cache of starts says", address);
                 visit(argument, address);
             }
         }

@@ -49,8 +49,8 @@ static inline void thread_read_top(struct thread *thread) {
     thread->tlab.main.top = RIFFLE_CONTEXT->top;
 }
 
-/* One in this many loads of such objects is logged all the same, so that watching lapses for a
- * thread that loads nothing else. More makes it lapse later. */
+/* One in this many loads of an object above `logged_top` is logged all the same, so that watching
+ * lapses for a thread that loads nothing else. More makes it lapse later. */
 #define LOADS_PER_LOGGED 16
 
 /* Whether a load may give this word to the program as it is. It needs no THREAD_CALL: if the thread

@@ -26,6 +26,7 @@ static void mortal_finalize(void *object, void *unused) {
     if (!LOAD(&done, RELAXED)) {
         nap(delay);
     }
+    riffle_store(&((struct mortal *)object)->payload, NULL); /* a stale word may keep the object */
     FETCH_ADD(&finalized, ((struct mortal *)object)->one, RELAXED);
 }
 

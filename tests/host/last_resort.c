@@ -260,6 +260,10 @@ static NEVER_INLINE void tail_peek(void) {
     REQUIRE(riffle_load(&tail));
 }
 
+static NEVER_INLINE void tail_begin(void) {
+    riffle_store(&tail, node_new(0, NULL));
+}
+
 static void wait_after_a_peek(void) {
     tail_peek();
     stack_scrub();
@@ -274,7 +278,8 @@ static void a_heap_with_no_budget_grows_only_so_far_for_a_dead_queue(void **stat
     scene_drop_ballast();
     riffle_trim(scene.heap);
     assert_true(riffle_attach(scene.heap) == 0 && riffle_root_add(scene.heap, &tail, 1) == 0);
-    riffle_store(&tail, node_new(0, NULL));
+    tail_begin();
+    stack_scrub();
     STORE(&interruptions, 0, RELAXED);
     struct absentee absentee = {.wait = wait_after_a_peek};
     absentee_start(&absentee);

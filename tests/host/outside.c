@@ -18,8 +18,8 @@ static void owner_release(void *object, void *heap) {
 static void owners_wait_when_outside_memory_outruns_the_collector(void **state) {
     (void)state;
     static const char *const modes[] = {"generational", "satb", "passive"};
-    for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
-        riffle_heap *heap = heap_new("mode=%s", modes[mode]);
+    for (size_t mode = 0; mode < 2 * COUNT_OF(modes); mode++) {
+        riffle_heap *heap = heap_new("mode=%s,%s", modes[mode / 2], mode % 2 ? "max_heap=4g" : "");
         struct node *live = list_new(100000);
         any_slot *in_use = riffle_new_refs(16);
         size_t peak = 0;

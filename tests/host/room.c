@@ -1,6 +1,6 @@
 /* Kinds of program whose memory must follow their live data, with no options. */
 #include <riffle/containers.h>
-#include <stdio.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -51,6 +51,9 @@ static void a_heap_shrinks_after_a_big_job_while_light_traffic_goes_on(void **st
 static void quiet_cycles_await(riffle_heap *heap, size_t *peak) {
     uint64_t *quiet = &heap->observers.stats.collections[ENDING_WHOLE][CAUSE_QUIET];
     uint64_t before = LOAD(quiet, RELAXED);
+    RIFFLE_BLOCKING(control_borrow(&heap->control));
+    footprint_expect_garbage(&heap->control.footprint, clock_now());
+    control_give_back(&heap->control);
     for (bool settled = false; !settled; nap(MILLISECOND)) {
         *peak = size_max(*peak, committed(heap));
         if (LOAD(quiet, RELAXED) > before) {
@@ -64,12 +67,7 @@ static void quiet_cycles_await(riffle_heap *heap, size_t *peak) {
 
 /* No cycle runs while it fills, so it has no spare memory when it goes idle. */
 static riffle_heap *heap_half_dead(void) {
-    riffle_heap *heap = heap_filled("max_heap=1g,mode=satb,uncommit_delay=100ms", 150000, 224);
-    garbage_make(MB);
-    RIFFLE_BLOCKING(control_borrow(&heap->control));
-    footprint_expect_garbage(&heap->control.footprint, clock_now());
-    control_give_back(&heap->control);
-    return heap;
+    return heap_filled("max_heap=1g,mode=satb,uncommit_delay=100ms", 150000, 224);
 }
 
 static void idle_compaction_never_raises_the_size(void **state) {
@@ -83,17 +81,20 @@ static void idle_compaction_never_raises_the_size(void **state) {
     heap_check_and_destroy(heap);
 }
 
-static void idle_compaction_leaves_alone_what_a_fork_shares(void **state) {
+static void idle_compaction_leaves_alone_what_a_fork_still_shares(void **state) {
     (void)state;
-    riffle_heap *heap = heap_half_dead();
-    pid_t child = fork();
-    if (child == 0) {
-        _exit(0);
+    for (int lasts = 0; lasts < 2; lasts++) {
+        riffle_heap *heap = heap_half_dead();
+        pid_t child = fork();
+        if (child == 0) {
+            _exit(lasts && pause());
+        }
+        assert_true(lasts || RIFFLE_BLOCKING(waitpid(child, NULL, 0)) == child);
+        quiet_cycles_await(heap, &(size_t){0});
+        assert_true(!lasts || (kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child));
+        assert_int_equal(riffle_stat(heap, RIFFLE_STAT_EVACUATED_BYTES) < MB, lasts);
+        heap_check_and_destroy(heap);
     }
-    assert_int_equal(RIFFLE_BLOCKING(waitpid(child, NULL, 0)), child);
-    quiet_cycles_await(heap, &(size_t){0});
-    assert_in_range(riffle_stat(heap, RIFFLE_STAT_EVACUATED_BYTES), 0, MB);
-    heap_check_and_destroy(heap);
 }
 
 static void a_heap_that_holds_next_to_nothing_takes_next_to_nothing(void **state) {
@@ -264,7 +265,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_heap_shrinks_after_a_big_job_while_light_traffic_goes_on),
         cmocka_unit_test(idle_compaction_never_raises_the_size),
-        cmocka_unit_test(idle_compaction_leaves_alone_what_a_fork_shares),
+        cmocka_unit_test(idle_compaction_leaves_alone_what_a_fork_still_shares),
         cmocka_unit_test(a_heap_that_holds_next_to_nothing_takes_next_to_nothing),
         cmocka_unit_test(a_weak_table_sheds_dead_entries_that_nobody_comes_back_to),
         cmocka_unit_test(interning_dead_symbols_keeps_a_heap_small),

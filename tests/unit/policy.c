@@ -224,11 +224,29 @@ static void a_leak_is_given_up_on_only_at_the_brim(void **state) {
     assert_in_range(sim.live, 230 * MB, 255 * MB);
 }
 
+static void old_marks_do_not_wait_for_ever_when_promotion_ends(void **state) {
+    (void)state;
+    struct simulation sim = simulation_with(400 * MB);
+    for (int i = 0; i < 10000 && !sim.situation.old_marking; i++) {
+        simulate(&sim, serving, 0.01);
+    }
+    assert_int_not_equal(sim.situation.old_marking, OLD_MARKING_OFF);
+    sim.live = MB;
+    (void)simulation_cost(&sim, (struct program){.rate = 0.1}, 300);
+    assert_in_range(sim.peak, MB, 16 * MB);
+}
+
 /* Something that each rule keeps small. */
 static double harm_of(enum cause rule, bool ignored) {
     struct simulation sim = simulation_with(200 * MB);
     sim.situation.ignored_rules = ignored ? 1U << rule : 0;
     switch (rule) {
+    case CAUSE_SOFT_CACHE:
+        sim = simulation_new(256 * MB, true, false);
+        sim.situation.ignored_rules = ignored ? 1U << rule : 0;
+        sim.live = 30 * MB;
+        simulate(&sim, (struct program){.rate = 0.5, .survival = 0.4, .cached = 0.4}, 10);
+        return sim.overflows;
     case CAUSE_OUTSIDE:
         (void)simulation_cost(&sim, (struct program){.rate = 0.1, .survival = 0.04, .hiding = 50},
                               20);
@@ -247,8 +265,8 @@ static double harm_of(enum cause rule, bool ignored) {
 
 static void some_program_is_worse_off_without_each_rule(void **state) {
     (void)state;
-    static const enum cause rules[] = {CAUSE_OUTSIDE, CAUSE_HEAP_FULL, CAUSE_OLD_FULL,
-                                       CAUSE_PERIODIC};
+    static const enum cause rules[] = {CAUSE_SOFT_CACHE, CAUSE_OUTSIDE, CAUSE_HEAP_FULL,
+                                       CAUSE_OLD_FULL, CAUSE_PERIODIC};
     unsigned idle = 0;
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         double with = harm_of(rules[i], false);
@@ -375,6 +393,7 @@ int main(void) {
         cmocka_unit_test(more_headroom_takes_more_memory_and_less_cpu_time),
         cmocka_unit_test(short_lived_outside_memory_needs_only_young_cycles),
         cmocka_unit_test(a_leak_is_given_up_on_only_at_the_brim),
+        cmocka_unit_test(old_marks_do_not_wait_for_ever_when_promotion_ends),
         cmocka_unit_test(some_program_is_worse_off_without_each_rule),
         cmocka_unit_test(the_benchmarks_traces_replay_within_the_room),
         cmocka_unit_test(the_gang_grows_under_load_and_shrinks_without),
