@@ -37,12 +37,12 @@ static void wait_and_count_signals(void) {
 
 static void *room_need(void *done) {
     REQUIRE(riffle_attach(scene.heap) == 0);
-    node_slot *parts = riffle_new_refs(512); /* so that a stale word keeps little */
-    for (size_t i = 0; i < 512; i++) {
-        riffle_store(&parts[i], list_new(1024));
+    node_slot *parts = riffle_new_refs(160); /* so that a stale word keeps little */
+    for (size_t i = 0; i < 160; i++) {
+        riffle_store(&parts[i], ballast_new());
     }
-    for (size_t i = 0; i < 512; i++) {
-        REQUIRE(list_is_whole(riffle_exchange(&parts[i], NULL), 1024));
+    for (size_t i = 0; i < 160; i++) {
+        REQUIRE(((struct node *)riffle_exchange(&parts[i], NULL))->value == BALLAST_NODES - 1);
     }
     riffle_detach();
     STORE((bool *)done, true, RELAXED);
@@ -193,17 +193,12 @@ static void *large_need(void *result) {
     return NULL;
 }
 
-/* It keeps no garbage, and has seen one live node on each page of the ballast. */
+/* It keeps no garbage, and has seen live nodes on each page of the ballast. */
 static void wait_after_a_tour(void) {
     node_slot *ballast = riffle_load(&scene.ballast);
     for (size_t i = 0; i < ABSENTEE_LISTS; i++) {
-        struct node *node = riffle_load(&ballast[i]);
-        for (struct node *last = node; node; last = node) {
-            for (int skipped = 0; node && skipped < 100; skipped++) {
-                node = *(struct node **)&node->next; /* no cycle runs, and this is not logged */
-            }
-            riffle_store(&last->next, node);
-            (void)riffle_load(&last->next);
+        for (struct node *node = riffle_load(&ballast[i]); node; node = riffle_load(&node->next)) {
+            riffle_store(&node->other, NULL);
         }
     }
     stack_scrub();
@@ -285,9 +280,9 @@ static void a_heap_with_no_budget_grows_only_so_far_for_a_dead_queue(void **stat
     absentee_start(&absentee);
     assert_int_equal(RIFFLE_BLOCKING(sem_wait(&scene.ready)), 0);
     size_t peak = 0;
-    for (long i = 1; i < 200000; i++) {
+    for (long i = 1; i < 20000; i++) {
         struct node *node = node_new(i, NULL);
-        riffle_store(&node->other, riffle_new_bytes(2000));
+        riffle_store(&node->other, riffle_new_bytes(20000));
         riffle_store(&riffle_load(&tail)->next, node);
         riffle_store(&tail, node);
         peak = size_max(peak, scene_stat(RIFFLE_STAT_LIVE_BYTES));

@@ -8,6 +8,15 @@
 
 struct scene scene;
 
+struct node *ballast_new(void) {
+    struct node *first = NULL;
+    for (long i = 0; i < BALLAST_NODES; i++) {
+        first = node_new(i, first);
+        riffle_store(&first->other, riffle_new_bytes(100 * KB / BALLAST_NODES - 48));
+    }
+    return first;
+}
+
 static NEVER_INLINE void lists_scatter(void) {
     node_slot *lists = riffle_new_refs(ABSENTEE_LISTS);
     node_slot *ballast = riffle_new_refs(ABSENTEE_LISTS); /* in parts: a stale word keeps little */
@@ -15,7 +24,7 @@ static NEVER_INLINE void lists_scatter(void) {
     riffle_store(&scene.ballast, ballast);
     for (size_t i = 0; i < ABSENTEE_LISTS; i++) {
         riffle_store(&lists[i], list_new(10));
-        riffle_store(&ballast[i], list_new(100 * KB / 32));
+        riffle_store(&ballast[i], ballast_new());
     }
 }
 

@@ -23,6 +23,10 @@ extern struct scene scene;
 void scene_begin(const char *options);
 void scene_end(void);
 
+/* A list of 100 KB, most of which is in an array at each node. */
+#define BALLAST_NODES 50
+struct node *ballast_new(void);
+
 /* Lets go of the 20 MB between the lists. */
 void scene_drop_ballast(void);
 
