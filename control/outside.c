@@ -19,7 +19,8 @@ void outside_begin(struct outside *outside) {
 void outside_end(struct outside *outside, bool young) {
     size_t kept = size_less(LOAD(&outside->low, RELAXED), outside->unjudged);
     outside->owned = outside->after_whole ? kept : size_min(outside->owned, kept);
-    outside->growth = young ? kept - outside->owned : 0;
+    outside->growth = young ? size_less(size_min(kept, outside->last_kept), outside->owned) : 0;
+    outside->last_kept = kept;
     outside->after_whole = !young;
     outside->unjudged = LOAD(&outside->added, RELAXED) - outside->added_at_begin;
     STORE(&outside->low, outside_bytes(outside), RELAXED);

@@ -3,7 +3,8 @@
  * What is added counts as allocation, so it fills the nursery. The finalizers that give it back run
  * after a collection, so what the survivors own shows only later: it is the least that the count
  * has been before the next collection ends, less what was added too late to be judged. The rules
- * compare that with what the last whole-heap collection left.
+ * compare that with what the last whole-heap collection left. Growth must show twice in a row,
+ * since the next collection may end before the finalizers have had their turn.
  *
  * Nothing bounds this memory as the free set bounds the heap's. So half of an allowance makes the
  * planned collection due, and a thread that adds all of it must wait for that. */
@@ -32,6 +33,7 @@ struct outside {
     uint64_t added_at_begin; /* of the collection under way */
     size_t unjudged;         /* added while the last one ran */
     bool after_whole;        /* that was a whole-heap one */
+    size_t last_kept;        /* what its survivors seemed to own */
     size_t owned, growth;    /* see struct usage */
 };
 

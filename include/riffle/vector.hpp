@@ -105,7 +105,12 @@ class array_sequence : public sequence<Self, V, V *, const V *> {
                 }
             }
         } guard{array + size_};
-        construct<V>(guard.element, std::forward<Arguments>(arguments)...);
+        if constexpr (sizeof...(Arguments) == 0) {
+            /* V() in place would zero its members with plain writes, while a cycle reads them. */
+            construct<V>(guard.element, V());
+        } else {
+            construct<V>(guard.element, std::forward<Arguments>(arguments)...);
+        }
         size_++;
         return *std::exchange(guard.element, nullptr);
     }

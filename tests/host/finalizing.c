@@ -111,13 +111,17 @@ static void no_allocation_fails_while_finalizers_make_progress(void **state) {
     }
 }
 
-/* The queue is empty while that finalizer runs. */
+static void *big_mortal_make(void *unused) {
+    REQUIRE(riffle_attach(heap) == 0 && mortal_make(false, 5 * MB));
+    return unused;
+}
+
+/* The queue is empty while that finalizer runs. A thread that has ended leaves no stale word. */
 static void an_allocation_waits_for_the_finalizer_that_is_running(void **state) {
     (void)state;
     service_begin("max_heap=8m", 10 * MILLISECOND, 200 * MILLISECOND);
     for (int i = 0; i < 2; i++) {
-        assert_true(mortal_make(false, 5 * MB));
-        stack_scrub();
+        thread_join(thread_start(big_mortal_make, NULL));
     }
     assert_int_equal(LOAD(&finalized, RELAXED), 1);
     service_end(2);

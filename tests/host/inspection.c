@@ -87,6 +87,14 @@ static void without_room_the_inspection_fails_and_the_thread_is_unchanged(void *
     struct ring ring;
     struct framed ballast;
     ring_push(&ring);
+    /* A node alone might fit in what a full collection leaves at the end of a region. */
+    struct bulk {
+        char bytes[4000];
+    };
+    static RIFFLE_TYPE(bulk_type, struct bulk);
+    RIFFLE_LOCAL(struct bulk) bulk;
+    riffle_store(&ring.framed.nodes[1]->other,
+                 riffle_local_new(&ring.framed.frame, &bulk_type, &bulk, sizeof bulk));
     framed_push(&ballast);
     for (struct node *node; (node = RIFFLE_NEW(node_type)) != NULL; ballast.nodes[0] = node) {
         riffle_store(&node->next, ballast.nodes[0]);

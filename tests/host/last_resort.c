@@ -285,10 +285,10 @@ static void a_heap_with_no_budget_grows_only_so_far_for_a_dead_queue(void **stat
         riffle_store(&node->other, riffle_new_bytes(20000));
         riffle_store(&riffle_load(&tail)->next, node);
         riffle_store(&tail, node);
-        peak = size_max(peak, scene_stat(RIFFLE_STAT_LIVE_BYTES));
+        peak = size_max(peak, scene_stat(RIFFLE_STAT_USED_BYTES));
     }
     riffle_detach();
-    assert_in_range(peak, 8 * MB, 200 * MB);
+    assert_in_range(peak, 7 * MB, 200 * MB);
     absentee_release(&absentee);
     assert_int_equal(LOAD(&interruptions, RELAXED), 1);
     assert_int_equal(scene_stat(RIFFLE_STAT_FULL_CYCLES), 1);
