@@ -1,17 +1,13 @@
 /* The tables' operations. One kind of table serves both kinds of key, strong or weak. directory.h
  * says how it changes size, and segment.h how readers do without a lock. */
-#include "containers/table.h"
-
 #include <errno.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "containers/stay.h"
 #include "containers/strings.h"
 #include "containers/weak_tables.h"
 #include "os/entropy.h"
-
-/* More lets more threads add and remove keys without sharing a cache line, and slows counting. */
-#define TALLY_LINES 16
 
 static RIFFLE_TYPE(table_type, riffle_table, directory, tallies);
 
@@ -46,84 +42,6 @@ static riffle_table *table_new(unsigned flags, unsigned legal, unsigned by_ident
 ALWAYS_INLINE void *table_get(const riffle_table *table, unsigned flags, struct key key) {
     struct finding found = segment_find(directory_find(table, key.hash), flags, key);
     return found.cell ? cell_value(found.cell, flags, found.label) : NULL;
-}
-
-static uint64_t collections_ended(const struct thread *thread) {
-    return LOAD(&heap_of(thread)->control.demands.collections, ACQUIRE);
-}
-
-/* A writer's stay in a segment, under its latch. */
-struct stay {
-    struct segment *segment;
-    unsigned count; /* at its start */
-};
-
-/* A safepoint. The first writer after a collection sheds the segment's dead entries. */
-ALWAYS_INLINE struct stay stay_begin(struct thread *thread, const riffle_table *table,
-                                     uint64_t label) {
-    struct segment *segment = NULL;
-    latching_begin(thread);
-    do {
-        segment = directory_find(table, label);
-    } while (!latch_take(&segment->latch));
-    struct stay stay = {segment, segment->count};
-    if (UNLIKELY(segment->flags & TABLE_WEAK) && segment->shed_at != collections_ended(thread)) {
-        segment->shed_at = collections_ended(thread);
-        segment_shed(segment);
-    }
-    return stay;
-}
-
-/* Gives whether the segment has just become sparse, or empty. Only then does a writer try to shrink
- * it, because each try in a full heap costs a full collection. */
-ALWAYS_INLINE bool stay_end(struct thread *thread, riffle_table *table, struct stay stay) {
-    unsigned count = stay.segment->count;
-    latch_leave(&stay.segment->latch, LATCH_OPEN);
-    if (count == stay.count) {
-        latching_end(thread);
-        return false;
-    }
-    struct tally_line *tallies = riffle_load(&table->tallies);
-    FETCH_ADD(tallies ? &tallies[(unsigned)thread->task.id % TALLY_LINES].count : &table->count,
-              (ptrdiff_t)count - stay.count, RELAXED);
-    latching_end(thread); /* only now, or the child of a fork could have the wrong count */
-    size_t sparse = directory_sparse_count(stay.segment);
-    return count == 0 || (count <= sparse && stay.count > sparse);
-}
-
-/* Gives whether it found any dead entry. All are dropped before any segment shrinks, so that their
- * memory can serve for that. */
-static bool table_shed(struct thread *thread, riffle_table *table) {
-    uint64_t now = collections_ended(thread);
-    if (!(table->flags & TABLE_WEAK) || LOAD(&table->shed_at, ACQUIRE) == now) {
-        return false;
-    }
-    bool found = false;
-    uint64_t label = 0;
-    do {
-        struct stay stay = stay_begin(thread, table, label);
-        found |= stay.segment->count < stay.count;
-        (void)stay_end(thread, table, stay);
-        label = segment_last_label(stay.segment, label) + 1;
-        thread_poll(thread);
-    } while (label != 0);
-    STORE(&table->shed_at, now, RELEASE);
-    int saved_errno = errno;
-    while (found && directory_shrink(table, label) &&
-           (label = segment_last_label(directory_find(table, label), label) + 1) != 0) {
-        thread_poll(thread);
-    }
-    errno = saved_errno;
-    return found;
-}
-
-void table_shed_next(struct thread *thread, riffle_table *table, struct shedding *shedding) {
-    struct stay stay = stay_begin(thread, table, shedding->label);
-    shedding->entries += stay.count;
-    shedding->dead += stay.count - stay.segment->count;
-    (void)stay_end(thread, table, stay);
-    (void)directory_shrink(table, shedding->label);
-    shedding->label = segment_last_label(stay.segment, shedding->label) + 1;
 }
 
 static bool table_grow(riffle_table *table, uint64_t label) {
@@ -232,7 +150,7 @@ static int table_change(riffle_table *table, struct change *request) {
     }
     thread_poll(thread);
     int status = change_try(&change, thread, table);
-    if (UNLIKELY(status == ENOMEM) && table_shed(thread, table)) {
+    if (UNLIKELY(status == ENOMEM) && weak_table_shed(thread, table)) {
         status = change_try(&change, thread, table);
     }
     request->found = status == 0 ? (void *)(uintptr_t)change.desired : change.found;
@@ -264,7 +182,7 @@ static bool table_remove(riffle_table *table, struct key key) {
 size_t riffle_table_count(const riffle_table *table) {
     THREAD_ENTER(thread, "read a table");
     THREAD_GUARD(thread);
-    (void)table_shed(thread, (riffle_table *)(uintptr_t)table);
+    (void)weak_table_shed(thread, (riffle_table *)(uintptr_t)table);
     ptrdiff_t count = LOAD(&table->count, RELAXED);
     const struct tally_line *tallies = riffle_load(&table->tallies);
     for (size_t i = 0; tallies && i < TALLY_LINES; i++) {

@@ -1,11 +1,17 @@
 #include "containers/weak_tables.h"
 
-#include "api/heap.h"
-#include "containers/table.h"
+#include <errno.h>
+
+#include "containers/stay.h"
 
 /* A table is left alone unless this share of its first segment's entries is dead. A larger share
  * reads fewer tables to their end, and lets more dead entries stay. */
 #define DEAD_DIVISOR 4
+
+struct shedding {
+    uint64_t label;       /* the first that has not been passed; 0 at both ends */
+    size_t entries, dead; /* so far */
+};
 
 struct listing {
     RIFFLE_WEAK_REF(riffle_table) table;
@@ -20,6 +26,41 @@ struct weak_tables {
     struct shedding shedding;          /* of the one after that */
 };
 static RIFFLE_TYPE(weak_tables_type, struct weak_tables, first, passed);
+
+/* All are dropped before any segment shrinks, so that their memory can serve for that. */
+bool weak_table_shed(struct thread *thread, riffle_table *table) {
+    uint64_t now = collections_ended(thread);
+    if (!(table->flags & TABLE_WEAK) || LOAD(&table->shed_at, ACQUIRE) == now) {
+        return false;
+    }
+    bool found = false;
+    uint64_t label = 0;
+    do {
+        struct stay stay = stay_begin(thread, table, label);
+        found |= stay.segment->count < stay.count;
+        (void)stay_end(thread, table, stay);
+        label = segment_last_label(stay.segment, label) + 1;
+        thread_poll(thread);
+    } while (label != 0);
+    STORE(&table->shed_at, now, RELEASE);
+    int saved_errno = errno;
+    while (found && directory_shrink(table, label) &&
+           (label = segment_last_label(directory_find(table, label), label) + 1) != 0) {
+        thread_poll(thread);
+    }
+    errno = saved_errno;
+    return found;
+}
+
+/* Drops the dead entries of the next segment, and shrinks it. A safepoint. */
+static void table_shed_next(struct thread *thread, riffle_table *table, struct shedding *shedding) {
+    struct stay stay = stay_begin(thread, table, shedding->label);
+    shedding->entries += stay.count;
+    shedding->dead += stay.count - stay.segment->count;
+    (void)stay_end(thread, table, stay);
+    (void)directory_shrink(table, shedding->label);
+    shedding->label = segment_last_label(stay.segment, shedding->label) + 1;
+}
 
 static enum chore_progress weak_tables_tend(struct thread *thread, bool afresh) {
     struct weak_tables *list = riffle_handle_get(LOAD(&heap_of(thread)->weak_tables, ACQUIRE));

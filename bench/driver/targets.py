@@ -18,7 +18,13 @@ WITHOUT_OPTIONS = [
     *(cases.TREES, cases.TREES_2, cases.CACHE, cases.CACHE_2, cases.WINDOW),
     *(cases.LARSON, cases.LARSON_2, cases.SESSIONS, cases.SESSIONS_2),
     *(cases.PERSISTENT, cases.PERSISTENT_2),
+    *(cases.BROKER, cases.BROKER_2, cases.SIDECAR, cases.SIDECAR_2),
 ]
+
+# The workloads that are not here are small, and are judged by a difference.
+RSS_RATIOS = {
+    "cache": 1.7, "window": 1.7, "broker": 1.8, "sessions": 2.2, "trees": 2.2, "persistent": 2.2
+}
 
 Measure = Callable[[Results], float]
 
@@ -84,9 +90,10 @@ def own_memory_percent(results: Results) -> float:
     return 100 * divide(own_mb, results.median(cases.OVERHEAD, "peak_committed_mb"))
 
 
-def unbounded_peak_over_live(results: Results) -> float:
-    peak_mb = results.median(cases.CACHE, "peak_rss_mb", "no-options")
-    return divide(peak_mb - 32, results.median(cases.LIVE, "live_mb"))
+def rss_beyond_malloc(case: Case) -> Measure:
+    own = median(case, "peak_rss_mb", "no-options")
+    ratio = over_peers(case, "peak_rss_mb", *cases.MALLOCS, of="no-options")
+    return lambda results: own(results) - divide(own(results), ratio(results))
 
 
 def degenerated_percent(results: Results) -> float:
@@ -191,13 +198,16 @@ def scaling() -> Iterator[Target]:
 
 def memory() -> Iterator[Target]:
     yield Target(f"The collector's own memory beyond {FIXED_OVERHEAD_MB} MB, of the committed heap",
-                 own_memory_percent, 6, "%")
+                 own_memory_percent, 5, "%")
     yield Target("Committed bytes: distance from the kernel's figure",
                  median(cases.OVERHEAD, "committed_gap_percent"), 10, "%")
-    yield Target("cache with no max_heap: peak RSS beyond 32 MB against live data",
-                 unbounded_peak_over_live, 2.5)
-    for case in (cases.CACHE, cases.WINDOW):
-        yield against_best_malloc(case, "peak RSS", "peak_rss_mb", "no-options", 2)
+    for case in WITHOUT_OPTIONS:
+        if case.workload in RSS_RATIOS:
+            limit = RSS_RATIOS[case.workload]
+            yield against_best_malloc(case, "peak RSS", "peak_rss_mb", "no-options", limit)
+        else:
+            yield Target(f"{subject(case, 'no-options')}: peak RSS beyond the best malloc's",
+                         rss_beyond_malloc(case), 16, " MB")
     yield Target("A small program: peak RSS", median(cases.SMALL, "peak_rss_mb"), 16, " MB")
     yield Target("fragment: RSS after a trim", median(cases.FRAGMENT, "trimmed_rss_mb"), 80, " MB")
     yield Target("Idle after a 1 GB spike: back within twice the live data",
