@@ -184,8 +184,8 @@ static void pacer_size_gang(struct pacer *pacer, struct sample sample) {
  * not earn the heap more room. */
 static struct cost pacer_cost(struct pacer *pacer, bool young, size_t roots) {
     const struct collector *collector = pacer->collector;
-    struct cost cost =
-        pacer_charge_since(pacer, pacer->began, young ? (struct cost){0} : pacer->old_marking);
+    const struct cost none = {0};
+    struct cost cost = pacer_charge_since(pacer, pacer->began, young ? none : pacer->old_marking);
     uint64_t answers_ns =
         LOAD(&collector->world.answer_times.total_ns, RELAXED) - pacer->began_answers_ns;
     answers_ns = size_min(answers_ns, ANSWER_NS_PER_BYTE * roots);

@@ -27,7 +27,7 @@ struct plan {
     bool give_up; /* it is a leak: run no more cycles, and fail an allocation that finds it so */
 };
 
-struct plan rules_plan(const struct situation *situation);
+struct plan rules_plan(const struct situation *now);
 
 /* Whether the heap is all but full of live data. */
 bool rules_is_crowded(size_t live, size_t max_heap);

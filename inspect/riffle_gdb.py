@@ -284,7 +284,8 @@ def is_handle(value: Any) -> bool:
 
 def class_of(value: Any) -> Optional[str]:
     """Which of the pointer classes of riffle.hpp a value is of."""
-    found = re.fullmatch(r"riffle::(local|member|weak|root|weak_root)<.*>", value.type.strip_typedefs().tag or "")
+    tag = value.type.strip_typedefs().tag or ""
+    found = re.fullmatch(r"riffle::(local|member|weak|root|weak_root)<.*>", tag)
     return found[1] if found else None
 
 

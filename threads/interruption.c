@@ -144,7 +144,7 @@ static const char *summons_make(struct world *world, uint64_t serial, struct tas
     struct task_status status = task_status(task);
     enum task_wait wait = task_wait(task);
     if (status.state == TASK_UNKNOWN) {
-        return "/proc does not say which signals it takes";
+        return "the kernel does not say which signals it takes";
     }
     if (wait == TASK_WAITS_FOR_SIGNALS) {
         return "it waits for signals itself";

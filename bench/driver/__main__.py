@@ -63,7 +63,8 @@ def parse_options() -> argparse.Namespace:
     )
     workloads = (case.workload for suite in cases.SUITES.values() for case in suite)
     add = parser.add_argument
-    add("--suites", type=names_from(cases.SUITES), metavar="A,B", help="default: all but the last two")
+    add("--suites", type=names_from(cases.SUITES), metavar="A,B",
+        help="default: all but the last two")
     add("--workloads", type=names_from(workloads), metavar="A,B", default=[],
         help="only these, of those in the suites")
     add("--case", action="append", dest="patterns", metavar="NAME", default=[],

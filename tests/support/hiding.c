@@ -109,7 +109,7 @@ static void time_pass(struct hider *hider, uint64_t duration) {
 
 /* The vertices are all on the stack again before the first safepoint. */
 static NEVER_INLINE void hidden_check(struct hider *hider) {
-    struct vertex *volatile found[MAX_HIDDEN];
+    struct vertex *volatile found[MAX_HIDDEN] = {0};
     for (size_t i = 0; i < hider->count; i++) {
         found[i] = unhide(hider, i);
         REQUIRE(riffle_handle_get(hider->witnesses[i]) == found[i]);

@@ -285,8 +285,8 @@ struct moment {
 
 static bool moment_read(FILE *log, struct moment *moment) {
     char line[256];
-    /* NOLINTNEXTLINE(cert-err34-c): the count of conversions is checked */
     return fgets(line, sizeof line, log) &&
+           /* NOLINTNEXTLINE(cert-err34-c): the count of conversions is checked */
            sscanf(strstr(line, "Forecast:"),
                   "Forecast: allocated %zuM, rate %zuM/s, promoted %u%%, young %*uus, whole %uus, "
                   "live %zuM",
