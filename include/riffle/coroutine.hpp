@@ -56,8 +56,10 @@ class promise_base {
         enter<which>(frame);
     }
 
-    /* It ends in a tail call, or coroutines that hand over to each other would fill the stack. */
-    template <entry riffle_coroutine_::*which> static void enter(void *frame) {
+    /* It ends in a tail call, or coroutines that hand over to each other would fill the stack.
+     * clang's check of function types crashes on the functions that it makes for a coroutine. */
+    template <entry riffle_coroutine_::*which>
+    __attribute__((no_sanitize("undefined"))) static void enter(void *frame) {
         const entry next = riffle_coroutine_enter_(frame) ? head_of(frame)->*which : visit<which>;
 #if __has_cpp_attribute(clang::musttail)
         [[clang::musttail]]

@@ -144,7 +144,7 @@ static void old_marking_spares_a_tight_heap_its_assists(void **state) {
     struct simulation sim = simulation_new(6 * GB, true, false);
     simulate(&sim, loading, 8);
     simulate(&sim, serving, 60);
-    sim.assisted = 0;
+    sim.assisted = sim.assisted_at_end = 0;
     simulate(&sim, serving, 300);
     assert_int_equal(sim.overflows, 0);
     assert_in_range(sim.inheritances, 5, 20);
