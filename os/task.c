@@ -32,9 +32,6 @@
 /* Linux allows no more for a program's arguments and environment, with the pointers to them. */
 #define MAX_ARGUMENTS (8 * MB)
 
-/* Less finds a new profiler sooner, and costs more system calls where cycles are short. */
-#define PROFILER_LOOK_INTERVAL (5 * MILLISECOND)
-
 static int module_add_tls(struct dl_phdr_info *module, size_t size, void *sum) {
     (void)size;
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
@@ -77,13 +74,7 @@ int task_spawn(pthread_t *id, const char *name, void *(*run)(void *), void *argu
 
 void task_follow_profilers(void) {
     static const int timers[] = {SIGPROF, SIGVTALRM};
-    static __thread uint64_t next_look;
     static __thread bool taken[COUNT_OF(timers)];
-    uint64_t now = clock_now();
-    if (now < next_look) {
-        return;
-    }
-    next_look = now + PROFILER_LOOK_INTERVAL;
     for (size_t i = 0; i < COUNT_OF(timers); i++) {
         struct sigaction action;
         bool handled = sigaction(timers[i], NULL, &action) == 0 && action.sa_handler != SIG_DFL &&

@@ -96,6 +96,13 @@ static void garbage_that_awaits_finalizers_stays_bounded(void **state) {
     }
 }
 
+/* This fits only once most of the backlog has gone. A thread that has ended leaves no stale word.
+ */
+static void *big_array_make(void *unused) {
+    REQUIRE(riffle_attach(heap) == 0 && riffle_new_raw_bytes(5 * MB));
+    return unused;
+}
+
 static void no_allocation_fails_while_finalizers_make_progress(void **state) {
     (void)state;
     static const char *const options[] = {"max_heap=8m", "max_heap=8m,mode=passive"};
@@ -103,8 +110,9 @@ static void no_allocation_fails_while_finalizers_make_progress(void **state) {
         service_begin(options[i / 2], i % 2 ? 10 * MILLISECOND : 0, 20 * MICROSECOND);
         for (long made = 0; made < 3000; made++) {
             assert_true(mortal_make(false, 8 * KB));
-            /* This fits only once most of the backlog has gone. */
-            assert_true(made % 700 != 699 || riffle_new_raw_bytes(5 * MB));
+            if (made % 700 == 699) {
+                thread_join(thread_start(big_array_make, NULL));
+            }
         }
         assert_true(LOAD(&finalized, RELAXED) > 1000);
         service_end(3000);
@@ -116,7 +124,7 @@ static void *big_mortal_make(void *unused) {
     return unused;
 }
 
-/* The queue is empty while that finalizer runs. A thread that has ended leaves no stale word. */
+/* The queue is empty while that finalizer runs. */
 static void an_allocation_waits_for_the_finalizer_that_is_running(void **state) {
     (void)state;
     service_begin("max_heap=8m", 10 * MILLISECOND, 200 * MILLISECOND);

@@ -66,13 +66,19 @@ static void an_idle_process_shrinks_by_itself_and_then_sleeps(void **state) {
     size_t before = resident();
     riffle_heap *heap = heap_filled("max_heap=2g", GB / KB);
     assert_in_range(resident() - before, committed(heap) / 10 * 9, committed(heap) / 10 * 11);
+    /* On a slow machine a quiet cycle comes while it fills, and that puts off the next. */
+    struct control *control = &heap->control;
+    RIFFLE_BLOCKING(control_borrow(control));
     keep_one_in(50);
+    if (control->footprint.quiet_live) {
+        footprint_expect_garbage(&control->footprint, clock_now());
+    }
+    control_give_back(control);
     AWAIT(resident() < 2 * live && committed(heap) < live / 4 * 5);
     keep_one_in(50);
     assert_int_equal(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES), 0);
 
     /* It has no timer left to wake for, but the one that is minutes away. */
-    struct control *control = &heap->control;
     for (bool settled = false; !settled; nap(10 * MILLISECOND)) {
         riffle_blocking_begin();
         lock_acquire(&control->collecting);
