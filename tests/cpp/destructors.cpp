@@ -70,7 +70,7 @@ void malloc_memory_of_dead_objects_starts_collections(void **) {
         riffle::heap heap;
         requests_make(heap, 1500, BODY, 0us);
         assert_in_range(most_alive, 1, 400);
-        assert_true(whole_cycles(heap) > 2);
+        assert_true(heap.stat(RIFFLE_STAT_CONCURRENT_CYCLES) > 2);
         assert_int_equal(heap.stat(RIFFLE_STAT_FULL_CYCLES), 0);
     }
     assert_int_equal(alive, 0);
