@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "api/narrowing.h"
 #include "api/shortage.h"
 #include "base/report.h"
 #include "control/allocation.h"
@@ -30,7 +31,11 @@ static bool callback_says_retry(riffle_heap *heap, const struct allocation *allo
            callback_run(callback, argument, allocation);
 }
 
-static NEVER_INLINE bool allocation_insist(riffle_heap *heap, struct allocation *allocation) {
+static NEVER_INLINE bool allocation_insist(riffle_heap *heap, struct allocation *allocation,
+                                           bool optional) {
+    if (optional) {
+        return allocation_wait(&heap->control, allocation);
+    }
     bool done = false;
     do {
         done = allocation_wait(&heap->control, allocation);
@@ -62,17 +67,6 @@ static ref_t large_finish(riffle_heap *heap, const struct allocation *allocation
     return large_publish(space, &allocation->claim, allocation->header, allocation->length);
 }
 
-static ref_t narrow_refuse(const struct type *type) {
-    static bool warned;
-    if (!EXCHANGE(&warned, true, RELAXED)) {
-        report_warning(
-            "type \"%.100s\" has narrow references, which need a max_heap of at most 32g",
-            type->detail->name);
-    }
-    errno = EOVERFLOW;
-    return 0;
-}
-
 /* Gives the object its type's finalizer. An object that cannot have it is dropped. */
 static ref_t object_enrol(struct thread *thread, const struct type *type, ref_t object) {
     const struct type_detail *detail = type->detail;
@@ -85,20 +79,47 @@ static ref_t object_enrol(struct thread *thread, const struct type *type, ref_t 
     return 0;
 }
 
-ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool zero) {
+/* Under the options that make every allocation come here. Gives false if this one is to fail. */
+static NEVER_INLINE bool allocation_count(riffle_heap *heap, struct thread *thread, size_t size) {
+    uint64_t number = FETCH_ADD(&heap->allocations, 1, RELAXED) + 1;
+    struct space *space = &heap->collector.space;
+    if (number == heap->fail_allocation) {
+        STORE(&space->counts_allocations, space->poisoner != NULL, RELAXED);
+        shortage_note_ordered();
+        return false;
+    }
+    if (space->poisoner) {
+        allocation_stir(&heap->control, thread, size, number, heap->move_every);
+    }
+    return true;
+}
+
+/* Whether the heap can have such an object at all, and it is not the one that is to fail. */
+static bool allocation_is_allowed(struct thread *thread, const struct type *type, size_t length) {
     riffle_heap *heap = heap_of(thread);
-    const struct type *type = type_of(header);
+    const struct space *space = &heap->collector.space;
+    if (UNLIKELY(type->has_narrow && !space->narrow) && !heap_narrow(heap, type)) {
+        errno = EOVERFLOW;
+        return false;
+    }
     size_t max_heap = heap->collector.free_set.max_heap;
     size_t tail = 0;
-    if (UNLIKELY(type->has_narrow && !heap->collector.space.narrow)) {
-        return narrow_refuse(type);
-    }
     if (__builtin_mul_overflow(length, type->element_size, &tail) || tail > max_heap ||
         type->fixed_size + tail > max_heap) {
         shortage_note_impossible(heap);
-        errno = ENOMEM;
-        return 0;
+    } else if (LIKELY(!LOAD(&space->counts_allocations, RELAXED)) || thread->collects ||
+               allocation_count(heap, thread, type_size(type, length))) {
+        return true;
     }
+    errno = ENOMEM;
+    return false;
+}
+
+/* If it is `optional`, the program hears nothing of a failure. */
+static ref_t object_allocate(struct thread *thread, header_t header, size_t length,
+                             enum allocating how, bool optional, const void *caller) {
+    riffle_heap *heap = heap_of(thread);
+    const struct type *type = type_of(header);
     struct allocation allocation = {
         .thread = thread, .header = header, .length = length, .size = type_size(type, length)};
     int saved_errno = errno;
@@ -110,25 +131,50 @@ ref_t heap_allocate(struct thread *thread, header_t header, size_t length, bool 
         pacer_hasten_marking(&heap->control.pacer);
     }
     if (!allocation_attempt(&heap->control, &allocation) &&
-        (thread->collects || !allocation_insist(heap, &allocation))) {
+        (thread->collects || !allocation_insist(heap, &allocation, optional))) {
         errno = ENOMEM;
         return 0;
     }
     ref_t object = allocation.object;
     if (!object) {
-        object = large_finish(heap, &allocation, zero);
+        object = large_finish(heap, &allocation, how != ALLOCATE_RAW);
     } else if (thread->tlab.taken && !thread->collects) {
         allocation_settle_refill(&heap->control, thread, object);
     }
     watch_log(thread, object);
     if (UNLIKELY(profile->interval)) {
         sampling_resume(profile, thread, to_sample,
-                        (struct sampled){object, allocation.size, __builtin_return_address(0)});
+                        (struct sampled){object, allocation.size, caller});
     }
     errno = saved_errno;
     types_note_use(header);
     return type_is_finalized(type) && !thread->escaping ? object_enrol(thread, type, object)
                                                         : object;
+}
+
+ref_t heap_allocate(struct thread *thread, header_t header, size_t length, enum allocating how) {
+    header = header_shortened(header, length);
+    return allocation_is_allowed(thread, type_of(header), length)
+               ? object_allocate(thread, header, length, how, false, __builtin_return_address(0))
+               : 0;
+}
+
+ref_t heap_allocate_roomy(struct thread *thread, header_t header, size_t length, unsigned room) {
+    const struct type *type = type_of(header);
+    const void *caller = __builtin_return_address(0);
+    if (!allocation_is_allowed(thread, type, length)) {
+        return 0;
+    }
+    size_t capacity = room_capacity(room);
+    size_t most = (collector_of(thread)->free_set.max_heap - type->fixed_size) / type->element_size;
+    ref_t array = capacity <= most
+                      ? object_allocate(thread, header, capacity, ALLOCATE_ZEROED, true, caller)
+                      : 0;
+    if (!array) {
+        return object_allocate(thread, header, length, ALLOCATE_ZEROED, false, caller);
+    }
+    STORE(length_place(array), length_word(length, room), RELAXED);
+    return array;
 }
 
 NEVER_INLINE header_t header_for(riffle_type *type) {
@@ -142,10 +188,10 @@ NEVER_INLINE header_t header_for(riffle_type *type) {
 
 /* By far the most common reasons to be here: the gap has room that is not zeroed yet, or the span
  * has another gap. Gives the start of `size` bytes, or 0 for any other reason. */
-ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
+ALWAYS_INLINE uintptr_t buffer_extend(size_t size, enum allocating how) {
     struct thread *thread = thread_current();
     if (UNLIKELY(!thread || LOAD(&thread->state, RELAXED) != THREAD_RUNNING || thread->watch.due ||
-                 thread->barriers.marking == MARKING_ENTERING || sanitizers.bounds)) {
+                 thread->barriers.marking == MARKING_ENTERING || tlab_is_closed(thread->space))) {
         return 0;
     }
     struct lab *lab = &thread->tlab.main;
@@ -168,6 +214,9 @@ ALWAYS_INLINE uintptr_t buffer_extend(size_t size) {
         return 0;
     }
     uintptr_t end = size_max(tlab_zeroing_end(lab, size + WORD), lab->zeroed);
+    if (how == ALLOCATE_RAW) {
+        tlab_skip_zeroing(lab, size);
+    }
     tlab_zero(lab, space, end);
     STORE(&RIFFLE_CONTEXT->top, lab->top + size, RELAXED);
     thread_publish_limit(thread, size_min(end - WORD, thread->sample_at));
@@ -180,14 +229,14 @@ static ref_t finalized_allocate(struct thread *thread, header_t header) {
     uintptr_t start = 0;
     if (type->element_size || type->aligned_16 || type->has_narrow ||
         !riffle_bump_(type->fixed_size, &start)) {
-        return heap_allocate(thread, header, 0, true);
+        return heap_allocate(thread, header, 0, ALLOCATE_ZEROED);
     }
     return object_enrol(thread, type, object_create(start, header, 0));
 }
 
 void *riffle_allocate_slow_(riffle_type *type) {
     THREAD_CALL();
-    uintptr_t start = buffer_extend(LOAD(&type->bump, ACQUIRE));
+    uintptr_t start = buffer_extend(LOAD(&type->bump, ACQUIRE), ALLOCATE_ZEROED);
     if (LIKELY(start)) {
         riffle_begin_object_(start, type->header);
         return (void *)(start + WORD);
@@ -197,25 +246,33 @@ void *riffle_allocate_slow_(riffle_type *type) {
     if (type_is_finalized(type_of(header))) {
         return (void *)finalized_allocate(thread, header);
     }
-    ref_t object = header ? heap_allocate(thread, header, 0, true) : 0;
+    ref_t object = header ? heap_allocate(thread, header, 0, ALLOCATE_ZEROED) : 0;
     if (object) {
         types_allow_inline(type);
     }
     return (void *)object;
 }
 
+/* Up to this length an array's size cannot overflow. A longer one is left to heap_allocate. */
+#define MAX_QUICK_LENGTH (64 * KB)
+
 /* Whether it takes no more than a bump. */
 static inline bool array_is_plain(const struct type *type, size_t n) {
-    return n <= RIFFLE_MAX_INLINE_LENGTH_ && LOAD(&type->plain, RELAXED) &&
+    return n <= MAX_QUICK_LENGTH && LOAD(&type->plain, RELAXED) &&
            (!type->has_narrow || RIFFLE_CONTEXT->narrow_size);
+}
+
+ALWAYS_INLINE void *array_allocate(header_t header, size_t n, enum allocating how) {
+    header_t shortened = header_shortened(header, n);
+    const struct type *type = type_of(shortened);
+    uintptr_t start = array_is_plain(type, n) ? buffer_extend(type_size(type, n), how) : 0;
+    return (void *)(LIKELY(start) ? object_create(start, shortened, n)
+                                  : heap_allocate(thread_required("allocate"), header, n, how));
 }
 
 void *riffle_new_array_slow_(uint64_t header, size_t n) {
     THREAD_CALL();
-    const struct type *type = type_of(header);
-    uintptr_t start = array_is_plain(type, n) ? buffer_extend(type_size(type, n)) : 0;
-    return (void *)(LIKELY(start) ? object_create(start, header, n)
-                                  : heap_allocate(thread_required("allocate"), header, n, true));
+    return array_allocate(header, n, ALLOCATE_ZEROED);
 }
 
 void *riffle_new_flex(riffle_type *type, size_t n) {
@@ -250,10 +307,13 @@ void *riffle_new_refs32(size_t n) {
     return riffle_new_flex(type_of(REFS32_HEADER)->detail->descriptor, n);
 }
 
-void *riffle_new_raw_bytes(size_t n) {
-    if (n <= RIFFLE_MAX_INLINE_LENGTH_) {
-        return riffle_new_bytes(n);
-    }
-    THREAD_ENTER(thread, "allocate");
-    return (void *)heap_allocate(thread, RIFFLE_BYTES_HEADER_, n, false);
+void *riffle_new_words_(uint64_t kind, size_t n) {
+    THREAD_CALL();
+    riffle_type *array = types_array_of_slots(kind, NULL);
+    return array ? riffle_new_flex(array, n) : NULL;
+}
+
+void *riffle_new_raw_slow_(size_t n) {
+    THREAD_CALL();
+    return array_allocate(RIFFLE_BYTES_HEADER_, n, ALLOCATE_RAW);
 }

@@ -2,14 +2,10 @@
  * delays no handshake; the caller's pointers, which are locals here, keep the objects in place. */
 #include "api/heap.h"
 
-#include <errno.h>
-
 #include "api/allocate.h"
 #include "concurrent/barriers.h"
 
-/* The bytes between two polls. */
-#define PIECE (16 * KB)
-#define PIECE_SLOTS (PIECE / WORD)
+#define PIECE_SLOTS (POLLED_BYTES / WORD)
 
 static NEVER_INLINE void refs_copy(uintptr_t to, uintptr_t from, size_t n, slot_kind_t kind) {
     THREAD_ENTER(thread, "copy references");
@@ -81,44 +77,6 @@ void riffle_fill_refs(void *slots, const void *value, size_t n) {
         thread_poll(thread);
     }
     riffle_keep_alive(slots);
-}
-
-static void *object_clone(ref_t original, size_t length, const char *what) {
-    THREAD_ENTER(thread, what);
-    THREAD_GUARD(thread);
-    header_t header = header_load(original) & HEADER_TYPE_MASK;
-    const struct type *type = type_of(header);
-    ref_t clone = heap_allocate(thread, header, length, true);
-    if (!clone) {
-        return NULL;
-    }
-    size_t size = type->detail->descriptor->size;
-    if (type->element_size) {
-        size = type->detail->tail_offset +
-               size_min(length, object_length(original)) * type->element_size;
-    }
-    for (size_t done = 0; done < size; done += PIECE) {
-        barrier_copy_object(clone, original, (struct range){done, size_min(done + PIECE, size)});
-        thread_poll(thread);
-    }
-    riffle_keep_alive(original);
-    return (void *)clone;
-}
-
-void *riffle_clone(const void *object) {
-    const struct type *type = type_of(header_load((ref_t)object));
-    if (type == type_of(EPHEMERON_HEADER)) { /* the marker may be writing its links */
-        return riffle_ephemeron_new(riffle_ephemeron_key(object), riffle_ephemeron_value(object));
-    }
-    return object_clone((ref_t)object, type->element_size ? riffle_length(object) : 0, "clone");
-}
-
-void *riffle_resize(const void *array, size_t n) {
-    if (!array || !type_of(header_load((ref_t)array))->element_size) {
-        errno = EINVAL;
-        return NULL;
-    }
-    return object_clone((ref_t)array, n, "resize");
 }
 
 struct sorting {

@@ -8,8 +8,9 @@
 static bool chunk_add(struct thread *thread, size_t stride) {
     struct collector *collector = collector_of(thread);
     size_t least = align_up(collector->space.large_threshold + 1, LARGE_PAGE_SIZE) - LARGE_LEAD;
-    ref_t bytes = heap_allocate(thread, RIFFLE_BYTES_HEADER_,
-                                size_max(least, sizeof(struct frame_chunk) + stride), true);
+    ref_t bytes =
+        heap_allocate(thread, RIFFLE_BYTES_HEADER_,
+                      size_max(least, sizeof(struct frame_chunk) + stride), ALLOCATE_ZEROED);
     riffle_handle *handle = bytes ? riffle_handle_new((void *)bytes) : NULL;
     if (handle && coroutines_add_chunk(&collector->coroutines, handle, bytes, stride)) {
         return true;

@@ -101,14 +101,6 @@ static void destroyers_stop(riffle_heap *heap, bool joins) {
     }
 }
 
-static void finalizers_queue_all(riffle_heap *heap) {
-    if (roots_any(&heap->collector.roots[ROOTS_FINALIZABLE], false)) {
-        STORE(&heap->collector.finalizers.all_due, true, RELAXED);
-        riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
-        STORE(&heap->collector.finalizers.all_due, false, RELAXED);
-    }
-}
-
 void riffle_heap_end_(riffle_heap *heap) {
     TASK_DEFER_CANCELLING();
     bool outlived = visitors_outlive_caller();

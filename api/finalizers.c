@@ -6,6 +6,10 @@
 #include "concurrent/barriers.h"
 #include "control/allocation.h"
 #include "os/clock.h"
+#include "threads/attach.h"
+
+/* How often riffle_run_all_finalizers looks for those that the last ones have added. */
+#define MAX_GENERATIONS 16
 
 static int record_add(struct thread *thread, void *object, riffle_finalizer_fn *run,
                       void *argument) {
@@ -95,4 +99,26 @@ size_t finalizers_serve(uint64_t wait_ns, const bool *stop) {
 
 size_t riffle_run_finalizers(uint64_t wait_ns) {
     return finalizers_serve(wait_ns, NULL);
+}
+
+void finalizers_queue_all(riffle_heap *heap) {
+    if (roots_any(&heap->collector.roots[ROOTS_FINALIZABLE], false)) {
+        FETCH_ADD(&heap->collector.finalizers.all_due, 1, RELAXED);
+        riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
+        FETCH_SUB(&heap->collector.finalizers.all_due, 1, RELAXED);
+    }
+}
+
+size_t riffle_run_all_finalizers(riffle_heap *heap) {
+    if (!is_given(heap)) {
+        return 0;
+    }
+    attach_insist(&heap->collector.world);
+    size_t total = 0;
+    for (size_t round = 0, count = 1; count && round < MAX_GENERATIONS; round++) {
+        finalizers_queue_all(heap);
+        total += count = finalizers_serve(0, NULL);
+    }
+    riffle_detach();
+    return total;
 }

@@ -8,4 +8,7 @@
  * Whoever sets that signals the finalizers' event. */
 size_t finalizers_serve(uint64_t wait_ns, const bool *stop);
 
+/* Collects, and has that queue the finalizers of live objects too. */
+void finalizers_queue_all(riffle_heap *heap);
+
 #endif

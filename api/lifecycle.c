@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "api/narrowing.h"
 #include "api/process.h"
 #include "base/native.h"
 #include "base/option_reader.h"
@@ -90,6 +91,11 @@ static riffle_heap *heap_create(struct options *options, const char *text, riffl
     if (options->help) {
         option_table_print_help(options);
     }
+    heap->may_narrow = !options->max_heap_given && options->min_heap <= NARROW_MAX_HEAP;
+    heap->fail_allocation = options->fail_allocation;
+    heap->move_every = options->move_every;
+    heap->collector.space.counts_allocations = options->fail_allocation || options->poison;
+    heap_narrow_if_needed(heap);
     heap_open_listeners(heap, options);
     int status = process_add_heap(heap);
     if (status != 0) {

@@ -40,7 +40,8 @@ void *riffle_escape(void *object) {
     bool allocated = true;
     thread->escaping = true;
     for (size_t i = 0; allocated && i < escape.chosen_count; i++) {
-        ref_t copy = heap_allocate(thread, escape.chosen[i]->header & HEADER_TYPE_MASK, 0, true);
+        ref_t copy =
+            heap_allocate(thread, escape.chosen[i]->header & HEADER_TYPE_MASK, 0, ALLOCATE_ZEROED);
         escape.chosen[i]->copy = (void *)copy;
         allocated = copy != 0;
     }

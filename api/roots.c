@@ -78,6 +78,9 @@ int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind) {
     if (status == 0) {
         ledger_add_roots(&heap->verifier.ledger, range);
     }
+    for (size_t i = 0; status == 0 && slot_is_conservative(kind) && i < n; i++) {
+        barrier_pin_word(slot_read(0, (slot_t *)slots + i, SLOT_WIDE));
+    }
     return status;
 }
 

@@ -6,6 +6,7 @@
 enum shortage_cause {
     SHORTAGE_NONE,
     SHORTAGE_IMPOSSIBLE,
+    SHORTAGE_ORDERED,
     SHORTAGE_SYSTEM,
     SHORTAGE_FRAGMENTED,
     SHORTAGE_PINNED,
@@ -52,6 +53,10 @@ void shortage_note_impossible(const riffle_heap *heap) {
     last.max_heap = heap->collector.free_set.max_heap;
 }
 
+void shortage_note_ordered(void) {
+    last.cause = SHORTAGE_ORDERED;
+}
+
 bool riffle_explain_out_of_memory(riffle_error *error) {
     static const char *const causes[] = {
         [SHORTAGE_SYSTEM] =
@@ -66,6 +71,8 @@ bool riffle_explain_out_of_memory(riffle_error *error) {
     struct quantity_text max_heap = quantity_size_text(last.max_heap);
     if (last.cause == SHORTAGE_IMPOSSIBLE) {
         report_error(error, "the object is larger than max_heap=%s", max_heap.text);
+    } else if (last.cause == SHORTAGE_ORDERED) {
+        report_error(error, "the option fail_allocation chose this allocation to fail");
     } else if (last.cause != SHORTAGE_NONE) {
         report_error(error, "no room for %zu bytes, with %zu%% of max_heap=%s live: %s", last.size,
                      last.live * 100 / last.max_heap, max_heap.text, causes[last.cause]);

@@ -10,4 +10,7 @@ void shortage_note(riffle_heap *heap, const struct allocation *allocation);
 /* It asked for more than the heap could ever hold. */
 void shortage_note_impossible(const riffle_heap *heap);
 
+/* The option fail_allocation named it. */
+void shortage_note_ordered(void);
+
 #endif

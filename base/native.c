@@ -29,6 +29,16 @@ void native_free(void *memory) {
     }
 }
 
+void *native_alloc_spare(void **spare, size_t size) {
+    SANITIZER_LOOK_AWAY();
+    void *memory = EXCHANGE(spare, NULL, ACQUIRE);
+    return memory ? memset(memory, 0, size) : native_alloc(size);
+}
+
+void native_free_spare(void **spare, void *memory) {
+    native_free(EXCHANGE(spare, memory, ACQ_REL));
+}
+
 size_t native_bytes(void) {
     return LOAD(&total_bytes, RELAXED);
 }

@@ -10,6 +10,11 @@
 void *native_alloc(size_t size);
 void native_free(void *memory);
 
+/* The same for a record that often comes and goes. `*spare`, which is atomic, keeps the last that
+ * was freed. Freeing NULL empties it. */
+void *native_alloc_spare(void **spare, size_t size);
+void native_free_spare(void **spare, void *memory);
+
 /* The size of all the records in the process. */
 size_t native_bytes(void);
 

@@ -68,6 +68,12 @@ const struct option option_table[] = {
      .meaning =
          "Move every object all the time, poison what is vacated and delay its reuse, so "
          "that a stale pointer fails where it is used. Sets mode and heuristics. Very slow."},
+    {OPTION(move_every, OPTION_COUNT), .min = 1, .max = UINT32_MAX,
+     .worked_out = "each of the first allocations, and then fewer",
+     .meaning = "Under poison, move the objects at every Nth allocation. Turns poison on."},
+    {OPTION(fail_allocation, OPTION_COUNT), .max = INT64_MAX, .preset = "0",
+     .meaning = "The Nth allocation of the heap fails with ENOMEM, once, for tests of error paths. "
+                "0 fails none."},
     {OPTION(verify, OPTION_SWITCH), .preset = "off",
      .meaning = "Check the whole heap at every phase boundary, and abort on damage. Slow."},
     {OPTION(log, OPTION_TARGET), .preset = "off",
@@ -120,6 +126,7 @@ void option_table_work_out(struct options *options) {
     }
     options->soft_max_heap =
         size_clamp(options->soft_max_heap, options->min_heap, options->max_heap);
+    options->poison = options->poison || options->move_every;
     options->check = options->check || (options->poison && options->verify);
     if (options->check) {
         options->poison = options->verify = true;

@@ -33,6 +33,7 @@ struct options {
     uint64_t interrupt_signal; /* 0 for any that is free */
     uint64_t verify, help;
     uint64_t check, poison;
+    uint64_t move_every, fail_allocation; /* 0 if not given */
     uint64_t log_level;
     uint64_t profile_interval; /* 0 when allocations are not sampled */
     char log[PATH_MAX], trace[PATH_MAX];

@@ -16,12 +16,13 @@ set(harness
     workloads/table.c)
 set(workloads
     workloads/broker.c workloads/cache.c workloads/crowd.c workloads/foreign.c workloads/fragment.c
-    workloads/handoff.c workloads/humongous.c workloads/larson.c workloads/list.c
-    workloads/persistent.c workloads/serve.c workloads/sessions.c workloads/trees.c workloads/window.c)
+    workloads/handoff.c workloads/humongous.c workloads/interpreter.c workloads/larson.c
+    workloads/list.c workloads/persistent.c workloads/serve.c workloads/sessions.c workloads/trees.c
+    workloads/window.c)
 set(probes
     probes/contention.c probes/fast_paths.c probes/footprint.c probes/full.c probes/generations.c
     probes/absent.c probes/finalizers.c probes/list.c probes/locks.c probes/lru.c
-    probes/narrow_trees.c probes/overload.c probes/pauses.c)
+    probes/narrow_trees.c probes/overload.c probes/pauses.c probes/slots.c)
 
 add_custom_target(benchmarks)
 

@@ -139,7 +139,7 @@ static const char *target_problem(const struct access *access, uintptr_t value, 
 
 static void value_check(const struct access *access, uintptr_t value, bool shared) {
     const struct space *space = access->space;
-    if (slot_is_tagged(access->kind)) {
+    if (slot_holds_numbers(access->kind)) {
         return; /* any word is allowed, and one that leads to no object is a number */
     }
     if (value - 1 - space->base >= space->size) {
@@ -166,7 +166,7 @@ static bool word_is_wild(uintptr_t word) {
 /* A program may store such words through the barriers, and then they prove nothing. */
 static void contents_check(const struct access *access, uintptr_t value) {
     static bool wild_words_are_stored; /* atomic */
-    if (slot_is_narrow(access->kind) || slot_is_tagged(access->kind)) {
+    if (slot_is_narrow(access->kind) || slot_holds_numbers(access->kind)) {
         return;
     }
     if (word_is_wild(value)) {

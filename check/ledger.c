@@ -139,8 +139,9 @@ bool ledger_agrees(struct ledger *ledger, const void *slot, slot_kind_t kind) {
     if (entry.period != ledger->period) {
         return ledger->out_of_date || !word || entry.period;
     }
-    /* A range of roots may have plain data among its slots. */
-    bool is_data = (uintptr_t)slot - space->base >= space->size &&
+    /* A range of roots may have plain data among its slots, and a conservative word may share a
+     * union with numbers. */
+    bool is_data = ((uintptr_t)slot - space->base >= space->size || slot_is_conservative(kind)) &&
                    !space_holds(space, word_address(word, kind)) &&
                    !space_holds(space, word_address(entry.word, kind));
     return ledger->out_of_date || entry.writer == WRITER_UNKNOWN || is_data ||

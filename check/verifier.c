@@ -144,11 +144,26 @@ static void unreached_review(void *argument, ref_t object) {
     }
 }
 
+/* A stack word may be left over from long ago, and a conservative word may be a number. So neither
+ * proves anything about what it points to. */
+static void captured_reach(void *argument, ref_t object) {
+    struct verifier *verifier = argument;
+    if (!object_is_doomed(verifier, object) && header_tag(header_load(object)) != TAG_FORWARDED) {
+        census_reach(&verifier->census, object);
+    }
+}
+
 static void slot_check(void *argument, void *slot, slot_kind_t kind) {
     struct verifier *verifier = argument;
     const struct space *space = &verifier->collector->space;
     uintptr_t word = slot_read(space->base, slot, kind);
     ref_t ref = locate_target(space, word, kind, ALL_RECORDS);
+    if (slot_is_conservative(kind)) {
+        if (ref) {
+            captured_reach(verifier, ref);
+        }
+        return;
+    }
     if (!ref && !slot_is_tagged(kind)) { /* a tagged word that leads to no object is a number */
         ref = slot_is_inner(kind) && !slot_is_loose(kind) ? word_address(word, kind) : word;
     }
@@ -190,14 +205,6 @@ static void barrier_slot_check(void *argument, void *slot, slot_kind_t kind) {
 static void weak_handle_check(void *verifier, void *slot, slot_kind_t kind) {
     (void)kind;
     slot_check(verifier, slot, SLOT_WEAK);
-}
-
-/* A stack word may be left over from long ago, so it proves nothing about what it points to. */
-static void captured_reach(void *argument, ref_t object) {
-    struct verifier *verifier = argument;
-    if (!object_is_doomed(verifier, object) && header_tag(header_load(object)) != TAG_FORWARDED) {
-        census_reach(&verifier->census, object);
-    }
 }
 
 static void stacks_reach(struct verifier *verifier) {

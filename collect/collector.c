@@ -134,9 +134,16 @@ static void barriers_stop_marking(void *world) {
     STORE(&((struct world *)world)->barriers.marking, MARKING_OFF, RELAXED);
 }
 
-void collector_stop_marking(struct collector *collector) {
-    if (collector->world.barriers.marking != MARKING_OFF) {
-        collector_handshake(collector, &(struct round){.prepare = barriers_stop_marking,
+static void barriers_stop_storing(void *world) {
+    barriers_stop_marking(world);
+    ((struct world *)world)->barriers.pinning = false;
+}
+
+void collector_stop_marking(struct collector *collector, bool pins_on) {
+    const struct barriers *barriers = &collector->world.barriers;
+    if (barriers->marking != MARKING_OFF || (barriers->pinning && !pins_on)) {
+        collector_handshake(collector, &(struct round){.prepare = pins_on ? barriers_stop_marking
+                                                                          : barriers_stop_storing,
                                                        .argument = &collector->world});
     }
 }

@@ -99,8 +99,9 @@ bool collector_run(struct collector *collector, struct job job, const unsigned *
 /* If the program is stopped, the rounds only make their changes, which threads find on resuming. */
 void collector_handshake(struct collector *collector, const struct round *round);
 
-/* Turns the store barrier off by a handshake, unless it is off already. */
-void collector_stop_marking(struct collector *collector);
+/* Turns the store barrier off by a handshake, unless it is off already. With `pins_on`, stores go
+ * on pinning what conservative words lead to. */
+void collector_stop_marking(struct collector *collector, bool pins_on);
 
 /* Marks to the end, where the program can add no work. */
 void collector_finish_marking(struct collector *collector);

@@ -5,6 +5,7 @@
 #include "regions/cards.h"
 #include "regions/slot_queue.h"
 #include "regions/starts.h"
+#include "regions/word_pins.h"
 #include "threads/frames.h"
 
 /* The bytes that one step traces. More makes an assist or a degeneration wait longer. */
@@ -47,7 +48,8 @@ ALWAYS_INLINE ref_t slot_judge(const struct tracer *tracer, void *slot, slot_kin
     uintptr_t word = slot_read(tracer->judge.base, slot, kind);
     ref_t ref = marker_target(tracer->marker, word, kind);
     enum verdict verdict = judge_ref(&tracer->judge, ref, mark);
-    if (UNLIKELY(verdict == VERDICT_UNLISTED) && tracer->judge.condemned.epochs == EPOCH_ANY) {
+    if (UNLIKELY(verdict == VERDICT_UNLISTED) && tracer->judge.condemned.epochs == EPOCH_ANY &&
+        !slot_is_conservative(kind)) {
         ref_t copy = object_resolve(ref, tracer->judge.base);
         slot_swap(tracer->judge.base, slot, kind, word, word - ref + copy);
         ref = copy;
@@ -59,6 +61,16 @@ ALWAYS_INLINE ref_t slot_judge(const struct tracer *tracer, void *slot, slot_kin
 ref_t marker_read_if_unmarked(const struct marker *marker, slot_t *slot) {
     struct tracer tracer = tracer_for(marker, 0);
     return slot_judge(&tracer, slot, SLOT_WIDE, false);
+}
+
+void marker_clear_if_unmarked(const struct marker *marker, slot_t *slot, slot_kind_t kind) {
+    struct tracer tracer = tracer_for(marker, 0);
+    if (slot_judge(&tracer, slot, kind, false)) {
+        uintptr_t word = LOAD(slot, ACQUIRE);
+        if (marker_wants(marker, marker_target(marker, word, kind))) {
+            slot_swap(0, slot, kind, word, 0);
+        }
+    }
 }
 
 NEVER_INLINE void marker_discover_weak(struct marker *marker, slot_t *slot, slot_kind_t kind) {
@@ -129,6 +141,9 @@ static void weak_trace(const struct tracer *tracer, slot_t *slot, slot_kind_t ki
 
 static NEVER_INLINE void slot_trace(void *argument, void *slot, slot_kind_t kind) {
     const struct tracer *tracer = argument;
+    if (slot_is_conservative(kind)) {
+        word_pins_add(tracer->judge.space, tracer->judge.condemned, slot_read(0, slot, SLOT_WIDE));
+    }
     if (slot_is_weak(kind)) {
         weak_trace(tracer, slot, kind);
     } else {
@@ -190,6 +205,21 @@ static NEVER_INLINE void members_postpone(void *tracer, ref_t object, uint64_t m
     mask_visit(object, mask, SLOT_LOOSE, slot_postpone, tracer);
 }
 
+/* So do the elements of an array of references. The tracer is copied, to stay in registers. */
+static NEVER_INLINE void elements_postpone(struct tracer tracer, struct range slots) {
+    slots_visit(slots, SLOT_WIDE, slot_postpone, &tracer);
+}
+
+ALWAYS_INLINE void fields_trace(struct tracer *tracer, ref_t object, header_t header,
+                                struct range within) {
+    if ((header & HEADER_TYPE_MASK) == RIFFLE_REFS_HEADER_) {
+        elements_postpone(*tracer,
+                          range_cut(object, object + object_capacity(object) * WORD, within));
+    } else {
+        object_visit_within(object, type_of(header), within, field_trace, tracer);
+    }
+}
+
 /* For an object that is an ephemeron, or that some are waiting for, or both. */
 static NEVER_INLINE void ephemerons_trace(struct tracer tracer, ref_t object, header_t header) {
     struct ephemerons *table = &tracer.marker->ephemerons;
@@ -247,7 +277,7 @@ static NEVER_INLINE size_t chunk_trace(struct tracer tracer, uintptr_t start) {
     if (chunk.end < object_extent(object).end) {
         work_queue_push(tracer.queue, chunk.end);
     }
-    object_visit_within(object, type, chunk, field_trace, &tracer);
+    fields_trace(&tracer, object, header, chunk);
     return CHUNK_BYTES;
 }
 
@@ -284,7 +314,7 @@ ALWAYS_INLINE size_t object_trace(struct tracer *tracer, uintptr_t work) {
     } else if (type->shape == SHAPE_LOOSE) {
         members_postpone(tracer, work, type->ref_mask);
     } else {
-        object_visit(work, type, field_trace, tracer);
+        fields_trace(tracer, work, header, EVERYWHERE);
     }
     return size;
 }
@@ -303,6 +333,7 @@ static void queue_drain(const struct marker *marker, unsigned worker) {
         while (in - out < PREFETCH_DEPTH && packet->count && traced < STEP_BYTES) {
             uintptr_t work = packet->words[--packet->count];
             __builtin_prefetch((const void *)(work - WORD));
+            __builtin_prefetch((const void *)(work + WORD)); /* the first slots may be a line on */
             waiting[in++ % PREFETCH_DEPTH] = work;
         }
         if (in != out) {

@@ -78,6 +78,10 @@ void marker_revive_slot(void *marker, void *slot, slot_kind_t kind);
 /* What a wide slot holds if that is condemned and has no mark, or else 0. */
 ref_t marker_read_if_unmarked(const struct marker *marker, slot_t *slot);
 
+/* Writes 0 to a weak slot whose object is such a one. It swaps, since the program may be storing a
+ * live object there. */
+void marker_clear_if_unmarked(const struct marker *marker, slot_t *slot, slot_kind_t kind);
+
 /* Notes a weak slot whose object has no mark yet, to be looked at again once marking has ended. */
 void marker_discover_weak(struct marker *marker, slot_t *slot, slot_kind_t kind);
 

@@ -2,6 +2,7 @@
 
 #include "regions/assertions.h"
 #include "regions/cards.h"
+#include "regions/word_pins.h"
 
 void old_marking_begin(struct collector *collector) {
     /* It takes soft slots for weak ones, since only the cycle will know if memory is short. */
@@ -128,5 +129,6 @@ void old_marking_end(struct collector *collector) {
         collector->marker.inherits = false;
         work_pool_reset(&collector->old_marker.pool);
         collector_each_stripe(collector, stripe_forget);
+        word_pins_clear(&collector->space);
     }
 }

@@ -11,17 +11,22 @@ bool weak_is_needed(struct collector *collector) {
            roots_any(&collector->roots[ROOTS_FINALIZABLE], young);
 }
 
-/* A discovered slot is one bit, with no kind. To clear an inexact one, look its kind up in its
- * holder's type. */
-_Static_assert(!(KINDS_WITH(TRAIT_WEAK) & KINDS_WITH(TRAITS_INEXACT | TRAIT_NARROW)),
-               "slot_clear takes each weak slot for a wide one");
+_Static_assert(!(KINDS_WITH(TRAIT_WEAK) & KINDS_WITH(TRAIT_NARROW)),
+               "a discovered slot is one bit for a whole word");
 
-/* By CAS, since the program may have stored a live object there since. */
-static void slot_clear(void *marker, void *slot, slot_kind_t kind) {
-    ref_t ref = marker_read_if_unmarked(marker, slot);
-    if (ref) {
-        slot_swap(0, slot, kind, ref, 0);
+/* A discovered slot is one bit, with no kind. Its holder's type says which it is. */
+static slot_kind_t discovered_kind(const struct space *space, const slot_t *slot) {
+    if (!LOAD(&weak_words_exist, RELAXED)) {
+        return SLOT_WEAK;
     }
+    ref_t holder = locate_object(space, (uintptr_t)slot, ALL_RECORDS);
+    const struct ref_run *run =
+        holder ? type_run_at(type_of(header_load(holder)), (uintptr_t)slot - holder) : NULL;
+    return run ? run->kind : SLOT_WEAK; /* a coroutine's frame has no type */
+}
+
+static void slot_clear(void *marker, void *slot, slot_kind_t kind) {
+    marker_clear_if_unmarked(marker, slot, kind);
 }
 
 static void stripe_take_slots(struct collector *collector, struct stripe stripe, bool clear) {
@@ -37,7 +42,8 @@ static void stripe_take_slots(struct collector *collector, struct stripe stripe,
          start += 64 * WORD, word++) {
         for (; *word; *word &= *word - 1) {
             if (clear) {
-                slot_clear(&collector->marker, (slot_t *)start + __builtin_ctzl(*word), SLOT_WEAK);
+                slot_t *slot = (slot_t *)start + __builtin_ctzl(*word);
+                slot_clear(&collector->marker, slot, discovered_kind(space, slot));
             }
         }
     }
@@ -107,7 +113,7 @@ void weak_process(struct collector *collector) {
     roots_begin_scan(&collector->roots[ROOTS_WEAK], !marker->condemned.old);
     collector_run(collector, (struct job){handles_step, NULL, collector}, NULL);
     breakpoint(&collector->listeners, BREAK_WEAK_CLEARED, 0);
-    collector_stop_marking(collector);
+    collector_stop_marking(collector, true);
 
     ASSERT(collector->world.barriers.marking == MARKING_OFF && !LOAD(&marker->found_weak, RELAXED),
            "weak slots to be cleared, and a handshake to follow, before anything is revived");

@@ -7,6 +7,7 @@
 #include "base/report.h"
 #include "collect/pinning.h"
 #include "regions/locate.h"
+#include "regions/word_pins.h"
 #include "threads/frames.h"
 
 static struct collector *current_collector(void) {
@@ -44,7 +45,7 @@ ALWAYS_INLINE uintptr_t slot_resolve(const void *slot, slot_kind_t kind, uintptr
 }
 
 /* A slot outside the heap may be no root at present, and then hold anything. */
-static void word_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
+ALWAYS_INLINE void word_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
     struct marker *marker = &current_collector()->marker;
     if (slot_is_exact(kind) && (uintptr_t)slot - marker->space->base < marker->space->size) {
         satb_keep(marker, thread_current(), word);
@@ -53,17 +54,41 @@ static void word_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
     }
 }
 
-/* Until its stack is marked, a thread marks what it stores (cycle.c says why). */
-static void value_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
-    if (context_marking() == MARKING_ENTERING) {
-        word_keep(slot, word, kind);
+void barrier_pin_word(uintptr_t word) {
+    if (RIFFLE_CONTEXT->pinning) {
+        const struct marker *marker = &current_collector()->marker;
+        word_pins_add(marker->space, marker->condemned, word);
     }
 }
 
-static inline void store_note(const void *slot, uintptr_t word) {
+/* Until its stack is marked, a thread marks what it stores (cycle.c says why). */
+ALWAYS_INLINE void value_keep(const void *slot, uintptr_t word, slot_kind_t kind) {
+    if (context_marking() == MARKING_ENTERING) {
+        word_keep(slot, word, kind);
+    }
+    if (slot_is_conservative(kind)) {
+        barrier_pin_word(word);
+    }
+}
+
+/* A root that was added through a pointer of another type is read as the wrong kind of slot. */
+static NEVER_INLINE void root_audit(const void *slot, slot_kind_t kind) {
+    struct range place = {(uintptr_t)slot, (uintptr_t)slot + 1};
+    slot_kind_t known = roots_find(&current_collector()->roots[ROOTS_STRONG], place).kind;
+    CHECK(!known || (uint8_t)known == (uint8_t)slot_as_root(kind),
+          "the %s slot at %p is a root of another kind; give riffle_root_add a pointer to the "
+          "slot's own type, and not a void *",
+          slot_kind_name(kind), slot);
+}
+
+static inline void store_note(const void *slot, uintptr_t word, slot_kind_t kind) {
     if (UNLIKELY(RIFFLE_CONTEXT->audited)) {
         const struct auditor *auditor = &current_collector()->auditor;
         auditor->stored(auditor->argument, slot, word, thread_current()->task.id);
+        if (slot_holds_numbers(kind) &&
+            (uintptr_t)slot - RIFFLE_CONTEXT->base >= current_collector()->space.size) {
+            root_audit(slot, kind);
+        }
     }
 }
 
@@ -77,9 +102,10 @@ ALWAYS_INLINE uintptr_t word_give(uintptr_t word) {
 
 /* A runtime may catch the fault of a null object, and leave by longjmp. So the slot is touched
  * before the thread counts as inside the library. */
-#define BARRIER_CALL(slot)                                                                         \
+#define BARRIER_CALL(slot) BARRIER_CALL_FROM(slot, __builtin_return_address(0))
+#define BARRIER_CALL_FROM(slot, caller)                                                            \
     (void)LOAD((const riffle_half_ *)(slot), RELAXED);                                             \
-    THREAD_CALL()
+    THREAD_CALL_FROM(caller)
 
 static bool reference_is_dead(uintptr_t word, slot_kind_t kind) {
     if (!context_marking()) {
@@ -106,19 +132,22 @@ ALWAYS_INLINE uintptr_t slot_load(const void *slot, slot_kind_t kind) {
         slot_is_weak(kind) && !weak_revive(word, kind) ? 0 : slot_resolve(slot, kind, word));
 }
 
-static NEVER_INLINE void *reference_load(const void *slot, unsigned kind) {
-    BARRIER_CALL(slot);
-    return (void *)slot_load(slot, kind);
+static NEVER_INLINE uintptr_t word_load(const void *slot, slot_kind_t kind, const void *caller) {
+    BARRIER_CALL_FROM(slot, caller);
+    return kind == SLOT_WIDE ? slot_load(slot, SLOT_WIDE) : slot_load(slot, kind);
+}
+
+uint64_t riffle_load_from_(const void *slot, uint64_t kind, const void *caller) {
+    uintptr_t word = kind == SLOT_WIDE ? LOAD((const slot_t *)slot, ACQUIRE) : 0;
+    return watch_covers(word) && !sanitizers.races ? word : word_load(slot, kind, caller);
 }
 
 void *riffle_load_slow_(const void *slot, unsigned kind) {
-    uintptr_t word = kind == SLOT_WIDE ? LOAD((const slot_t *)slot, ACQUIRE) : 0;
-    return watch_covers(word) && !sanitizers.races ? (void *)word : reference_load(slot, kind);
+    return (void *)riffle_load_from_(slot, kind, __builtin_return_address(0));
 }
 
 uint64_t riffle_load_word_slow_(const void *slot, uint64_t kind) {
-    BARRIER_CALL(slot);
-    return slot_load(slot, kind);
+    return word_load(slot, kind, __builtin_return_address(0));
 }
 
 bool barrier_weak_is_cleared(const slot_t *slot, slot_kind_t kind) {
@@ -134,11 +163,11 @@ void barrier_copy_weak(slot_t *to, const slot_t *from, slot_kind_t kind) {
         riffle_dirty_card_(to);
         satb_store_weakly(marker, to, kind, LOAD(from, ACQUIRE));
     } else {
-        riffle_store_(to, (uint8_t)kind, (void *)barrier_load(from, kind));
+        riffle_store_(to, kind, (void *)barrier_load(from, kind));
     }
 }
 
-static void slot_keep(const void *slot, slot_kind_t kind) {
+ALWAYS_INLINE void slot_keep(const void *slot, slot_kind_t kind) {
     uintptr_t word = slot_is_weak(kind) ? 0 : slot_read(RIFFLE_CONTEXT->base, slot, kind);
     if (word) {
         word_keep(slot, word, kind);
@@ -164,18 +193,31 @@ void barrier_before_drop(const slot_t *slot) {
     }
 }
 
-void riffle_store_barrier_(void *slot, unsigned kind, const void *value) {
-    BARRIER_CALL(slot);
-    STORE(&RIFFLE_CONTEXT->storing, NULL, RELAXED);
-    value_check((uintptr_t)value, kind);
-    store_note(slot, (uintptr_t)value);
+ALWAYS_INLINE void slot_store(void *slot, slot_kind_t kind, uintptr_t value) {
+    value_check(value, kind);
+    store_note(slot, value, kind);
     if (LIKELY(context_marking())) {
         slot_keep(slot, kind);
-        value_keep(slot, (uintptr_t)value, kind);
     }
+    value_keep(slot, value, kind);
     riffle_dirty_card_(slot);
     sanitizer_release(slot);
-    slot_write(RIFFLE_CONTEXT->base, slot, kind, (uintptr_t)value);
+    slot_write(RIFFLE_CONTEXT->base, slot, kind, value);
+}
+
+void riffle_store_from_(void *slot, uint64_t kind, uint64_t word, const void *caller) {
+    BARRIER_CALL_FROM(slot, caller);
+    STORE(&RIFFLE_CONTEXT->storing, NULL, RELAXED);
+    if (LIKELY(kind == SLOT_WIDE)) {
+        slot_store(slot, SLOT_WIDE, word);
+    } else {
+        slot_store(slot, kind, word);
+    }
+}
+
+/* A JIT gives no mask, so whatever a tagged word seems to point to is kept. That does no harm. */
+void riffle_store_barrier_(void *slot, unsigned kind, const void *value) {
+    riffle_store_from_(slot, kind, (uintptr_t)value, __builtin_return_address(0));
 }
 
 uint32_t riffle_narrow_slow_(const void *value) {
@@ -207,7 +249,7 @@ static uintptr_t slot_try_swap(void *slot, slot_kind_t kind, uintptr_t old, uint
     uintptr_t seen = slot_swap(RIFFLE_CONTEXT->base, slot, kind, old, value);
     sanitizer_acquire(slot);
     if (seen == old) {
-        store_note(slot, value);
+        store_note(slot, value, kind);
     }
     return seen;
 }
@@ -274,7 +316,7 @@ ALWAYS_INLINE void slots_copy(uintptr_t to, uintptr_t from, size_t count, slot_k
     for (size_t at = backwards ? size + step : 0; count--; at += step) {
         uintptr_t word = barrier_load((const void *)(from + at), kind);
         value_keep((void *)(to + at), word, kind);
-        store_note((void *)(to + at), word);
+        store_note((void *)(to + at), word, kind);
         if (watched) {
             races_acquire((void *)(from + at));
             races_release((void *)(to + at));
@@ -301,7 +343,7 @@ void barrier_fill(slot_t *to, ref_t value, size_t count) {
         races_release(&to[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        store_note(&to[i], value);
+        store_note(&to[i], value, SLOT_WIDE);
         STORE(&to[i], value, RELEASE);
     }
 }
@@ -330,7 +372,7 @@ static inline void slot_copy(void *argument, void *slot, slot_kind_t kind) {
     if (slot_is_only_weak(kind)) {
         barrier_copy_weak(to, slot, kind);
     } else {
-        riffle_store_(to, (uint8_t)kind, (void *)word);
+        riffle_store_(to, kind, (void *)word);
     }
     copying->copied += slot_size(kind);
 }
@@ -352,8 +394,15 @@ void barrier_copy_struct(uintptr_t to, uintptr_t from, const struct type_detail 
 static inline void slot_clear(void *argument, void *slot, slot_kind_t kind) {
     uintptr_t *cleared = argument;
     memset((void *)*cleared, 0, (uintptr_t)slot - *cleared);
-    riffle_store_(slot, (uint8_t)kind, NULL);
+    riffle_store_(slot, kind, NULL);
     *cleared = (uintptr_t)slot + slot_size(kind);
+}
+
+void barrier_clear_object(ref_t object, struct range offsets) {
+    struct range piece = {object + offsets.start, object + offsets.end};
+    uintptr_t cleared = piece.start;
+    object_visit_within(object, type_of(header_load(object)), piece, slot_clear, &cleared);
+    memset((void *)cleared, 0, piece.end - cleared);
 }
 
 void barrier_clear_struct(uintptr_t start, const struct type_detail *detail, size_t size) {

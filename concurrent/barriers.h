@@ -9,7 +9,7 @@ ALWAYS_INLINE uintptr_t barrier_load(const void *slot, slot_kind_t kind) {
     if (slot_is_weak(kind)) {
         return riffle_load_word_slow_(slot, kind);
     }
-    if (slot_is_tagged(kind)) {
+    if (slot_holds_numbers(kind)) {
         return riffle_load_word_(slot, kind);
     }
     return (uintptr_t)riffle_load_(slot, slot_is_loose(kind) ? SLOT_INNER : (unsigned)kind);
@@ -17,6 +17,9 @@ ALWAYS_INLINE uintptr_t barrier_load(const void *slot, slot_kind_t kind) {
 
 /* For a root that is one no longer: keeps what it holds for this cycle, and heals it. */
 void barrier_release_root(slot_t *slot, slot_kind_t kind);
+
+/* For a conservative word that the marker may never read. */
+void barrier_pin_word(uintptr_t word);
 
 /* For weak slots. Neither keeps the object alive, as a load would. */
 bool barrier_weak_is_cleared(const slot_t *slot, slot_kind_t kind);
@@ -29,8 +32,10 @@ void barrier_before_drop(const slot_t *slot);
 void barrier_copy(uintptr_t to, uintptr_t from, size_t count, slot_kind_t kind);
 void barrier_fill(slot_t *to, ref_t value, size_t count);
 
-/* Copies part of an object into another of its type, with the barriers. Does not poll. */
+/* These copy part of an object into another of its type, and zero part of one, with the barriers.
+ * Neither polls. */
 void barrier_copy_object(ref_t to, ref_t from, struct range offsets);
+void barrier_clear_object(ref_t object, struct range offsets);
 
 /* These copy and zero the `size` bytes of a struct, with the barriers. Neither polls. */
 void barrier_copy_struct(uintptr_t to, uintptr_t from, const struct type_detail *detail,

@@ -8,6 +8,7 @@
 #include "concurrent/barriers.h"
 #include "concurrent/updater.h"
 #include "regions/cards.h"
+#include "regions/word_pins.h"
 #include "threads/handshake.h"
 
 struct cycle {
@@ -130,6 +131,7 @@ static void barriers_enter_marking(void *argument) {
     collector->space.ageing = cycle->collection.ages;
     cards_swap(&collector->space);
     collector->world.barriers.cards = collector->carded ? collector->space.write_cards : NULL;
+    collector->world.barriers.pinning = true;
     STORE(&collector->world.barriers.marking, MARKING_ENTERING, RELEASE);
 }
 
@@ -177,6 +179,7 @@ static void concurrent_init_mark(struct cycle *cycle) {
     struct round stores = {.conclude = stores_have_landed, .argument = collector, .then = &stacks};
     struct round barriers = {.prepare = barriers_enter_marking, .argument = cycle, .then = &stores};
     stacks_begin_cycle(&collector->world.stacks);
+    deputy_prepare(&collector->world.deputy, &collector->world.stacks);
     collector_handshake(collector, &barriers);
     breakpoint(&collector->listeners, BREAK_FRAMES_UNREAD, 0);
     coroutines_capture(&collector->coroutines, collector->young && !collector->marker.seeded);
@@ -237,6 +240,7 @@ static void barriers_begin_forwarding(void *argument) {
     struct collector *collector = ((struct cycle *)argument)->collector;
     evacuator_begin(collector->evacuator);
     pinning_begin(collector);
+    collector->world.barriers.pinning = false;
     STORE(&collector->world.barriers.marking, MARKING_OFF, RELAXED);
     STORE(&collector->world.barriers.forwarding, true, RELEASE);
 }
@@ -294,7 +298,7 @@ static bool concurrent_sweep(struct cycle *cycle) {
     struct collector *collector = cycle->collector;
     if (cycle_begin_phase(cycle, PHASE_SWEEP)) {
         if (!cycle->pinned) {
-            collector_stop_marking(collector);
+            collector_stop_marking(collector, false);
             free_set_end_marking(&collector->free_set, cycle->condemned);
         }
         cycle->large = sweep_large(&collector->free_set, cycle->condemned);
@@ -372,6 +376,9 @@ static void concurrent_cleanup(struct cycle *cycle) {
         collector->marker.seeded = NULL;
         if (!scope_is_young(cycle->collection.scope)) {
             old_marking_end(collector);
+        }
+        if (collector->old_marking == OLD_MARKING_OFF) {
+            word_pins_clear(&collector->space);
         }
         cycle->job = collector_stripe_job(collector, &cycle->stripes, stripe_clean_up);
     }

@@ -8,6 +8,7 @@
 #include "regions/ageing.h"
 #include "regions/locate.h"
 #include "regions/pins.h"
+#include "regions/word_pins.h"
 #include "threads/frames.h"
 
 /* A barrier leaves a larger object where it is. More moves more, and makes a load take longer. */
@@ -33,7 +34,8 @@ ALWAYS_INLINE ref_t object_evacuate(struct evacuator *evacuator, struct gclab *g
                                     size_t *largest, enum breakpoint point) {
     const struct space *space = evacuator->free_set->space;
     header_t header = header_load(object);
-    if (header_tag(header) != TAG_PLAIN || (header & HEADER_IMMOVABLE)) {
+    if (header_tag(header) != TAG_PLAIN || (header & HEADER_IMMOVABLE) ||
+        word_pins_hold(space, object)) {
         return pins_make_stay(space, object);
     }
     const struct type *type = type_of(header);

@@ -5,17 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The bytes that are copied between two polls. */
-#define PIECE (16 * KB)
-
 char *bytes_duplicate(struct thread *thread, const char *bytes, size_t size, bool terminated) {
     THREAD_GUARD(thread);
     char *copy = riffle_new_raw_bytes(size + terminated);
     if (!copy) {
         return NULL;
     }
-    for (size_t done = 0; done < size; done += PIECE) {
-        memcpy(copy + done, bytes + done, size_min(size - done, PIECE));
+    for (size_t done = 0; done < size; done += POLLED_BYTES) {
+        memcpy(copy + done, bytes + done, size_min(size - done, POLLED_BYTES));
         thread_poll(thread);
     }
     if (terminated) {
@@ -27,12 +24,13 @@ char *bytes_duplicate(struct thread *thread, const char *bytes, size_t size, boo
 
 char *riffle_strdup(const char *text) {
     THREAD_ENTER(thread, "allocate");
-    return bytes_duplicate(thread, text, strlen(text), true);
+    return is_given(text) ? bytes_duplicate(thread, text, strlen(text), true) : NULL;
 }
 
 char *riffle_strndup(const char *text, size_t n) {
     THREAD_ENTER(thread, "allocate");
-    return bytes_duplicate(thread, text, n ? strnlen(text, n) : 0, true);
+    return !n || is_given(text) ? bytes_duplicate(thread, text, n ? strnlen(text, n) : 0, true)
+                                : NULL;
 }
 
 /* The text is complete before the first safepoint, at which a precise thread's arguments may move.
@@ -40,7 +38,7 @@ char *riffle_strndup(const char *text, size_t n) {
 char *riffle_vasprintf(const char *format, va_list arguments) {
     THREAD_ENTER(thread, "allocate");
     char *text = NULL;
-    int length = vasprintf(&text, format, arguments);
+    int length = is_given(format) ? vasprintf(&text, format, arguments) : -1;
     if (length < 0) {
         return NULL;
     }

@@ -11,13 +11,22 @@
 
 static RIFFLE_TYPE(table_type, riffle_table, directory, tallies);
 
+/* No key that is made has this hash. */
+#define BAD_KEY ((struct key){.hash = 0})
+
 static struct key key_of_bytes(const riffle_table *table, const void *bytes, size_t size) {
     bytes = size ? bytes : ""; /* memcmp may not be given NULL */
+    if (!is_given(table) || !is_given(bytes)) {
+        return BAD_KEY;
+    }
     uint64_t hash = XXH3_64bits_withSeed(bytes, size, table->seed);
     return (struct key){bytes, size, (hash & ~LABEL_SERIAL) | LABEL_IN_USE};
 }
 
 static struct key key_of_object(const riffle_table *table, const void *object) {
+    if (!is_given(table)) {
+        return BAD_KEY;
+    }
     uint64_t hash = bits_mix(riffle_hash(object) ^ table->seed);
     return (struct key){object, 0, (hash & ~LABEL_SERIAL) | LABEL_IN_USE};
 }
@@ -29,7 +38,7 @@ static riffle_table *table_new(unsigned flags, unsigned legal, unsigned by_ident
         errno = EINVAL;
         return NULL;
     }
-    riffle_table *table = RIFFLE_NEW(table_type);
+    riffle_table *table = types_forbid_cloning(RIFFLE_NEW(table_type));
     if (!table) {
         return NULL;
     }
@@ -39,7 +48,11 @@ static riffle_table *table_new(unsigned flags, unsigned legal, unsigned by_ident
     return directory_init(table) ? table : NULL;
 }
 
-ALWAYS_INLINE void *table_get(const riffle_table *table, unsigned flags, struct key key) {
+ALWAYS_INLINE void *table_get(const riffle_table *table, unsigned possible, struct key key) {
+    if (UNLIKELY(!key.hash)) {
+        return NULL;
+    }
+    unsigned flags = table->flags & possible;
     struct finding found = segment_find(directory_find(table, key.hash), flags, key);
     return found.cell ? cell_value(found.cell, flags, found.label) : NULL;
 }
@@ -142,6 +155,9 @@ static int table_change(riffle_table *table, struct change *request) {
     THREAD_ENTER(thread, "change a table");
     THREAD_GUARD(thread);
     struct change change = *request; /* the guard does not cover the caller's frame */
+    if (!change.key.hash) {
+        return EINVAL;
+    }
     if (table->flags & TABLE_BY_IDENTITY) {
         change.own_key = change.key.data;
         if (!change.own_key && change.desired) {
@@ -182,6 +198,9 @@ static bool table_remove(riffle_table *table, struct key key) {
 size_t riffle_table_count(const riffle_table *table) {
     THREAD_ENTER(thread, "read a table");
     THREAD_GUARD(thread);
+    if (!is_given(table)) {
+        return 0;
+    }
     (void)weak_table_shed(thread, (riffle_table *)(uintptr_t)table);
     ptrdiff_t count = LOAD(&table->count, RELAXED);
     const struct tally_line *tallies = riffle_load(&table->tallies);
@@ -192,7 +211,7 @@ size_t riffle_table_count(const riffle_table *table) {
 }
 
 size_t riffle_table_resizes(const riffle_table *table) {
-    return LOAD(&table->resizes, RELAXED);
+    return is_given(table) ? LOAD(&table->resizes, RELAXED) : 0;
 }
 
 /* The cursor is the last label that has been passed. An entry keeps its label through every
@@ -200,6 +219,9 @@ size_t riffle_table_resizes(const riffle_table *table) {
 bool riffle_table_next(const riffle_table *table, riffle_table_entry *entry) {
     THREAD_ENTER(thread, "read a table");
     THREAD_GUARD(thread);
+    if (!is_given(table) || !is_given(entry)) {
+        return false;
+    }
     unsigned flags = table->flags;
     while (entry->cursor != UINT64_MAX) {
         thread_poll(thread);
@@ -226,8 +248,7 @@ riffle_table *riffle_table_new(unsigned flags) {
 
 void *riffle_table_get(const riffle_table *table, const void *key, size_t key_size) {
     thread_must_be_running("read a table");
-    return table_get(table, table->flags & RIFFLE_TABLE_WEAK_VALUES,
-                     key_of_bytes(table, key, key_size));
+    return table_get(table, RIFFLE_TABLE_WEAK_VALUES, key_of_bytes(table, key, key_size));
 }
 
 bool riffle_table_put(riffle_table *table, const void *key, size_t key_size, const void *value) {
@@ -258,7 +279,8 @@ riffle_identity_table *riffle_identity_table_new(unsigned flags) {
 }
 
 void *riffle_identity_table_get(const riffle_identity_table *table, const void *key) {
-    return table_get(table_of(table), table_of(table)->flags, key_of_object(table_of(table), key));
+    return table_get(table_of(table), TABLE_WEAK | TABLE_BY_IDENTITY,
+                     key_of_object(table_of(table), key));
 }
 
 bool riffle_identity_table_put(riffle_identity_table *table, const void *key, const void *value) {

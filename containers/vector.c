@@ -66,26 +66,26 @@ static bool index_is_legal(bool in_range) {
 }
 
 riffle_vector *riffle_vector_new(void) {
-    return RIFFLE_NEW(vector_type);
+    return types_forbid_cloning(RIFFLE_NEW(vector_type));
 }
 
 size_t riffle_vector_length(const riffle_vector *vector) {
-    return vector->length;
+    return is_given(vector) ? vector->length : 0;
 }
 
 void *riffle_vector_slots(const riffle_vector *vector) {
     thread_must_be_running("read a vector");
-    return riffle_load(&vector->elements);
+    return is_given(vector) ? riffle_load(&vector->elements) : NULL;
 }
 
 void *riffle_vector_get(const riffle_vector *vector, size_t index) {
     const element *elements = riffle_vector_slots(vector);
-    return index_is_legal(index < vector->length) ? riffle_load(&elements[index]) : NULL;
+    return vector && index_is_legal(index < vector->length) ? riffle_load(&elements[index]) : NULL;
 }
 
 bool riffle_vector_set(riffle_vector *vector, size_t index, const void *object) {
     thread_must_be_running("change a vector");
-    if (!index_is_legal(index < vector->length)) {
+    if (!is_given(vector) || !index_is_legal(index < vector->length)) {
         return false;
     }
     riffle_store(&riffle_load(&vector->elements)[index], object);
@@ -96,8 +96,8 @@ bool riffle_vector_insert(riffle_vector *vector, size_t index, const void *objec
     THREAD_ENTER(thread, "change a vector");
     THREAD_GUARD(thread);
     thread_poll(thread);
-    size_t length = vector->length;
-    if (!index_is_legal(index <= length) || !vector_extend(vector, length + 1)) {
+    size_t length = riffle_vector_length(vector);
+    if (!vector || !index_is_legal(index <= length) || !vector_extend(vector, length + 1)) {
         return false;
     }
     element *place = riffle_load(&vector->elements) + index;
@@ -109,14 +109,14 @@ bool riffle_vector_insert(riffle_vector *vector, size_t index, const void *objec
 }
 
 bool riffle_vector_push(riffle_vector *vector, const void *object) {
-    return riffle_vector_insert(vector, vector->length, object);
+    return riffle_vector_insert(vector, riffle_vector_length(vector), object);
 }
 
 bool riffle_vector_remove(riffle_vector *vector, size_t index, size_t count) {
     THREAD_ENTER(thread, "change a vector");
     THREAD_GUARD(thread);
-    size_t length = vector->length;
-    if (!index_is_legal(index <= length && count <= length - index)) {
+    size_t length = riffle_vector_length(vector);
+    if (!vector || !index_is_legal(index <= length && count <= length - index)) {
         return false;
     }
     if (count) {
@@ -130,9 +130,10 @@ bool riffle_vector_remove(riffle_vector *vector, size_t index, size_t count) {
 void *riffle_vector_pop(riffle_vector *vector) {
     THREAD_ENTER(thread, "change a vector");
     THREAD_GUARD(thread);
-    void *last = riffle_vector_get(vector, vector->length - 1);
-    if (vector->length) {
-        vector_cut(vector, vector->length - 1);
+    size_t length = riffle_vector_length(vector);
+    void *last = riffle_vector_get(vector, length - 1);
+    if (length) {
+        vector_cut(vector, length - 1);
     }
     return last;
 }
@@ -140,8 +141,8 @@ void *riffle_vector_pop(riffle_vector *vector) {
 bool riffle_vector_resize(riffle_vector *vector, size_t length) {
     THREAD_ENTER(thread, "change a vector");
     THREAD_GUARD(thread);
-    if (length < vector->length) {
+    if (length < riffle_vector_length(vector)) {
         vector_cut(vector, length);
     }
-    return vector_extend(vector, length);
+    return vector && vector_extend(vector, length);
 }

@@ -5,7 +5,11 @@
 #include "os/clock.h"
 #include "regions/commit.h"
 
+/* Under poison, a thread waits for a cycle once it has allocated this many bytes, or this share of
+ * the objects that the heap has ever had. So a short test sees its objects move too. Less of either
+ * finds a stale pointer sooner, and is slower. */
 #define POISON_INTERVAL (8 * KB)
+#define POISON_COUNT_DIVISOR 16
 
 /* An allocation waits for two more cycles if others were given this share of the heap meanwhile. So
  * that it cannot starve, it does so only this many times. */
@@ -19,6 +23,7 @@
 bool allocation_attempt(struct control *control, struct allocation *allocation) {
     struct thread *thread = allocation->thread;
     thread_read_top(thread);
+    world_lend_buffers(thread);
     bool done = allocation_try(allocation, &control->collector->free_set);
     thread_publish_tlab(thread);
     return done;
@@ -251,19 +256,24 @@ void allocation_charge(struct control *control, struct thread *thread, size_t by
     pacer_stalled(&control->pacer, start);
 }
 
-/* So that a stale pointer fails in every run, and not only when a cycle happens to come between. */
-static void poison_await_cycle(struct control *control, struct thread *thread, size_t taken) {
-    thread->unpoisoned += taken;
-    if (thread->unpoisoned >=
-        size_max(POISON_INTERVAL, LOAD(&control->collector->live_bytes, RELAXED) / 4)) {
-        thread->unpoisoned = 0;
-        if (control->collector->space.checks && control_start(control) == 0) {
-            dwell_await_next(&control->dwell, &control->pacer, thread,
-                             &control->demands.collections);
-        } else {
-            control_request(control, DEMAND_CYCLE);
-        }
+void allocation_stir(struct control *control, struct thread *thread, size_t size, uint64_t number,
+                     uint64_t every) {
+    size_t interval = size_max(POISON_INTERVAL, LOAD(&control->collector->live_bytes, RELAXED) / 4);
+    thread->unpoisoned += size;
+    thread->unpoisoned_count++;
+    if (every ? number % every != 0
+              : thread->unpoisoned < interval &&
+                    thread->unpoisoned_count < number / POISON_COUNT_DIVISOR) {
+        return;
     }
+    int saved_errno = errno;
+    thread->unpoisoned = thread->unpoisoned_count = 0;
+    if (control->collector->space.checks && control_start(control) == 0) {
+        dwell_await_next(&control->dwell, &control->pacer, thread, &control->demands.collections);
+    } else {
+        control_request(control, DEMAND_CYCLE);
+    }
+    errno = saved_errno;
 }
 
 NEVER_INLINE void allocation_settle_refill(struct control *control, struct thread *thread,
@@ -272,9 +282,6 @@ NEVER_INLINE void allocation_settle_refill(struct control *control, struct threa
     size_t taken = thread->tlab.taken;
     thread->tlab.taken = 0;
     allocation_charge(control, thread, taken);
-    if (control->collector->space.poisoner) {
-        poison_await_cycle(control, thread, taken);
-    }
     if (commit_is_next(&control->collector->free_set)) {
         commit_stock(&control->collector->free_set, 1);
     }

@@ -34,4 +34,9 @@ static inline void allocation_count_finalizer(struct control *control, struct th
     }
 }
 
+/* Under poison, before each allocation, which is the heap's `number`th. Every so often it waits for
+ * objects to move, so that a stale pointer fails in every run. `every` is the option move_every. */
+void allocation_stir(struct control *control, struct thread *thread, size_t size, uint64_t number,
+                     uint64_t every);
+
 #endif

@@ -12,6 +12,10 @@
 /* An assist looks up this often, to answer a handshake. */
 #define HELP_TURN (100 * MICROSECOND)
 
+/* A thread that must wait for this long, and finds no work, sleeps. A shorter sleep would take the
+ * system several times as long as was asked for. */
+#define LEAST_NAP (50 * MICROSECOND)
+
 /* A thread's answer to a handshake is timed by the clock, and so may include a wait for a CPU. No
  * more than this counts for each byte of the stacks and roots. */
 #define ANSWER_NS_PER_BYTE 8
@@ -128,8 +132,7 @@ void pacer_init(struct pacer *pacer, struct collector *collector, const struct o
         .ended_process_ns = task_process_cpu_ns(),
     };
     container_init(&pacer->container, options);
-    pacer_note_room(pacer);
-    pacer_replan(pacer);
+    pacer_review_limit(pacer);
 }
 
 struct cost pacer_spent(const struct pacer *pacer) {
@@ -273,6 +276,11 @@ bool pacer_is_due(struct pacer *pacer) {
     return !pacer->passive && (due || pacer_pressure(pacer) >= LOAD(&pacer->due_at, RELAXED));
 }
 
+void pacer_review_limit(struct pacer *pacer) {
+    pacer_note_room(pacer);
+    pacer_replan(pacer);
+}
+
 void pacer_drop_reserve(struct pacer *pacer) {
     STORE(&pacer->collector->free_set.reserve, 0, RELAXED);
 }
@@ -374,7 +382,10 @@ void pacer_hasten_marking(const struct pacer *pacer) {
 static uint64_t pacer_assist(struct pacer *pacer, struct thread *thread, uint64_t duration) {
     thread_poll(thread);
     uint64_t start = clock_now();
-    if (!gang_assist(&pacer->collector->gang, start + size_min(duration, HELP_TURN))) {
+    bool worked = gang_assist(&pacer->collector->gang, start + size_min(duration, HELP_TURN));
+    if (!worked && duration >= LEAST_NAP) {
+        RIFFLE_BLOCKING(event_sleep_until(start + LEAST_NAP));
+    } else if (!worked) {
         pacer_give_way(pacer);
     }
     return size_less(duration, size_min(clock_now() - start, 2 * HELP_TURN));

@@ -83,6 +83,9 @@ static inline void pacer_forgive(struct pacer *pacer) {
 /* Any thread. */
 void pacer_set_soft_max(struct pacer *pacer, size_t bytes);
 
+/* Between collections, once the free set's max_heap has changed. */
+void pacer_review_limit(struct pacer *pacer);
+
 /* Gives whether this has taken outside memory so far that the caller should be held back. */
 bool pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes);
 

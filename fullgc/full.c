@@ -9,6 +9,7 @@
 #include "regions/ageing.h"
 #include "regions/cards.h"
 #include "regions/commit.h"
+#include "regions/word_pins.h"
 #include "threads/frames.h"
 
 static const struct condemned everything = {.epochs = EPOCH_ANY, .aged = true, .old = true};
@@ -53,13 +54,30 @@ static void stripe_sync_pins(struct collector *collector, struct stripe stripe) 
     }
 }
 
+/* Unlike those of the stacks, these pins are known only once marking is over. */
+static void stripe_apply_word_pins(struct collector *collector, struct stripe stripe) {
+    const struct space *space = &collector->space;
+    if (!stripe.region || !stripe.region->has_word_pins) {
+        return;
+    }
+    BITMAP_EACH_OBJECT (object, space, BITMAP_MARK, stripe.range) {
+        if (word_pins_cover(space, object)) {
+            pins_make_stay(space, object);
+        }
+    }
+    if (region_state(stripe.region) != REGION_PINNED) {
+        stripe_sync_pins(collector, stripe);
+    }
+}
+
 /* Stopping the program has retired its TLABs and GCLABs, and flushed its SATB buffers. */
 static void full_prologue(struct full *full) {
     struct collector *collector = full->collector;
-    collector_stop_marking(collector);
+    collector_stop_marking(collector, false);
     work_pool_reset(&collector->marker.pool);
     weak_abandon(collector);
     old_marking_end(collector);
+    word_pins_clear(&collector->space);
     collector->space.ageing = false;
     STORE(&collector->world.barriers.forwarding, false, RELAXED);
     collector_each_stripe(collector, stripe_drop_marks);
@@ -91,6 +109,8 @@ static void full_mark(struct full *full) {
         weak_process(collector);
     }
     keeping_end_marking(collector);
+    collector_each_stripe(collector, stripe_apply_word_pins);
+    word_pins_clear(&collector->space);
     work_pool_reset(&collector->marker.pool);
 }
 

@@ -150,7 +150,7 @@ static NEVER_INLINE ref_t follower_destination(const struct space *space, ref_t 
 void slide_adjust_slot(void *argument, void *slot, slot_kind_t kind) {
     const struct space *space = argument;
     uintptr_t word = slot_read(space->base, slot, kind);
-    ref_t ref = locate_target(space, word, kind, MARKED_RECORDS);
+    ref_t ref = slot_is_conservative(kind) ? 0 : locate_target(space, word, kind, MARKED_RECORDS);
     header_t header = space_is_movable(space, ref) ? *header_place(ref) : 0;
     if (header_tag(header) != TAG_FORWARDED && !header_follows(header)) {
         return;

@@ -136,8 +136,15 @@ int riffle_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex,
  * reference when (word & mask) == match and bits 3 to 46 are an object's address. The other bits
  * are the program's, and survive every move. Any other word is left alone. `mask` is a constant
  * within bits 0-2 and 47-63. Zeroed memory holds no reference. Such a word in a local keeps its
- * object alive and in place, as a pointer does. */
+ * object alive and in place, as a pointer does. In C each use is a distinct type. */
 #define RIFFLE_TAGGED(mask, match) RIFFLE_WORD_(RIFFLE_SCHEME_(mask, match))
+
+/* A slot of 64 bits that may hold anything: an integer, a double, or a pointer to anywhere. If it
+ * leads into an object or just past one, that object stays alive and in place, as for a word on a
+ * stack. The collector never changes it. It is for a union beside a tag, and takes the same
+ * barriers as a RIFFLE_TAGGED. */
+#define RIFFLE_CONSERVATIVE_WORD riffle_conservative_
+typedef RIFFLE_WORD_(RIFFLE_CONSERVATIVE_) riffle_conservative_;
 
 /* RIFFLE_TYPE(name, T, fields...) defines the riffle_type `name` for T from the list of its
  * reference fields. The list has 0 to 64 entries, which may be nested fields (a.b) or arrays of
@@ -217,16 +224,27 @@ void *riffle_new_structs(riffle_type *type, size_t n);
 
 /* `n` zeroed bytes, aligned to 8. The collector never looks for references in them. */
 static inline void *riffle_new_bytes(size_t n) {
-    return riffle_new_array_(RIFFLE_BYTES_HEADER_, n, 1);
+    return riffle_new_array_(RIFFLE_BYTES_HEADER_, n, false);
 }
 
-/* As riffle_new_bytes, but the bytes may hold anything. It saves time on large arrays. */
-void *riffle_new_raw_bytes(size_t n);
+/* As riffle_new_bytes, but the bytes may hold anything. It saves time on longer arrays. */
+static inline void *riffle_new_raw_bytes(size_t n) {
+    return riffle_new_array_(RIFFLE_BYTES_HEADER_, n, true);
+}
 
 /* An array of `n` RIFFLE_REF slots, all NULL. */
 static inline void *riffle_new_refs(size_t n) {
-    return riffle_new_array_(RIFFLE_REFS_HEADER_, n, sizeof(void *));
+    return riffle_new_array_(RIFFLE_REFS_HEADER_, n, false);
 }
+
+/* A zeroed array of `n` slots of the type T, which is a RIFFLE_TAGGED, a RIFFLE_WEAK_TAGGED or
+ * RIFFLE_CONSERVATIVE_WORD. It is given as a T *. */
+#define RIFFLE_NEW_WORDS(T, n)                                                                     \
+    RIFFLE_CONVERT_(T *, /* NOLINT(bugprone-macro-parentheses) */                                  \
+                    riffle_new_words_(RIFFLE_WORD_KIND_(RIFFLE_CONVERT_(T *, NULL)), n))
+#define RIFFLE_WORD_KIND_(p)                                                                       \
+    (RIFFLE_KIND_AT_(p) + RIFFLE_REQUIRE_(RIFFLE_IS_WORD_(RIFFLE_KIND_AT_(p)), WORD))
+void *riffle_new_words_(uint64_t kind, size_t n);
 
 /* A copy of a C string in a byte array, whose length counts the terminator. */
 char *riffle_strdup(const char *text);
@@ -237,6 +255,15 @@ void *riffle_clone(const void *object);
 /* A shallow copy of an array, or of an object that ends in one, cut or zero-extended to `n`
  * elements. The original is unchanged. EINVAL for any other object. */
 void *riffle_resize(const void *array, size_t n);
+
+/* Stands where realloc stood: gives the array with `n` elements, which may be the same object or a
+ * copy. New elements are zero, and a smaller `n` cuts. Use only the result afterwards, and let no
+ * other thread use the array meanwhile. Appending by repeated calls takes linear time in all.
+ *
+ * A copy has the original's user bits and its type's finalizer, and is fixed if the original was.
+ * It has no hash, pins, other finalizers or weak references. On failure the call gives NULL, and
+ * the array is unchanged. EINVAL for NULL or for an object that does not end in an array. */
+void *riffle_grow(void *array, size_t n);
 
 /* The number of elements in an array, or in the array at the end of an object. */
 static inline size_t riffle_length(const void *array) {
@@ -275,15 +302,15 @@ bool riffle_explain_out_of_memory(riffle_error *error);
 /* Stores `value` and gives what the slot held. Sequentially consistent. */
 #define riffle_exchange(slot, value) RIFFLE_EXCHANGE_(slot, value, RIFFLE_UNIQUE_)
 
-/* Load, store and compare-and-swap for a RIFFLE_TAGGED slot, whose words are of the type uint64_t.
- */
+/* Load, store and compare-and-swap for a RIFFLE_TAGGED or a RIFFLE_CONSERVATIVE_WORD, whose words
+ * are of the type uint64_t. */
 #define riffle_load_word(slot) RIFFLE_LOAD_WORD_(slot, RIFFLE_UNIQUE_)
 #define riffle_store_word(slot, word) RIFFLE_STORE_WORD_(slot, word, RIFFLE_UNIQUE_)
 #define riffle_cas_word(slot, expected, desired)                                                   \
     RIFFLE_CAS_WORD_(slot, expected, desired, RIFFLE_UNIQUE_)
 
-/* memmove for `n` RIFFLE_TAGGED slots. A safepoint. */
-#define riffle_copy_words(to, from, n) riffle_copy_slots_(to, from, n, RIFFLE_SCHEME_AT_(to))
+/* memmove for `n` such slots. A safepoint. */
+#define riffle_copy_words(to, from, n) riffle_copy_slots_(to, from, n, RIFFLE_WORD_KIND_(to))
 void riffle_copy_slots_(void *to, const void *from, size_t n, uint64_t kind);
 
 /* memmove and memset to zero, with the barriers, for `n` structs of `type`. They may lie in objects
@@ -309,19 +336,20 @@ void riffle_sort_refs(void *slots, size_t n,
 
 /* ---- Roots, handles and pins ---------------------------------------------------------------- */
 
-/* Registers `n` slots as roots of `heap`: RIFFLE_REF, RIFFLE_INNER_REF, or RIFFLE_TAGGED if that is
- * what `slots` is declared to point to. The slots must be initialised and lie outside the heap, and
- * the caller must be attached to it. Gives 0, or EPERM (not attached to it), EINVAL (NULL,
+/* Registers `n` slots as roots of `heap`: RIFFLE_REF or RIFFLE_INNER_REF, or RIFFLE_TAGGED or
+ * RIFFLE_CONSERVATIVE_WORD if that is what `slots` is declared to point to. The option `check`
+ * stops a store of any other kind to them. The slots must be initialised and lie outside the heap,
+ * and the caller must be attached to it. Gives 0, or EPERM (not attached to it), EINVAL (NULL,
  * misaligned or in the heap), EEXIST (added already) or ENOMEM. A root in the caller's own
  * thread-local storage is removed when the thread ends. The child of a fork loses the roots on the
  * stacks and in the storage of the threads that it does not have, except the main one. */
 int riffle_root_add(riffle_heap *heap, void *slots, size_t n);
 int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind);
 #ifndef __cplusplus
-#define riffle_root_add(heap, slots, n) riffle_root_add_(heap, slots, n, RIFFLE_SCHEME_AT_(slots))
+#define riffle_root_add(heap, slots, n) riffle_root_add_(heap, slots, n, RIFFLE_KIND_AT_(slots))
 #else
-extern "C++" template <typename S, uint64_t kind = riffle_scheme_or_wide_(riffle_traits_<S>::kind),
-                       char (*)[kind != RIFFLE_WIDE_ ? 1 : -1] = nullptr>
+extern "C++" template <typename S, uint64_t kind = riffle_traits_<S>::kind,
+                       char (*)[RIFFLE_IS_WORD_(kind) ? 1 : -1] = nullptr>
 inline int riffle_root_add(riffle_heap *heap, S *slots, size_t n) {
     return riffle_root_add_(heap, slots, n, kind);
 }

@@ -187,7 +187,7 @@ static void series_write(struct output *output, enum metric metric, struct metri
         single_write(series, source.outside_bytes);
         break;
     case METRIC_MAX_HEAP:
-        single_write(series, collector->free_set.max_heap);
+        single_write(series, LOAD(&collector->free_set.max_heap, RELAXED));
         break;
     }
 }

@@ -55,7 +55,7 @@ void names_destroy(struct names *names) {
 /* Such as "next", "slots[3]", "+16", and in an array of structs "[].key". */
 static void field_spell(struct output *text, const struct type *type, size_t offset) {
     const struct ref_run *run = type_run_at(type, offset);
-    if (type->element_size && offset >= type->detail->tail_offset) {
+    if (type->detail->element_size && offset >= type->detail->tail_offset) {
         offset -= type->detail->tail_offset;
         output_text(text, run->name ? "[]." : "[]");
     }

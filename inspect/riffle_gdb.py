@@ -79,10 +79,15 @@ class Object:
         index = self.header >> known("RIFFLE_TYPE_SHIFT_")
         self.type = known("types") + (index if index < known("MAX_TYPES") else 0) * known("type")
         self.detail = member(self.type, "type.detail")  # 0 if this is no object
-        self.element_size = member(self.type, "type.element_size")
-        self.length = read(address - 2 * WORD) >> 2 if self.element_size else 0
-        size = member(self.type, "type.fixed_size") + self.length * self.element_size
-        start = address - (2 * WORD if self.element_size else WORD)
+        self.element_size = self.detail and member(self.detail, "type_detail.element_size")
+        size, start = member(self.type, "type.fixed_size"), address - WORD
+        if member(self.type, "type.element_size"):
+            start -= WORD
+            self.length = read(start) >> known("RIFFLE_LENGTH_SHIFT_")
+            room = read(start) >> 2 & 0xFF
+            size += ((4 | room % 4) << room // 4 >> 1 if room else self.length) * self.element_size
+        else:  # meaningless unless it is a short array
+            self.length = (index - known("RIFFLE_FIRST_SHORT_")) % known("RIFFLE_SHORT_BYTES_")
         self.extent = range(start, start + -(-size // WORD) * WORD)
 
     def __str__(self) -> str:
@@ -186,7 +191,7 @@ class Heap:
         if beyond <= 0:
             return code and self.base + code * WORD
         pages = (beyond - 1) * known("NARROW_PAGE")
-        return self.base + known("NARROW_LINEAR") + pages + known("LARGE_LEAD")
+        return self.base + read(self.base - WORD) + pages + known("LARGE_LEAD")
 
 
 def heaps() -> list[Heap]:
@@ -245,27 +250,16 @@ def heap_of_selected_thread() -> Optional[Heap]:
 def slot_shape(slot_type: Any) -> Optional[tuple[int, Any]]:
     """The kind of a slot type, and the pointer type that it stands for. None for other types."""
     plain = slot_type.strip_typedefs().unqualified()
-    anything = gdb.lookup_type("void").pointer()
     if plain.code == gdb.TYPE_CODE_UNION and "riffle_opaque_" in plain.keys():
-        if "riffle_kind_" not in plain.keys():
-            return int(plain.template_argument(0)), anything
-        kind = plain["riffle_kind_"].type.sizeof
-        if "riffle_pointer_" in plain.keys():
-            return kind, plain["riffle_pointer_"].type.strip_typedefs().target()
-        return kind, plain.template_argument(0).pointer()
-    chain = [plain]  # in C, a tagged slot is an array of a pointer to an array of its kind's size
-    for code in (gdb.TYPE_CODE_ARRAY, gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ARRAY):
-        if chain[-1].code != code:
-            return None
-        chain.append(chain[-1].target().strip_typedefs())
-    is_one = chain[3].tag == "riffle_tagged_" and plain.sizeof == WORD
-    return (chain[2].range()[1] + 1, anything) if is_one else None
+        if "riffle_kind_" not in plain.keys():  # C++
+            return int(plain.template_argument(1)), plain.template_argument(0).pointer()
+        low, high = plain["riffle_kind_"].type.target().target().range()
+        return high - low + 1, plain["riffle_pointer_"].type.strip_typedefs().target()
+    return None
 
 
 def slot_of(value: Any, kind: int) -> Slot:
     place = int(value.address) if value.address is not None else 0
-    if value.type.strip_typedefs().code == gdb.TYPE_CODE_ARRAY:
-        return Slot(int(value[0]), kind, place)
     real, whole = ("f", "I") if value.type.sizeof == 4 else ("d", "Q")
     bits = struct.unpack(whole, struct.pack(real, float(value["riffle_opaque_"])))[0]
     return Slot(read(place, value.type.sizeof) if place else bits, kind, place)

@@ -3,7 +3,7 @@
 #include "os/callers.h"
 
 /* How many of the library's frames may lie between heap_allocate and the program. */
-#define MAX_OWN_FRAMES 3
+#define MAX_OWN_FRAMES 4
 
 struct unwinding {
     uintptr_t caller;
@@ -14,10 +14,11 @@ struct unwinding {
 static bool function_allocates(uintptr_t function) {
     const uintptr_t entries[] = {
         (uintptr_t)riffle_allocate_slow_, (uintptr_t)riffle_new_array_slow_,
-        (uintptr_t)riffle_new_flex,       (uintptr_t)riffle_new_raw_bytes,
+        (uintptr_t)riffle_new_flex,       (uintptr_t)riffle_new_raw_slow_,
         (uintptr_t)riffle_new_refs32,     (uintptr_t)riffle_ephemeron_new,
         (uintptr_t)riffle_strdup,         (uintptr_t)riffle_clone,
         (uintptr_t)riffle_resize,         (uintptr_t)riffle_escape,
+        (uintptr_t)riffle_grow,           (uintptr_t)riffle_new_words_,
     };
     bool found = false;
     for (size_t i = 0; i < COUNT_OF(entries); i++) {
@@ -68,7 +69,7 @@ void sampling_resume(struct profile *profile, struct thread *thread, size_t dist
     }
     uintptr_t top = RIFFLE_CONTEXT->top;
     thread->sample_at = top ? top + distance : NO_SAMPLE;
-    if (thread->sample_at < tlab_limit(&thread->tlab)) {
+    if (thread->sample_at < tlab_limit(&thread->tlab, thread->space)) {
         thread_publish_limit(thread, thread->sample_at);
     }
 }

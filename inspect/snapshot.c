@@ -105,14 +105,15 @@ static void field_walk(void *argument, void *slot, slot_kind_t kind) {
     const struct type *type = type_of(header_load(snapshot->holder));
     size_t offset = (uintptr_t)slot - snapshot->holder;
     size_t tail = type->detail->tail_offset;
-    bool in_tail = type->element_size && offset >= tail;
+    size_t stride = type->detail->element_size;
+    bool in_tail = stride && offset >= tail;
     bool retains = edge_retains(snapshot, kind);
-    if (in_tail && retains && type->element_size == slot_size(kind)) {
-        reference_add(snapshot, EDGE_ELEMENT, (offset - tail) / type->element_size, ref);
+    if (in_tail && retains && stride == slot_size(kind)) {
+        reference_add(snapshot, EDGE_ELEMENT, (offset - tail) / stride, ref);
         return;
     }
     struct name name = {NAME_FIELD, (uintptr_t)type,
-                        in_tail ? tail + (offset - tail) % type->element_size : offset};
+                        in_tail ? tail + (offset - tail) % stride : offset};
     reference_add(snapshot, retains ? EDGE_PROPERTY : EDGE_WEAK,
                   names_index(&snapshot->names, name), ref);
 }

@@ -4,9 +4,16 @@
  *     |  type   |ended|fixed|awaited|pinned| user  |  hash  | tag |    TAG_PLAIN, TAG_STAYS
  *     |  type   |  word offset of the copy                  | tag |    TAG_FORWARDED
  *
- * An array's length lies before its header, under TAG_LENGTH, so that a walk can tell the two
- * apart. No type has index 0, so a zero word ends a walk. An object's age is not here, but in the
- * bitmaps. */
+ * A short array's type says its length (types.h). Any other array has a length word before its
+ * header, with a tag of its own so that a walk can tell the two apart:
+ *
+ *     |  length                                  10 | 9   room  2 | tag |    TAG_LENGTH
+ *
+ * An array from riffle_grow has room for more elements than its length, and those are zero. The
+ * collector goes by that *capacity*, which never changes. Other arrays have 0 there.
+ *
+ * No type has index 0, so a zero word ends a walk. An object's age is not here, but in the bitmaps.
+ */
 #ifndef OBJECT_HEADER_H
 #define OBJECT_HEADER_H
 
@@ -25,7 +32,7 @@ enum tag {
     TAG_PLAIN,
     TAG_STAYS, /* forwarded to itself: it does not move in this collection */
     TAG_FORWARDED,
-    TAG_LENGTH = RIFFLE_LENGTH_TAG_
+    TAG_LENGTH
 };
 
 #define HEADER_TAG_MASK UINT64_C(3)
@@ -90,6 +97,36 @@ static inline ref_t header_forwardee(header_t header, uintptr_t base) {
 static inline ref_t object_resolve(ref_t object, uintptr_t base) {
     header_t header = header_load(object);
     return header_tag(header) == TAG_FORWARDED ? header_forwardee(header, base) : object;
+}
+
+/* A room is a number with three significant bits: 4, 5, 6, 7, 8, 10, 12, 14, 16, 20 and so on. */
+static inline size_t room_capacity(unsigned room) {
+    return (size_t)(4 | room % 4) << room / 4 >> 1;
+}
+
+/* The least room for `length` elements. */
+static inline unsigned room_for(size_t length) {
+    unsigned shift = floor_log2(size_max(length, 5) - 1) - 2;
+    return length <= 4 ? 4 : 4 * shift + 1 + (unsigned)((length - 1) >> shift);
+}
+
+static inline riffle_word_ *length_place(ref_t array) {
+    return (riffle_word_ *)(array - 2 * WORD);
+}
+
+static inline uint64_t length_word(size_t length, unsigned room) {
+    return length << RIFFLE_LENGTH_SHIFT_ | room << 2 | TAG_LENGTH;
+}
+
+/* These two are for an array that has a length word. */
+static inline unsigned object_room(ref_t array) {
+    return LOAD(length_place(array), RELAXED) >> 2 & UINT8_MAX;
+}
+
+static inline size_t object_capacity(ref_t array) {
+    uint64_t word = LOAD(length_place(array), RELAXED);
+    unsigned room = word >> 2 & UINT8_MAX;
+    return UNLIKELY(room) ? room_capacity(room) : word >> RIFFLE_LENGTH_SHIFT_;
 }
 
 static inline size_t object_length(ref_t array) {

@@ -15,7 +15,7 @@ static inline size_t type_size(const struct type *type, size_t length) {
 }
 
 static inline size_t object_size(ref_t object, const struct type *type) {
-    return type->element_size ? type_size(type, object_length(object)) : type->fixed_size;
+    return type->element_size ? type_size(type, object_capacity(object)) : type->fixed_size;
 }
 
 static inline struct range object_extent(ref_t object) {
@@ -33,7 +33,7 @@ static inline uintptr_t type_place(const struct type *type, uintptr_t top) {
 static inline ref_t object_create(uintptr_t start, header_t header, size_t length) {
     const struct type *type = type_of(header);
     if (type->element_size) {
-        STORE((riffle_word_ *)start, length << 2 | TAG_LENGTH, RELAXED);
+        STORE((riffle_word_ *)start, length_word(length, 0), RELAXED);
     }
     riffle_begin_object_(start + type_lead(type) - WORD, header);
     return start + type_lead(type);
@@ -90,9 +90,10 @@ ALWAYS_INLINE void object_visit_within(ref_t object, const struct type *type, st
     if (!detail->element_run_count) {
         return;
     }
-    size_t stride = type->element_size;
+    size_t stride = detail->element_size;
     uintptr_t element = object + detail->tail_offset;
-    uintptr_t end = size_min(element + object_length(object) * stride, within.end);
+    size_t count = type->element_size ? object_capacity(object) : object_length(object);
+    uintptr_t end = size_min(element + count * stride, within.end);
     slot_kind_t kind = detail->element_runs[0].kind;
     if (detail->element_runs[0].count * slot_size(kind) == stride) {
         slots_visit(range_cut(element, end, within), kind, visit, argument);

@@ -5,9 +5,9 @@
 static struct range red_zone_of(ref_t object) {
     const struct type *type = type_of(header_load(object));
     size_t size = type->detail->descriptor->size;
-    if (type->element_size) {
-        size =
-            size_max(size, type->detail->tail_offset + object_length(object) * type->element_size);
+    if (type->detail->element_size) {
+        size = size_max(size, type->detail->tail_offset +
+                                  object_length(object) * type->detail->element_size);
     }
     return (struct range){object + size, object_extent(object).end};
 }

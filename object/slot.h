@@ -2,7 +2,7 @@
  * slot changes by the same distance, so tags and offsets survive.
  *
  * A narrow slot holds the reference's distance from the heap's base, in words. A heap's addresses
- * may be four times what that reaches, but beyond NARROW_LINEAR there are only large objects, which
+ * reach further than that, but beyond NARROW_LINEAR it uses only those of large objects, which
  * start on pages; so the remaining codes count pages. */
 #ifndef OBJECT_SLOT_H
 #define OBJECT_SLOT_H
@@ -30,13 +30,23 @@ ALWAYS_INLINE ref_t word_address(uintptr_t word, slot_kind_t kind) {
         bool matches = (RIFFLE_PACK_(word) & kind >> 8) == kind >> 32;
         return matches ? word & RIFFLE_ADDRESS_BITS_ : 0;
     }
+    if (slot_is_conservative(kind)) {
+        return word & RIFFLE_ADDRESS_BITS_;
+    }
     return slot_is_exact(kind) ? word : align_up(word, WORD);
+}
+
+/* How far from its base a heap's paged codes begin. A heap that is large enough to have any keeps
+ * this just below its base, since a slot is read knowing only that. */
+static inline size_t *narrow_paged_start(uintptr_t base) {
+    return (size_t *)base - 1;
 }
 
 static inline ref_t narrow_decode(uintptr_t base, uint32_t code) {
     size_t offset = code * WORD;
     if (UNLIKELY(offset > NARROW_LINEAR)) {
-        offset = NARROW_LINEAR + (code - NARROW_LINEAR / WORD - 1) * NARROW_PAGE + LARGE_LEAD;
+        offset = *narrow_paged_start(base) + (code - NARROW_LINEAR / WORD - 1) * NARROW_PAGE +
+                 LARGE_LEAD;
     }
     return code ? base + offset : 0;
 }
@@ -45,7 +55,8 @@ static inline uint32_t narrow_encode(uintptr_t base, ref_t ref) {
     size_t offset = ref ? ref - base : 0;
     return (uint32_t)(LIKELY(offset <= NARROW_LINEAR)
                           ? offset / WORD
-                          : NARROW_LINEAR / WORD + 1 + (offset - NARROW_LINEAR) / NARROW_PAGE);
+                          : NARROW_LINEAR / WORD + 1 +
+                                (offset - *narrow_paged_start(base)) / NARROW_PAGE);
 }
 
 /* The word, with no barrier; a narrow slot's is decoded. Acquire: the object, and its region's

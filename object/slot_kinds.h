@@ -22,6 +22,10 @@ enum slot_trait {
     TRAIT_SOFT = 32,      /* with TRAIT_WEAK: it keeps its object until memory is short */
     TRAIT_EPHEMERON = 64, /* with TRAIT_WEAK: the marker decides by the pair's key */
 
+    /* With TRAIT_INNER. Its word may be a number, so it is never rewritten, and its object is kept
+     * in place (regions/word_pins.h). */
+    TRAIT_CONSERVATIVE = 128,
+
     TRAITS_INEXACT = TRAIT_TAGGED | TRAIT_INNER
 };
 
@@ -37,6 +41,10 @@ enum slot_trait {
     X(arg, SLOT_INNER,  RIFFLE_INNER_,  "inner",  RIFFLE_MAP_INNER,  TRAIT_INNER)             \
     X(arg, SLOT_TAGGED, RIFFLE_TAGGED_, "tagged", RIFFLE_MAP_TAGGED, TRAIT_TAGGED)            \
     X(arg, SLOT_LOOSE,  RIFFLE_LOOSE_,  "loose",  RIFFLE_MAP_NONE,   TRAIT_INNER | TRAIT_LOOSE)    \
+    X(arg, SLOT_CONSERVATIVE, RIFFLE_CONSERVATIVE_, "conservative", RIFFLE_MAP_NONE,          \
+      TRAIT_INNER | TRAIT_CONSERVATIVE)                                                       \
+    X(arg, SLOT_WEAK_TAGGED, RIFFLE_WEAK_TAGGED_, "weak tagged", RIFFLE_MAP_NONE,             \
+      TRAIT_WEAK | TRAIT_TAGGED)                                                              \
     X(arg, SLOT_KEY,    30,             "key",    RIFFLE_MAP_NONE,   TRAIT_WEAK | TRAIT_EPHEMERON) \
     X(arg, SLOT_VALUE,  31,             "value",  RIFFLE_MAP_NONE,   TRAIT_WEAK | TRAIT_EPHEMERON)
 /* clang-format on */
@@ -81,6 +89,15 @@ ALWAYS_INLINE bool slot_is_loose(slot_kind_t kind) {
     return KIND_HAS(TRAIT_LOOSE);
 }
 
+ALWAYS_INLINE bool slot_is_conservative(slot_kind_t kind) {
+    return KIND_HAS(TRAIT_CONSERVATIVE);
+}
+
+/* Whether any word is allowed in it. One that leads to no object is then a number. */
+ALWAYS_INLINE bool slot_holds_numbers(slot_kind_t kind) {
+    return KIND_HAS(TRAIT_TAGGED | TRAIT_CONSERVATIVE);
+}
+
 ALWAYS_INLINE bool slot_is_exact(slot_kind_t kind) {
     return !KIND_HAS(TRAITS_INEXACT);
 }
@@ -113,6 +130,11 @@ static inline slot_kind_t slot_tagged(uint64_t mask, uint64_t match) {
     return RIFFLE_IS_SCHEME_(mask, match) ? RIFFLE_PACK_SCHEME_(mask, match) : 0;
 }
 
+/* The mask or the match that is packed in the low 20 bits. */
+static inline uint64_t slot_unpack(uint64_t packed) {
+    return (packed & 0x1ffff) << 47 | (packed >> 17 & 7);
+}
+
 /* The kind with this number, and with the mask and match of `scheme` if it is a tagged one. */
 ALWAYS_INLINE slot_kind_t slot_with_scheme(slot_kind_t number, slot_kind_t scheme) {
     return slot_is_tagged(number) ? (scheme & ~(slot_kind_t)UINT8_MAX) | number : number;
@@ -131,9 +153,10 @@ static inline slot_kind_t slot_as_strong(slot_kind_t kind) {
     return slot_with_scheme(slot_is_tagged(kind) ? SLOT_TAGGED : SLOT_WIDE, kind);
 }
 
-/* riffle_root_add cannot tell an inner slot from a wide one, so it takes both for loose ones. */
+/* riffle_root_add may be given a struct of wide and inner slots, so it takes both for loose ones.
+ */
 static inline slot_kind_t slot_as_root(slot_kind_t kind) {
-    return kind == SLOT_WIDE ? SLOT_LOOSE : kind;
+    return slot_holds_numbers(kind) ? slot_as_strong(kind) : SLOT_LOOSE;
 }
 
 /* Whether a slot that is listed as one of these kinds may be used as the other. */

@@ -11,16 +11,26 @@
 
 struct type type_table[MAX_TYPES];
 bool inner_expected;
-bool weak_members_exist;
+bool weak_members_exist, weak_words_exist;
 struct lock types_lock = LOCK_INITIALIZER(LOCK_TYPES);
 
 /* Atomic; grows under types_lock. Index 0 is no type. */
 static size_t type_count = FIRST_USER_TYPE;
-static bool narrow_distrusted; /* atomic */
+
+/* Atomic. */
+static int wide_heaps;
+static bool narrow_is_inline;
+
+/* The types of arrays of slots. The list grows at its front, under types_lock. */
+static struct slot_array {
+    slot_kind_t kind;
+    riffle_type *type;
+    struct slot_array *next;
+} * slot_arrays;
 
 #define BUILT_IN(header_, name_, ...)                                                              \
     { .bump = RIFFLE_NO_BUMP_, .header = (header_), .name = (name_), __VA_ARGS__ }
-static riffle_type built_in[FIRST_USER_TYPE - 1] = {
+static riffle_type built_in[RIFFLE_FIRST_SHORT_ - 1] = {
     BUILT_IN(RIFFLE_BYTES_HEADER_, "bytes", .tail.element_size = 1),
     BUILT_IN(RIFFLE_REFS_HEADER_, "refs", .tail.element_size = WORD),
     BUILT_IN(REFS32_HEADER, "refs32", .tail.element_size = NARROW_SIZE),
@@ -162,6 +172,9 @@ static struct type type_compile(const struct type_detail *detail) {
         const struct ref_run *run =
             i < detail->run_count ? &detail->runs[i] : &detail->element_runs[i - detail->run_count];
         type.has_narrow |= slot_is_narrow(run->kind);
+        if (slot_is_weak(run->kind) && !slot_is_exact(run->kind)) {
+            STORE(&weak_words_exist, true, RELAXED);
+        }
     }
     return type;
 }
@@ -205,7 +218,8 @@ static bool draft_enter(struct draft *draft) {
     *detail = (struct type_detail){.descriptor = descriptor,
                                    .run_count = draft->fields.count,
                                    .element_run_count = draft->element.count,
-                                   .tail_offset = descriptor->tail.offset};
+                                   .tail_offset = descriptor->tail.offset,
+                                   .element_size = descriptor->tail.element_size};
     detail->name = text_keep(&text_end, descriptor->name);
     detail->runs = runs_keep(runs, &text_end, &draft->fields);
     detail->element_runs = runs_keep(runs + detail->run_count, &text_end, &draft->element);
@@ -311,6 +325,41 @@ riffle_type *types_array_of(header_t element, riffle_error *error) {
     return array;
 }
 
+static riffle_type *slot_array_find(slot_kind_t kind) {
+    const struct slot_array *array = LOAD(&slot_arrays, ACQUIRE);
+    while (array && array->kind != kind) {
+        array = array->next;
+    }
+    return array ? array->type : NULL;
+}
+
+riffle_type *types_array_of_slots(slot_kind_t kind, riffle_error *error) {
+    riffle_type *type = slot_array_find(kind);
+    if (LIKELY(type)) {
+        return type;
+    }
+    char name[32];
+    (void)snprintf(name, sizeof name, "%s words", slot_kind_name(kind));
+    riffle_type model = {.name = name, .tail.element_size = WORD};
+    struct draft draft = {.descriptor = &model, .error = error};
+    lock_acquire(&types_lock);
+    type = slot_array_find(kind);
+    if (!type) {
+        struct slot_array *array = native_alloc(sizeof *array);
+        runs_add(&draft.element, 0, 1, kind, NULL);
+        draft.element.failed |= !array;
+        type = draft_adopt(&draft, true);
+        if (type && array) {
+            *array = (struct slot_array){kind, type, slot_arrays};
+            STORE(&slot_arrays, array, RELEASE);
+        } else {
+            native_free(array);
+        }
+    }
+    lock_release(&types_lock);
+    return type;
+}
+
 int types_set_finalizer(header_t header, riffle_finalizer_fn *finalizer, void *argument) {
     struct type *type = &type_table[header_type(header)];
     struct type_detail *detail = (struct type_detail *)(uintptr_t)type->detail;
@@ -329,6 +378,21 @@ int types_set_finalizer(header_t header, riffle_finalizer_fn *finalizer, void *a
     return status;
 }
 
+static void short_types_enter(header_t header) {
+    const struct type *array = type_of(header);
+    for (size_t n = 1; riffle_short_header_(header, n); n++) {
+        bool refs = array->shape != SHAPE_LEAF;
+        type_table[header_type(riffle_short_header_(header, n))] =
+            (struct type){.fixed_size = (uint32_t)(array->fixed_size - WORD +
+                                                   align_up(n * array->element_size, WORD)),
+                          .ref_mask = refs ? (UINT64_C(1) << n) - 1 : 0,
+                          .detail = array->detail,
+                          .shape = refs ? SHAPE_MASK : SHAPE_LEAF,
+                          .used = true,
+                          .plain = true};
+    }
+}
+
 void types_register_arrays(void) {
     static const struct ref_run wide = {0, 1, SLOT_WIDE, NULL};
     static const struct ref_run narrow = {0, 1, SLOT_NARROW, NULL};
@@ -341,8 +405,19 @@ void types_register_arrays(void) {
     for (size_t i = 0; i < COUNT_OF(built_in); i++) {
         details[i].descriptor = &built_in[i];
         details[i].name = built_in[i].name;
+        details[i].element_size = built_in[i].tail.element_size;
         type_table[header_type(built_in[i].header)] = type_compile(&details[i]);
     }
+    short_types_enter(RIFFLE_BYTES_HEADER_);
+    short_types_enter(RIFFLE_REFS_HEADER_);
+}
+
+void *types_forbid_cloning(void *object) {
+    struct type *type = object ? &type_table[header_type(header_load((ref_t)object))] : NULL;
+    if (type && !LOAD(&type->shares_parts, RELAXED)) {
+        STORE(&type->shares_parts, true, RELAXED);
+    }
+    return object;
 }
 
 void types_note_use(header_t header) {
@@ -355,21 +430,32 @@ void types_note_use(header_t header) {
 
 void types_allow_inline(riffle_type *descriptor) {
     const struct type *type = type_of(descriptor->header);
-    if (LOAD(&descriptor->bump, RELAXED) == RIFFLE_NO_BUMP_ && !type->element_size &&
-        LOAD(&type->plain, RELAXED) && !(type->has_narrow && LOAD(&narrow_distrusted, RELAXED))) {
+    if (LOAD(&descriptor->bump, RELAXED) != RIFFLE_NO_BUMP_ || type->detail->element_size ||
+        !LOAD(&type->plain, RELAXED)) {
+        return;
+    }
+    /* Of this and a heap that is being created, at least one sees the other. */
+    if (type->has_narrow && !LOAD(&wide_heaps, SEQ_CST)) {
+        STORE(&narrow_is_inline, true, SEQ_CST);
+    }
+    if (!type->has_narrow || (types_narrow_is_inline() && !LOAD(&wide_heaps, SEQ_CST))) {
         STORE(&descriptor->bump, type->fixed_size, RELEASE);
     }
 }
 
-void types_distrust_narrow(void) {
-    STORE(&narrow_distrusted, true, RELAXED);
+void types_count_wide_heap(int change) {
+    FETCH_ADD(&wide_heaps, change, SEQ_CST);
+}
+
+bool types_narrow_is_inline(void) {
+    return LOAD(&narrow_is_inline, SEQ_CST);
 }
 
 const struct ref_run *type_run_at(const struct type *type, size_t offset) {
     const struct type_detail *detail = type->detail;
-    bool in_tail = type->element_size && offset >= detail->tail_offset;
+    bool in_tail = detail->element_size && offset >= detail->tail_offset;
     const struct ref_run *run = in_tail ? detail->element_runs : detail->runs;
-    offset = in_tail ? (offset - detail->tail_offset) % type->element_size : offset;
+    offset = in_tail ? (offset - detail->tail_offset) % detail->element_size : offset;
     for (size_t left = in_tail ? detail->element_run_count : detail->run_count; left;
          left--, run++) {
         if (offset - run->offset < run->count * slot_size(run->kind)) {
@@ -380,7 +466,7 @@ const struct ref_run *type_run_at(const struct type *type, size_t offset) {
 }
 
 bool types_know(header_t header) {
-    return header_type(header) != 0 && header_type(header) < LOAD(&type_count, ACQUIRE);
+    return header_type(header) < LOAD(&type_count, ACQUIRE) && type_of(header)->detail;
 }
 
 riffle_type *riffle_type_create(const riffle_layout *layout, riffle_error *error) {

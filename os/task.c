@@ -91,7 +91,11 @@ void task_follow_profilers(void) {
 
 /* The kernel leaves some random bytes on the main thread's stack, above all of its frames. */
 static uintptr_t main_stack_end(void) {
-    return align_down(getauxval(AT_RANDOM), sizeof(void *));
+    static uintptr_t known; /* atomic */
+    if (!LOAD(&known, RELAXED)) {
+        STORE(&known, align_down(getauxval(AT_RANDOM), sizeof(void *)), RELAXED);
+    }
+    return LOAD(&known, RELAXED);
 }
 
 static int stack_ask(struct range *stack) {
@@ -136,10 +140,16 @@ void task_grow_stack(struct range *stack, uintptr_t frame) {
     errno = saved_errno;
 }
 
+/* The clock is named after the id and takes no system call, so it tells when a fork has changed
+ * both. */
 struct task task_self(void) {
-    struct task task = {.id = (pid_t)syscall(SYS_gettid)};
-    pthread_getcpuclockid(pthread_self(), &task.clock);
-    return task;
+    static __thread struct task known;
+    clockid_t clock = 0;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    if (!known.id || known.clock != clock) {
+        known = (struct task){.id = (pid_t)syscall(SYS_gettid), .clock = clock};
+    }
+    return known;
 }
 
 struct task_name task_own_name(void) {

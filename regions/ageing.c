@@ -26,10 +26,8 @@ void ageing_promote(const struct space *space, struct region *region, bool old_t
         uint64_t was_aged = had_aged ? *aged_word : 0;
         uint64_t aged = marks & ~live & ageing;
         uint64_t judged = old_too ? live : was_aged;
-        if (marks | judged) {
-            STORE(&pair[BITMAP_LIVE], (live & ~judged) | marks, RELAXED);
-        }
-        if (aged != was_aged) {
+        STORE(&pair[BITMAP_LIVE], (live & ~judged) | marks, RELAXED);
+        if (had_aged || aged) {
             STORE(aged_word, aged, RELAXED);
         }
         any_aged |= aged;

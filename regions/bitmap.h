@@ -34,10 +34,11 @@ static inline void bitmap_unset(const struct space *space, enum bitmap which, re
     STORE(word, LOAD(word, RELAXED) & ~bitmap_bit_at(object - WORD), RELAXED);
 }
 
-/* Writes only where a bit is set, so that it touches no page for the first time. */
+/* In the sparse bitmaps it writes only where a bit is set, so that it touches no page for the first
+ * time. In the others that test would often be mispredicted. */
 static inline void bitmap_clear(const struct space *space, enum bitmap which, struct range range) {
     for (uintptr_t tile = range.start; tile < range.end; tile += TILE_SIZE) {
-        if (bitmap_word(space, which, tile)) {
+        if (which <= BITMAP_MARK || bitmap_word(space, which, tile)) {
             STORE(bitmap_place(space, which, tile), 0, RELEASE); /* for riffle_base */
         }
     }

@@ -8,6 +8,7 @@ bool free_set_init(struct free_set *set, struct space *space, size_t max_heap) {
     size_t page_words = bits_bytes(space->large_page_count) / 8;
     *set = (struct free_set){.space = space,
                              .max_heap = max_heap,
+                             .large_page_limit = space->large_page_count,
                              .goal = max_heap,
                              .cycle = 1,
                              .tables_size = (SOURCES * region_words + page_words) * 8 +
@@ -29,6 +30,22 @@ bool free_set_init(struct free_set *set, struct space *space, size_t max_heap) {
 
 void free_set_destroy(struct free_set *set) {
     pages_unreserve(set->sources[0], set->tables_size);
+}
+
+bool free_set_narrow(struct free_set *set) {
+    const struct space *space = set->space;
+    size_t regions = NARROW_LINEAR / space->region_size;
+    size_t pages = NARROW_LINEAR * LARGE_RANGE_FACTOR / LARGE_PAGE_SIZE;
+    lock_acquire(&set->lock);
+    bool fits = space->regions_touched <= regions && space->large_pages_touched <= pages &&
+                set->committed <= NARROW_MAX_HEAP;
+    if (fits) {
+        bits_fill(set->sources[SOURCE_UNCOMMITTED], regions, space->region_count, false);
+        set->large_page_limit = pages;
+        STORE(&set->max_heap, NARROW_MAX_HEAP, RELAXED);
+    }
+    lock_release(&set->lock);
+    return fits;
 }
 
 bool free_set_commit(struct free_set *set, struct range range, size_t bytes) {

@@ -23,7 +23,7 @@ enum source { SOURCE_EMPTY, SOURCE_UNCOMMITTED, SOURCE_GAPPED, SOURCE_ROOMY, SOU
 
 struct free_set {
     struct space *space;
-    size_t max_heap;
+    size_t max_heap; /* only free_set_narrow changes it */
 
     /* Policy, set from above. Atomic. */
     size_t reserve;   /* what the program must leave for evacuation */
@@ -52,15 +52,20 @@ struct free_set {
     struct region *open[2][OPEN_KINDS];
     uint64_t *sources[SOURCES];
 
-    struct holes holes;     /* of the large range */
-    uint64_t *large_spare;  /* by page */
-    size_t large_old_bytes; /* the sweep's, with no lock */
-    size_t large_spare_end; /* no spare page from this one on can be given back */
+    struct holes holes;      /* of the large range */
+    uint64_t *large_spare;   /* by page */
+    size_t large_page_limit; /* no object may reach beyond this page */
+    size_t large_old_bytes;  /* the sweep's, with no lock */
+    size_t large_spare_end;  /* no spare page from this one on can be given back */
     size_t tables_size;
 };
 
 bool free_set_init(struct free_set *set, struct space *space, size_t max_heap);
 void free_set_destroy(struct free_set *set);
+
+/* In a pause: lowers max_heap to what narrow slots reach, and gives up the addresses beyond their
+ * codes. Gives false if some of those are in use. */
+bool free_set_narrow(struct free_set *set);
 
 /* Closes the program's regions and starts a new epoch. A handshake must then retire every buffer.
  */

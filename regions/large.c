@@ -12,7 +12,7 @@ static enum large_status pages_take(struct free_set *set, size_t count, struct l
         return LARGE_NO_ROOM;
     }
     size_t first = holes_find(&set->holes, count);
-    if (first == SIZE_MAX) {
+    if (first == SIZE_MAX || first + count > set->large_page_limit) {
         return LARGE_NO_HOLE;
     }
     size_t end = first + count;

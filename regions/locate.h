@@ -45,9 +45,10 @@ ALWAYS_INLINE ref_t locate_target(const struct space *space, uintptr_t word, slo
 /* While the program is stopped. */
 #define ALL_RECORDS ((struct records){.bitmap = BITMAP_LIVE, .epochs = EPOCH_ANY})
 
-/* The object that a slot's word stands for, if it is in the collection set, or else 0. */
+/* The object that a slot's word stands for, if it is in the collection set and the word may have to
+ * follow it; or else 0. */
 ALWAYS_INLINE ref_t locate_collected(const struct space *space, uintptr_t word, slot_kind_t kind) {
-    return space_is_collected(space, word_address(word, kind))
+    return space_is_collected(space, word_address(word, kind)) && !slot_is_conservative(kind)
                ? locate_target(space, word, kind, MARKED_RECORDS)
                : 0;
 }

@@ -6,9 +6,6 @@
 #include "os/pages.h"
 #include "os/sanitizers.h"
 
-/* First fit over sizes that differ a hundredfold wastes well under this. */
-#define LARGE_RANGE_FACTOR 3
-
 /* These have small pages, so that a program with one modest buffer pays for no huge one. */
 #define FIRST_LARGE_BYTES (4 * MB)
 
@@ -45,12 +42,14 @@ static size_t tables_lay_out(struct space *space) {
             table_carve(tables, &end, overflow_summary_size(space->size / WORD));
     }
     space->starts = table_carve(tables, &end, sizeof *space->starts);
+    space->any_word_pins = table_carve(tables, &end, sizeof(bool));
     space->small_pages = table_carve(tables, &end, bits_bytes(space->size / HUGE_PAGE));
     size_t bitmap_size = space->movable_size / TILE_SIZE * WORD;
     space->bitmaps[BITMAP_LIVE] = table_carve(tables, &end, 2 * bitmap_size);
     space->bitmaps[BITMAP_MARK] = tables ? space->bitmaps[BITMAP_LIVE] + 1 : NULL;
     space->bitmaps[BITMAP_OLD_MARK] = table_carve(tables, &end, bitmap_size);
     space->bitmaps[BITMAP_AGED] = table_carve(tables, &end, bitmap_size);
+    space->word_pins = table_carve(tables, &end, bitmap_size);
     space->free_lines = table_carve(tables, &end, bits_bytes(space->movable_size / LINE_SIZE));
     space->anchors = table_carve(tables, &end, space->movable_size / ANCHOR_SIZE);
     for (size_t i = 0; i < CARD_TABLES; i++) {
@@ -76,6 +75,21 @@ static struct half half_of(uintptr_t start, uintptr_t end, size_t small_bytes) {
                          .first_huge = start + size_min(small_bytes, end - start)};
 }
 
+/* A whole huge page comes before the base, which is then aligned to one. */
+static bool addresses_reserve(struct space *space) {
+    char *start = pages_reserve_below(HUGE_PAGE + space->size, RIFFLE_ADDRESS_BITS_);
+    if (!start) {
+        return false;
+    }
+    space->base = (uintptr_t)start + HUGE_PAGE;
+    sanitizer_add_roots((void *)space->base, space->size);
+    if (!pages_open(narrow_paged_start(space->base), WORD)) {
+        return false;
+    }
+    *narrow_paged_start(space->base) = size_max(space->movable_size, NARROW_LINEAR);
+    return true;
+}
+
 bool space_init(struct space *space, size_t max_heap, size_t region_size) {
     size_t unit = size_max(region_size, HUGE_PAGE);
     bool narrow = max_heap <= NARROW_MAX_HEAP;
@@ -96,15 +110,13 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
         .epoch = 1,
         .bare = true,
     };
-    if (!narrow) {
-        types_distrust_narrow();
-    }
+    types_count_wide_heap(!narrow);
     space->tables_size = tables_lay_out(space);
-    space->base = (uintptr_t)pages_reserve_below(space->size, RIFFLE_ADDRESS_BITS_);
-    sanitizer_add_roots((void *)space->base, space->size);
+    if (!addresses_reserve(space)) {
+        return false;
+    }
     /* A word of a stack may point anywhere in the space, and is looked up in these. */
-    space->tables =
-        space->base ? pages_reserve_closed(space->tables_size, CLOSED_READS_ZERO) : NULL;
+    space->tables = pages_reserve_closed(space->tables_size, CLOSED_READS_ZERO);
     if (!space->tables) {
         return false;
     }
@@ -124,8 +136,11 @@ bool space_init(struct space *space, size_t max_heap, size_t region_size) {
 }
 
 void space_destroy(struct space *space) {
-    sanitizer_remove_roots((void *)space->base, space->size);
-    pages_unreserve((void *)space->base, space->size);
+    types_count_wide_heap(-(space->size && !space->narrow));
+    if (space->base) {
+        sanitizer_remove_roots((void *)space->base, space->size);
+        pages_unreserve((void *)(space->base - HUGE_PAGE), HUGE_PAGE + space->size);
+    }
     pages_unreserve(space->tables, space->tables_size);
 }
 
@@ -134,7 +149,7 @@ void space_destroy(struct space *space) {
 
 /* The parts of the side tables that describe a range. */
 struct table_parts {
-    struct range list[11];
+    struct range list[12];
     size_t common;  /* this many are in use wherever the range is */
     size_t lasting; /* this many may hold something after a whole-heap collection */
     size_t count;
@@ -171,6 +186,9 @@ static struct table_parts table_parts_of(const struct space *space, struct range
     }
     parts_add(&parts, space->weak_slots + offset / WORD / 64, bits_bytes(size / WORD));
     parts_add(&parts, space->owed_cards + offset / CARD_SIZE, size / CARD_SIZE);
+    if (offset < space->movable_size) { /* last of those that are counted, since few heaps use it */
+        parts_add(&parts, space->word_pins + offset / TILE_SIZE, size / TILE_SIZE * WORD);
+    }
     for (size_t i = 0; i < COUNT_OF(space->overflow_bits); i++) {
         parts_add(&parts, space->overflow_bits[i] + offset / WORD / 64, bits_bytes(size / WORD));
     }
@@ -181,7 +199,9 @@ size_t space_table_bytes(const struct space *space, size_t committed) {
     struct table_parts parts =
         table_parts_of(space, (struct range){space->base, space->base + committed});
     size_t bytes = committed / space->region_size * sizeof(struct region);
-    size_t count = LOAD(&space->bare, RELAXED) ? parts.common : parts.count - OVERFLOW_PARTS;
+    bool pins = LOAD(&space->had_word_pins, RELAXED) || LOAD(space->any_word_pins, RELAXED);
+    size_t count =
+        LOAD(&space->bare, RELAXED) ? parts.common : parts.count - OVERFLOW_PARTS - !pins;
     for (size_t i = 0; i < count; i++) {
         bytes += align_up(range_size(parts.list[i]), pages_size());
     }

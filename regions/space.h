@@ -3,6 +3,8 @@
  *     base             base + movable_size                                    base + size
  *     | regions ...    | large objects, in whole pages ...                              |
  *
+ * One page below the base holds a word for decoding narrow slots (object/slot.h).
+ *
  * Large objects have three times max_heap of addresses to themselves, so they never need to move.
  * The limit is enforced on bytes, by the free set.
  *
@@ -30,6 +32,10 @@
 
 /* Large objects are rounded up to pages of this size, whatever the system's own are. */
 #define LARGE_PAGE_SIZE (4 * KB)
+
+/* They have this many times the regions' addresses. First fit over sizes that differ a hundredfold
+ * wastes well under that. */
+#define LARGE_RANGE_FACTOR 3
 
 enum region_state {
     REGION_UNCOMMITTED,
@@ -59,6 +65,7 @@ struct region {
     uint32_t old_marked_bytes; /* of those that old marking has traced */
     uint32_t walk_limit;       /* buffers below this offset were filled during marking */
     bool has_old_copies;       /* made in this cycle */
+    bool has_word_pins;        /* see word_pins.h */
     bool kept;                 /* in the collection set, and something in it stays */
 
     uint8_t quarantine;   /* under poison: the collections until its gaps may be used */
@@ -153,7 +160,8 @@ struct space {
     unsigned region_shift, page_shift;
     const struct poisoner *poisoner; /* NULL without the option `poison` */
     bool checks;                     /* the option `check` */
-    bool narrow;                     /* every object can be named in 32 bits */
+    bool counts_allocations;         /* atomic: none is made inline, so that each can be counted */
+    bool narrow;                     /* every object can be named in 32 bits; changes in a pause */
 
     uint8_t *cards[CARD_TABLES]; /* the three tables below, in an order that never changes */
     bool stores_race; /* in a full collection: an absent thread may yet store to a slot */
@@ -177,6 +185,8 @@ struct space {
     uint8_t *large_stripes; /* for each region's worth of those: what it holds (large.h); atomic */
     uint64_t *weak_slots;   /* a bit for each word: a weak slot that marking has met; atomic */
     uint8_t *weak_stripes;  /* for each region's worth of those: it has a bit; atomic */
+    uint64_t *word_pins;    /* a bit for each word of the regions (word_pins.h); atomic */
+    bool *any_word_pins;    /* atomic */
     /* By word: the objects that a cycle's marking, and old marking, must yet trace. */
     uint64_t *overflow_bits[2], *overflow_summaries[2];
     uint64_t *small_pages; /* a bit for each huge page that is advised not to be one */
@@ -186,6 +196,7 @@ struct space {
     /* Atomic: nothing beyond these is in use or committed. */
     size_t regions_touched, large_pages_touched;
 
+    bool had_word_pins; /* atomic: ever */
     bool bare; /* atomic: no collection has begun since space_release_scratch released all */
     void *tables;
     size_t tables_size;

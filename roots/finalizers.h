@@ -36,7 +36,7 @@ struct finalizers {
     struct roots *handles;
     uint64_t removals; /* atomic */
 
-    bool all_due; /* atomic: the heap is about to be destroyed */
+    unsigned all_due; /* atomic: how many threads want those of live objects queued too */
 
     /* Atomic. The counts change under the lock. */
     uint64_t queued_count;   /* how many have become ready so far */

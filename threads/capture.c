@@ -6,10 +6,7 @@
 #include "base/report.h"
 #include "os/sanitizers.h"
 #include "regions/frame_chunks.h"
-
-/* The stack is tested a block at a time, by the high halves of its words, which compilers turn into
- * vector instructions. A longer block skips faster, and is more often read a second time. */
-#define BLOCK_WORDS 32
+#include "threads/skim.h"
 
 /* A capture that has more room than this, and uses under a quarter of it, gives the room back. */
 #define KEPT_WORDS 1024
@@ -50,22 +47,6 @@ void capture_insist(struct capture *capture, size_t count) {
     }
 }
 
-typedef uint32_t __attribute__((vector_size(16), aligned(8), may_alias)) halves_t;
-typedef uint64_t __attribute__((vector_size(16))) pair_t;
-
-/* Whether the address bits of some word's high half are from `low` to `low + span`. */
-static inline UNSANITIZED bool block_may_hold(uintptr_t block, uint32_t low, uint32_t span) {
-    halves_t found = {0};
-#pragma GCC unroll 16
-    for (size_t i = 0; i < BLOCK_WORDS / 2; i++) {
-        found |= (halves_t)((((const volatile halves_t *)block)[i] &
-                             (uint32_t)(RIFFLE_ADDRESS_BITS_ >> 32)) -
-                                low <=
-                            span);
-    }
-    return (((pair_t)found)[0] | ((pair_t)found)[1]) >> 32;
-}
-
 /* Any word may be a tagged one, so only its address bits are read. Rounding an interior pointer
  * down leaves it in its object.
  *
@@ -74,14 +55,11 @@ static UNSANITIZED void words_capture(struct capture *capture, const struct spac
                                       struct range range) {
     uintptr_t first = space->base + 1;
     size_t size = space->size;
-    uint32_t low = (uint32_t)(first >> 32);
-    uint32_t span = (uint32_t)((first + size) >> 32) - low;
     uintptr_t previous = 0;
     for (uintptr_t place = range.start; place + WORD <= range.end;) {
-        uintptr_t end = size_min(place + BLOCK_WORDS * WORD, range.end);
-        if (end - place == BLOCK_WORDS * WORD && !block_may_hold(place, low, span)) {
-            place = end;
-        }
+        place = skim((struct range){place, range.end}, (struct range){first, first + size});
+        /* The next block then starts on a cache line. */
+        uintptr_t end = size_min(align_down(place + SKIM_BLOCK, CACHE_LINE), range.end);
         for (; place + WORD <= end; place += WORD) {
             uintptr_t word = *(const volatile riffle_word_ *)place & RIFFLE_ADDRESS_BITS_;
             if (word - first < size && word != previous) {

@@ -21,11 +21,35 @@ void frame_make_stack(riffle_value_stack *stack, const void *top, slot_kind_t ki
     stack->kind_ = kind;
 }
 
+struct range frame_values(const riffle_frame *frame, slot_kind_t *kind) {
+    if (frame->register_map != &moving_top) {
+        return (struct range){0, 0};
+    }
+    *kind = ((const riffle_value_stack *)frame)->kind_;
+    uintptr_t bottom = (uintptr_t)frame->slots;
+    return (struct range){bottom, size_max(bottom, *(const slot_t *)frame->registers)};
+}
+
+static size_t map_slots(const riffle_map *map) {
+    size_t bits = 0;
+    for (size_t i = 0; map && i < map->count; i++) {
+        bits += (size_t)__builtin_popcountl(map->words[i]);
+    }
+    return bits;
+}
+
+size_t frame_most_slots(const riffle_frame *frame) {
+    slot_kind_t kind = 0;
+    return range_size(frame_values(frame, &kind)) / WORD + map_slots(frame->map) +
+           map_slots(frame->register_map);
+}
+
 void frame_visit(const riffle_frame *frame, slot_visitor *visit, void *argument) {
     struct strengthening inner = {visit, argument};
-    if (frame->register_map == &moving_top) {
-        struct range values = {(uintptr_t)frame->slots, *(const slot_t *)frame->registers};
-        slots_visit(values, ((const riffle_value_stack *)frame)->kind_, visit, argument);
+    slot_kind_t kind = 0;
+    struct range values = frame_values(frame, &kind);
+    if (kind) {
+        slots_visit(values, kind, visit, argument);
     } else {
         ref_map_visit(frame->map, frame->slots, slot_strengthen, &inner);
         ref_map_visit(frame->register_map, frame->registers, slot_strengthen, &inner);

@@ -11,6 +11,12 @@ static inline ref_t local_object(const riffle_local_ *local) {
 /* Makes a frame's slots end wherever the pointer at `top` points. */
 void frame_make_stack(riffle_value_stack *stack, const void *top, slot_kind_t kind);
 
+/* The slots of a value stack, and their kind. For any other frame the kind stays as it is. */
+struct range frame_values(const riffle_frame *frame, slot_kind_t *kind);
+
+/* frame_visit visits no more than this many. */
+size_t frame_most_slots(const riffle_frame *frame);
+
 /* One frame's two mapped areas, or a value stack's values. */
 void frame_visit(const riffle_frame *frame, slot_visitor *visit, void *argument);
 

@@ -16,11 +16,11 @@ struct thread *thread_required(const char *what) {
     return thread;
 }
 
-/* Gives whether there was anything to read. */
-static bool stack_catch_up(struct thread *thread, struct stack *stack) {
+/* Gives whether there was anything to read. The deputy may have the stack's words. */
+static bool stack_catch_up(struct thread *thread, struct stack *stack, bool deputised) {
     const struct world_hooks *hooks = &thread->world->hooks;
     lock_acquire(&stack->lock);
-    uint64_t pass = stack->capture.stale ? 0 : stack_behind(stack);
+    uint64_t pass = stack->capture.stale || deputised ? 0 : stack_behind(stack);
     bool pins = (pass & PASS_PINS) || stack->unhealed;
     if (pins) {
         hooks->pin_stack(thread, stack, pass != 0);
@@ -37,7 +37,7 @@ static bool stack_catch_up(struct thread *thread, struct stack *stack) {
 }
 
 void thread_take_stack(struct thread *thread, struct stack *stack) {
-    (void)stack_catch_up(thread, stack);
+    (void)stack_catch_up(thread, stack, false);
     let_go_stack(thread, stack);
 }
 
@@ -47,7 +47,8 @@ static void thread_wake(struct thread *thread) {
     if (!CAS(&thread->state, &blocked, THREAD_RUNNING, ACQUIRE, RELAXED)) {
         world_unpark(thread);
         uint64_t start = clock_now();
-        if (stack_catch_up(thread, thread->stack)) {
+        deputy_hear_of(&thread->world->deputy, thread->stack);
+        if (stack_catch_up(thread, thread->stack, false)) {
             durations_add(&thread->world->answer_times, clock_now() - start);
         }
     }
@@ -153,7 +154,8 @@ static void round_answer(struct thread *thread) {
         absence_end(thread);
     }
     if (new_pass) {
-        (void)stack_catch_up(thread, thread->stack);
+        (void)stack_catch_up(thread, thread->stack,
+                             deputy_stand_in(&world->deputy, thread->stack, pass));
         FETCH_ADD(&world->stacks.read_bytes,
                   pass & PASS_PINS ? 0 : thread->stack->capture.stack_bytes, RELAXED);
     }
@@ -187,14 +189,18 @@ void thread_answer(struct thread *thread) {
     errno = saved_errno;
 }
 
-void riffle_poll_slow_(void) {
-    THREAD_CALL();
+void riffle_poll_from_(const void *caller) {
+    THREAD_CALL_FROM(caller);
     struct thread *thread = thread_current();
     if (thread && !thread->blocking_depth) {
         thread_poll(thread);
         thread_read_top(thread);
         thread_publish_tlab(thread); /* a reminder may have come after its answer */
     }
+}
+
+void riffle_poll_slow_(void) {
+    riffle_poll_from_(__builtin_return_address(0));
 }
 
 void thread_switch_stack(struct thread *thread, struct stack *to) {

@@ -37,9 +37,9 @@ static inline void call_end(const uint8_t *outer) {
     STORE(&RIFFLE_CONTEXT->busy, *outer, RELEASE);
 }
 
-#define THREAD_CALL()                                                                              \
-    __attribute__((cleanup(call_end), unused)) const uint8_t call_ =                               \
-        call_begin(__builtin_return_address(0))
+#define THREAD_CALL() THREAD_CALL_FROM(__builtin_return_address(0))
+#define THREAD_CALL_FROM(caller)                                                                   \
+    __attribute__((cleanup(call_end), unused)) const uint8_t call_ = call_begin(caller)
 
 /* The same, and declares `name` as the calling thread, which must be attached and outside any
  * blocking scope to do `what`. */

@@ -11,7 +11,7 @@ void stacks_init(struct stacks *stacks) {
 
 static void stack_destroy(struct stack *stack) {
     capture_destroy(&stack->capture);
-    native_free(stack);
+    native_free_spare(&stack->stacks->spare, stack);
 }
 
 void stacks_destroy(struct stacks *stacks) {
@@ -19,10 +19,11 @@ void stacks_destroy(struct stacks *stacks) {
         next = TAILQ_NEXT(stack, link);
         stack_destroy(stack);
     }
+    native_free_spare(&stacks->spare, NULL);
 }
 
 struct stack *stack_new(struct stacks *stacks, struct range range) {
-    struct stack *stack = native_alloc(sizeof *stack);
+    struct stack *stack = native_alloc_spare(&stacks->spare, sizeof *stack);
     if (stack) {
         stack->stacks = stacks;
         stack->range = range;
@@ -147,6 +148,9 @@ bool stacks_step(struct stacks *stacks, stack_visitor *visit, void *argument) {
     if (stack) {
         lock_acquire(&stack->lock);
         visit(argument, stack);
+        if (UNLIKELY(stack->is_deputy) && !stack_behind(stack)) {
+            stack->capture.count = 0;
+        }
         lock_release(&stack->lock);
         stack_let_go(stack);
     }

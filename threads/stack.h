@@ -26,7 +26,8 @@ enum pass_kind {
 struct stack {
     struct stacks *stacks;
     struct range range;
-    bool grows; /* it is the main thread's own, which may lower the start of its range */
+    bool is_deputy; /* see deputy.h */
+    bool grows;     /* it is the main thread's own, which may lower the start of its range */
 
     /* These belong to the thread that runs on it. Others read them only while it is at rest. */
     struct capture capture;
@@ -49,6 +50,7 @@ struct stacks {
     uint64_t pass;     /* atomic */
     uint64_t cycle;    /* atomic: how many collections have begun to mark, plus 1 */
     size_t read_bytes; /* atomic: what the last pass for marking read */
+    void *spare;       /* a record to use again */
 
     struct lock lock; /* guards the rest. While every thread is stopped the list does not change. */
     TAILQ_HEAD(stack_list, stack) list;

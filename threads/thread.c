@@ -16,10 +16,11 @@ static UNSANITIZED void flags_write(volatile riffle_context *context, bool slow_
 void thread_publish_flags(const struct thread *thread) {
     riffle_context *context = RIFFLE_CONTEXT;
     context->marking = thread->barriers.marking;
+    context->pinning = thread->barriers.pinning;
     context->forwarding = thread->barriers.forwarding;
     context->watched = thread->watch.on;
     context->audited = thread->space->checks;
-    flags_write(context, context->marking || context->audited || thread->absence,
+    flags_write(context, context->pinning || context->audited || thread->absence,
                 context->watched ? RIFFLE_EVERY_LOAD_ : context->forwarding);
 }
 
@@ -27,7 +28,8 @@ void thread_publish_tlab(const struct thread *thread) {
     STORE(&RIFFLE_CONTEXT->top, thread->tlab.main.top, RELAXED);
     STORE(&RIFFLE_CONTEXT->logged_top, thread->tlab.main.top, RELAXED);
     thread_publish_fresh(thread);
-    thread_publish_limit(thread, size_min(tlab_limit(&thread->tlab), thread->sample_at));
+    thread_publish_limit(thread,
+                         size_min(tlab_limit(&thread->tlab, thread->space), thread->sample_at));
 }
 
 void thread_fill_context(struct thread *thread) {
@@ -51,7 +53,8 @@ void thread_clear_context(void) {
     STORE(&context->top, 0, RELAXED);
     STORE(&context->fresh_size, 0, RELAXED);
     context->carded_size = 0;
-    context->marking = context->forwarding = context->watched = context->audited = 0;
+    context->marking = context->pinning = context->forwarding = context->watched =
+        context->audited = 0;
     flags_write(context, false, 0);
     context->frames = NULL;
     STORE(&context->limit, 1, RELAXED);

@@ -39,6 +39,7 @@ static inline enum marking context_marking(void) {
 /* What a thread's barriers do. The world has the newest state, and each thread has a copy. */
 struct barriers {
     uint8_t marking; /* an enum marking */
+    bool pinning;    /* a store to a conservative word pins its object; regions/word_pins.h */
     bool forwarding;
     uint8_t *cards; /* NULL without generations */
 };
@@ -102,6 +103,7 @@ struct thread {
     uintptr_t guard; /* a precise thread is inside a call of ours whose frames lie below this */
     uint64_t hash_state;
     size_t unpoisoned;         /* under poison: allocated since it last waited for a cycle */
+    uint64_t unpoisoned_count; /* the same in objects */
     uintptr_t sample_at;       /* the limit stays at or below it, for the allocation profile */
     struct call_site callback; /* the last to the out-of-memory callback, until it returns */
 

@@ -23,6 +23,7 @@ void world_init(struct world *world, struct free_set *free_set, const struct opt
 void world_destroy(struct world *world) {
     absences_destroy(&world->absences);
     stacks_destroy(&world->stacks);
+    native_free_spare(&world->spare_thread, NULL);
 }
 
 static void peers_leave(struct thread *thread) {
@@ -53,6 +54,21 @@ void world_take_buffers(struct thread *thread, bool tlab_too) {
     }
 }
 
+/* A thread that has been asked would have to retire them, and they may be newer than its answer. */
+void world_lend_buffers(struct thread *thread) {
+    struct world *world = thread->world;
+    if (LIKELY(thread->tlab.filled || !LOAD(&world->left_count, RELAXED)) ||
+        thread->tlab.main.span_end || thread->tlab.overflow.span_end) {
+        return;
+    }
+    lock_acquire(&world->lock);
+    if (world->left_count && LOAD(&thread->state, RELAXED) == THREAD_RUNNING) {
+        STORE(&world->left_count, world->left_count - 1, RELAXED);
+        thread->tlab = world->left[world->left_count];
+    }
+    lock_release(&world->lock);
+}
+
 void world_park(struct thread *thread) {
     STORE(&thread->state, THREAD_PARKED, RELAXED);
     world_take_buffers(thread, true);
@@ -78,6 +94,9 @@ static void thread_ask(struct world *world, struct thread *thread) {
 void world_ask(struct world *world, const struct round *round) {
     if (round && round->prepare) {
         round->prepare(round->argument);
+    }
+    for (; world->left_count; STORE(&world->left_count, world->left_count - 1, RELAXED)) {
+        labs_retire(&world->left[world->left_count - 1], world->free_set);
     }
     world->request = round ? REQUEST_HANDSHAKE : REQUEST_PAUSE;
     world->round = round;
@@ -171,7 +190,8 @@ void world_unpark(struct thread *thread) {
 int world_enrol(struct world *world, struct thread **enrolled) {
     struct range range;
     int status = task_find_stack(&range);
-    struct thread *thread = status == 0 ? native_alloc(sizeof *thread) : NULL;
+    struct thread *thread =
+        status == 0 ? native_alloc_spare(&world->spare_thread, sizeof *thread) : NULL;
     if (!thread) {
         return status ? status : ENOMEM;
     }
@@ -185,9 +205,9 @@ int world_enrol(struct world *world, struct thread **enrolled) {
     thread->space = world->free_set->space;
     thread->context = RIFFLE_CONTEXT;
     thread->task = task_self();
-    thread->hash_state = bits_mix(clock_now()) + (uintptr_t)thread;
     thread->sample_at = NO_SAMPLE;
     watch_init(thread);
+    thread->hash_state = bits_mix(thread->watch.reviewed) + (uintptr_t)thread;
 
     lock_acquire(&world->lock);
     release_await(world, thread); /* a pause walks the list of stacks without its lock */
@@ -222,14 +242,20 @@ static void thread_drop(struct thread *thread) {
     LIST_REMOVE(thread, link);
     watch_destroy(thread);
     let_go_clear(&thread->let_go);
-    native_free(thread);
+    native_free_spare(&thread->world->spare_thread, thread);
 }
 
 void world_dismiss(struct thread *thread) {
     struct world *world = thread->world;
-    world_take_buffers(thread, true);
+    world_take_buffers(thread, false);
     lock_acquire(&world->lock);
     bool asked = LOAD(&thread->state, RELAXED) == THREAD_ASKED;
+    if (!asked && thread->tlab.main.span_end && world->left_count < LEFT_BUFFERS) {
+        world->left[world->left_count] = thread->tlab;
+        STORE(&world->left_count, world->left_count + 1, RELAXED);
+    } else {
+        labs_retire(&thread->tlab, world->free_set);
+    }
     thread_drop(thread);
     if (asked) {
         lock_release(&world->lock);

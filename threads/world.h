@@ -13,6 +13,10 @@
 #include "base/options.h"
 #include "os/event.h"
 #include "threads/absence.h"
+#include "threads/deputy.h"
+
+/* How many threads that have detached can leave their buffers to others. */
+#define LEFT_BUFFERS 4
 
 /* One round of a handshake. Every thread flushes its SATB buffer, retires its GCLAB, copies the
  * world's barriers, reads its stack if a new pass has begun, and leaves any barrier that it is in.
@@ -62,7 +66,9 @@ struct world {
     struct world_hooks hooks;
     struct straggler_policy policy;
     struct stacks stacks;
+    struct deputy deputy;
     struct absences absences;
+    void *spare_thread; /* a record to use again */
 
     /* Atomic. */
     uint64_t evacuated_bytes;      /* copied while the program ran */
@@ -89,6 +95,8 @@ struct world {
     uint64_t allocated_before; /* by the program, as the round began */
     uint64_t stopped_ns;       /* in all pauses so far, the verifier's too */
     struct thread_list threads, awake;
+    struct labs left[LEFT_BUFFERS]; /* like a blocked thread's, they are retired by any request */
+    size_t left_count;              /* atomic, so that it can be peeked at */
     unsigned owned; /* how many threads there are; atomic, so that it can be peeked at */
     /* For a walk over the awake ones that drops the lock: where it is, and where it goes on. A
      * thread that leaves the list clears the first, and moves the second past itself. */
@@ -133,6 +141,10 @@ void world_forget_other_threads(struct world *world);
 
 /* Flushes the SATB buffer and retires the GCLAB, and perhaps the TLAB. */
 void world_take_buffers(struct thread *thread, bool tlab_too);
+
+/* Gives a running thread that has no buffers those of one that has detached, if there are any. A
+ * thread that attaches for each callback would otherwise use a tile for each object. */
+void world_lend_buffers(struct thread *thread);
 
 /* Counts one answer, without the lock. */
 void world_count_answer(struct world *world);

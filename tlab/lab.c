@@ -45,8 +45,8 @@ static void lab_retire(struct lab *lab, struct free_set *set, enum taker taker) 
                place_text(set->space, lab->start + WORD).text);
         /* The word at the top stays ours: it ends a walk. */
         spans_give_back(set, taker, (struct range){lab->top + WORD, lab->span_end});
+        *lab = (struct lab){0};
     }
-    *lab = (struct lab){0};
 }
 
 static bool lab_begin(struct labs *labs, struct lab *lab, const struct space *space,

@@ -33,14 +33,33 @@ static inline void tlab_zero(struct lab *lab, const struct space *space, uintptr
     anchor_drop(space, lab->top, lab->top == lab->start);
 }
 
+/* Before tlab_zero, for an array of `size` bytes at the top whose elements may hold anything. A
+ * walk must still find zero where its header will be. */
+static inline void tlab_skip_zeroing(struct lab *lab, size_t size) {
+    SANITIZER_LOOK_AWAY();
+    for (; lab->zeroed < lab->top + 2 * WORD; lab->zeroed += WORD) {
+        *(riffle_word_ *)lab->zeroed = 0;
+    }
+    for (uintptr_t line = size_max(lab->zeroed + PREFETCH_DISTANCE, lab->top + size);
+         line < lab->top + size + PREFETCH_DISTANCE; line += CACHE_LINE) {
+        __builtin_prefetch((const void *)line, 1);
+    }
+    lab->zeroed = size_max(lab->zeroed, lab->top + size);
+}
+
 /* A zeroed object of `size` bytes, at most the large threshold; or 0 if the heap has no room. */
 ref_t tlab_allocate(struct labs *labs, struct free_set *set, header_t header, size_t length,
                     size_t size);
 
+/* Whether every allocation must take the slow path. */
+static inline bool tlab_is_closed(const struct space *space) {
+    return sanitizers.bounds || LOAD(&space->counts_allocations, RELAXED);
+}
+
 /* How far inline code may bump the main buffer. Never 0, which asks for a safepoint. */
-static inline uintptr_t tlab_limit(const struct labs *labs) {
+static inline uintptr_t tlab_limit(const struct labs *labs, const struct space *space) {
     const struct lab *main = &labs->main;
-    return main->zeroed > main->top && !sanitizers.bounds ? main->zeroed - WORD : 1;
+    return main->zeroed > main->top && !tlab_is_closed(space) ? main->zeroed - WORD : 1;
 }
 
 #endif

@@ -1,8 +1,9 @@
 """Measures Riffle against its peers, and prints Markdown tables. Progress goes to stderr.
 
 suites:
-  standard  trees, cache, window, sessions, broker, sidecar, serve and fragment
+  standard  trees, cache, window, sessions, broker, sidecar, interpreter, serve and fragment
   stress    larson, persistent, handoff, humongous, foreign and crowd, on the collectors for C
+  one-cpu   seven of those, with the whole process confined to one CPU
   cold      trees, cache and window on memory that has lain idle, beside warmed runs
   threads   five workloads with 1, 2, 4, ... threads, up to the machine's cores
   probes    Riffle alone: handshakes, young and full collections, tight and large heaps, footprint

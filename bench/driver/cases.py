@@ -37,6 +37,7 @@ class Case:
     is_probe: bool = False
     workers: int = 0  # Riffle's threads in a pause; 0 for its default
     headroom: int = 0  # Riffle's option, in percent; 0 for its default
+    one_cpu: bool = False  # whether the whole process is confined to one
     cold: bool = False  # whether it starts on memory that the machine has left idle
 
     def runs_on(self, collector: str) -> bool:
@@ -72,9 +73,11 @@ BROKER_2 = replace(BROKER, name="broker, 2 threads", checksum=618344410, threads
 SIDECAR = Case("sidecar", "sidecar", 32, collectors=IN_C)
 SIDECAR_2 = replace(SIDECAR, name="sidecar, 2 threads", threads=2)
 
+INTERPRETER = Case("interpreter", "interpreter", 32, collectors=IN_C)
+
 STANDARD = [
     *(TREES, TREES_2, CACHE, CACHE_2, WINDOW, SESSIONS, SESSIONS_2),
-    *(BROKER, BROKER_2, SIDECAR, SIDECAR_2, SERVE, FRAGMENT),
+    *(BROKER, BROKER_2, SIDECAR, SIDECAR_2, INTERPRETER, SERVE, FRAGMENT),
 ]
 
 LARSON = Case("larson", "larson", 256, 1270153987, collectors=IN_C)
@@ -91,6 +94,12 @@ STRESS = [
     Case("handoff, 2 pairs", "handoff", 256, 2080777149, threads=2, collectors=IN_C),
     Case("humongous", "humongous", 1024, 17347, collectors=IN_C),
     *(FOREIGN, CROWD_64, CROWD_1000),
+]
+
+# As in a container that has no core to spare for the collector.
+ONE_CPU = [
+    replace(case, name=f"{case.name}, one CPU", collectors=IN_C, one_cpu=True)
+    for case in (TREES, CACHE, WINDOW, SESSIONS, BROKER, SIDECAR, LARSON)
 ]
 
 
@@ -161,7 +170,7 @@ PROBES = [
     *(LIVE, CACHE_TIGHT, CACHE_16, CACHE_LARGE, CACHE_4_GB, REPLACE, YOUNG, YOUNG_LARGE),
     *(case for pair in CONTENDED for case in pair),
     *(PAUSES, PAUSES_LARGE, PARKED, FIBERS, BESIDE_SPIN, BESIDE_BULK, TREES_NARROW),
-    *(LOCKS, FULL_1, FULL_2, OVERHEAD, OVERLOAD, SMALL, IDLE),
+    *(LOCKS, FULL_1, FULL_2, OVERHEAD, OVERLOAD, SMALL, IDLE, probe("slots", 256)),
     *(CONNECTIONS, CONNECTIONS_SCOPED, BURSTS, BURSTS_SCOPED, JOINER, JOINER_SCOPED),
 ]
 
@@ -188,6 +197,7 @@ HEADROOMS = [
 SUITES = {
     "standard": STANDARD,
     "stress": STRESS,
+    "one-cpu": ONE_CPU,
     "cold": COLD,
     "threads": THREADS,
     "heaps": HEAPS,

@@ -80,6 +80,8 @@ def run_once(case: Case, collector: str, launcher: Launcher) -> Run:
     if collector in WITHOUT_BUDGET:
         case = replace(case, heap_mb=0)
     command = launcher(case) + case.arguments()
+    if case.one_cpu:
+        command = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *command]
     environment = os.environ | ({"RIFFLE_WORKERS": str(case.workers)} if case.workers else {})
     if case.headroom:
         environment["RIFFLE_HEADROOM"] = str(case.headroom)

@@ -38,6 +38,11 @@ PROBE_FIGURES = {
     "Mean young cycle, µs": "young_cycle_us",
     "Full collection, ms": "full_ms",
     "One operation, ns": "operation_ns",
+    **{
+        f"{label}, {kind}, ns": f"{kind}_{figure}_ns"
+        for label, figure in (("Push and pop", "push"), ("A slot's share of a cycle", "trace"))
+        for kind in ("wide", "tagged", "conservative", "registered")
+    },
 }
 
 

@@ -26,6 +26,11 @@ RSS_RATIOS = {
     "cache": 1.7, "window": 1.7, "broker": 1.8, "sessions": 2.2, "trees": 2.2, "persistent": 2.2
 }
 
+CPU_RATIOS = {
+    "trees": 0.95, "cache": 0.95, "sidecar": 0.95, "window": 1.2, "sessions": 1.4, "larson": 1.4,
+    "broker": 1.5, "interpreter": 1.15,
+}
+
 Measure = Callable[[Results], float]
 
 
@@ -102,11 +107,10 @@ def degenerated_percent(results: Results) -> float:
 
 
 def without_options() -> Iterator[Target]:
-    sessions = (cases.SESSIONS, cases.SESSIONS_2)
-    for case in WITHOUT_OPTIONS:
-        limit = 1.25 if case in sessions else 1.1
-        if case.workload != "persistent":
-            yield against_best_malloc(case, "time", "wall_s", "no-options", limit)
+    for case in (*WITHOUT_OPTIONS, cases.INTERPRETER):
+        if case.workload in CPU_RATIOS:
+            limit = CPU_RATIOS[case.workload]
+            yield against_best_malloc(case, "CPU time", "cpu_s", "no-options", limit)
     for peer in ("boehm", "g1"):
         for case in WITHOUT_OPTIONS:
             if case.workload != "trees" and case.runs_on(peer):

@@ -11,9 +11,9 @@
 #define MEM_FREE(object) ((void)(object))
 
 #define mem_new_refs(n) mem_checked(riffle_new_refs(n))
-#define mem_new_bytes(n) mem_checked(riffle_new_bytes(n))
 /* Neither malloc nor Boehm's atomic allocation zeroes, so this gives Riffle no head start. */
-#define mem_new_huge_bytes(n) mem_checked(riffle_new_raw_bytes(n))
+#define mem_new_bytes(n) mem_checked(riffle_new_raw_bytes(n))
+#define mem_new_huge_bytes mem_new_bytes
 #define mem_free_array(array) ((void)(array))
 
 #define mem_load riffle_load

@@ -3,7 +3,10 @@
  * Each is an ordinary heap object: keep it in a local, a slot or a handle, and never free it. An
  * element is anything that a RIFFLE_REF may hold. The calling thread must be attached. A call that
  * allocates gives NULL or false with errno = ENOMEM if there is no room, and changes nothing. A
- * call that adds or removes is a safepoint. Do not pass a vector or a table to riffle_clone. */
+ * call that adds or removes is a safepoint.
+ *
+ * A call that is given NULL for a container, or for a key or text that has a size, fails with
+ * EINVAL: it gives NULL, false or 0, or that code. So does riffle_clone of a vector or a table. */
 #ifndef RIFFLE_CONTAINERS_H
 #define RIFFLE_CONTAINERS_H
 

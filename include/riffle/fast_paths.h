@@ -45,9 +45,9 @@ typedef struct riffle_context {
     uint8_t slow_stores; /* stores outside that buffer take the slow path */
     uint8_t slow_loads;  /* 1: loads of moving objects take the slow path; 2: all loads do */
 
-    /* For the library: it is inside a call; the store barrier and the load barrier that the cycle
-     * needs; its loads are logged; its stores are audited. */
-    uint8_t busy, marking, forwarding, watched, audited;
+    /* For the library: it is inside a call; the barriers that the cycle needs; its loads are
+     * logged; its stores are audited. */
+    uint8_t busy, marking, pinning, forwarding, watched, audited;
 
     uint8_t region_shift;
     uintptr_t base;
@@ -68,8 +68,13 @@ typedef struct riffle_context {
 #define RIFFLE_TYPE_SHIFT_ 42
 #define RIFFLE_BYTES_HEADER_ (UINT64_C(1) << RIFFLE_TYPE_SHIFT_)
 #define RIFFLE_REFS_HEADER_ (UINT64_C(2) << RIFFLE_TYPE_SHIFT_)
-#define RIFFLE_LENGTH_TAG_ 3U
-#define RIFFLE_MAX_INLINE_LENGTH_ 8192U
+#define RIFFLE_LENGTH_SHIFT_ 10
+
+/* A short array of bytes or references has no length word, since each length is a type. Those of
+ * bytes come first. */
+#define RIFFLE_FIRST_SHORT_ 5U
+#define RIFFLE_SHORT_BYTES_ 1024U
+#define RIFFLE_SHORT_REFS_ 64U
 
 /* The fastest kind of thread-local access. musl refuses it in a library that dlopen loads. */
 #ifdef __GLIBC__
@@ -89,6 +94,7 @@ riffle_context *
 riffle_current_context(void) __asm__("riffle_current_context_" RIFFLE_QUOTE_(RIFFLE_INTERFACE_));
 void *riffle_allocate_slow_(riffle_type *type);
 void *riffle_new_array_slow_(uint64_t header, size_t n);
+void *riffle_new_raw_slow_(size_t n);
 void riffle_poll_slow_(void);
 void *riffle_load_slow_(const void *slot, unsigned kind);
 void riffle_store_barrier_(void *slot, unsigned kind, const void *value);
@@ -97,9 +103,17 @@ bool riffle_cas_(void *slot, unsigned kind, const void *expected, const void *de
 void *riffle_exchange_(void *slot, unsigned kind, const void *value);
 uint64_t riffle_load_word_slow_(const void *slot, uint64_t kind);
 bool riffle_cas_word_(void *slot, uint64_t kind, uint64_t expected, uint64_t desired);
-bool riffle_is_cleared_(const void *slot);
-void riffle_copy_weak_(void *to, unsigned kind, const void *from);
+bool riffle_is_cleared_(const void *slot, uint64_t kind);
+void riffle_copy_weak_(void *to, uint64_t kind, const void *from);
 void riffle_check_(const void *slot, uint64_t kind, const void *value, const char *file, int line);
+
+/* The slow paths of the inline barriers. `caller` is for messages. */
+uint64_t riffle_load_from_(const void *slot, uint64_t kind, const void *caller);
+void riffle_store_from_(void *slot, uint64_t kind, uint64_t word, const void *caller);
+void riffle_poll_from_(const void *caller);
+
+/* On x86-64: the same three, but they save every general register (api/stubs.c). */
+extern void (*const riffle_stubs_[3])(void);
 #pragma GCC visibility pop
 
 #ifndef RIFFLE_CONTEXT
@@ -109,7 +123,45 @@ void riffle_check_(const void *slot, uint64_t kind, const void *value, const cha
 /* Keeps the compiler from moving a read or a write across it. It emits no instruction. */
 #define RIFFLE_IN_ORDER_() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
+/* Without optimisation, each inlined copy would add all of its locals to the caller's frame.
+ *
+ * A "far" function is the rare part of a barrier. Its callers should not have to save registers for
+ * it. GCC sees which ones a static function uses, provided that this makes no ordinary call, and
+ * clang can be told. Elsewhere it is a plain call. */
+#ifndef __OPTIMIZE__
+#define RIFFLE_INLINE_ static inline
+#define RIFFLE_FAR_ static inline
+#else
 #define RIFFLE_INLINE_ static inline __attribute__((always_inline))
+#if defined(__clang__) && __clang_major__ >= 17 && defined(__x86_64__)
+#define RIFFLE_FAR_ static __attribute__((noinline, cold, unused, preserve_most))
+#else
+#define RIFFLE_FAR_ static __attribute__((noinline, cold, unused))
+#endif
+#endif
+
+#if defined(__OPTIMIZE__) && defined(__x86_64__) && defined(__SSE2__) && !defined(__clang__) &&    \
+    !defined(__APX_F__)
+/* `result` holds the stub's address, and then what it gives. The call skips the red zone, and the
+ * stub's return takes that back. Where the compiler may not use a register, it assumes that every
+ * call changes it. */
+#define RIFFLE_CALL_STUB_(result, ...)                                                             \
+    __asm__ volatile("{lea -128(%%rsp), %%rsp; call *%0|lea rsp, [rsp - 128]; call %0}"            \
+                     : "+a"(result)                                                                \
+                     : __VA_ARGS__                                                                 \
+                     : "memory", "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6",     \
+                       "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14",        \
+                       "xmm15" RIFFLE_MORE_VECTORS_)
+#ifdef __AVX512F__
+#define RIFFLE_MORE_VECTORS_                                                                       \
+    , "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23", "xmm24", "xmm25",    \
+        "xmm26", "xmm27", "xmm28", "xmm29", "xmm30", "xmm31", "k0", "k1", "k2", "k3", "k4", "k5",  \
+        "k6", "k7"
+#else
+#define RIFFLE_MORE_VECTORS_
+#endif
+#endif
+
 #define RIFFLE_RARELY_(condition) __builtin_expect((condition), 0)
 
 typedef uintptr_t __attribute__((may_alias)) riffle_word_;
@@ -152,76 +204,129 @@ RIFFLE_INLINE_ void *riffle_new_(riffle_type *type) {
     return riffle_opaque_(start + 8);
 }
 
-RIFFLE_INLINE_ void *riffle_new_array_(uint64_t header, size_t n, size_t element_size) {
+/* The header of a short array of bytes or references with `n` elements, or 0 if `n` is 0 or too
+ * large for one. */
+RIFFLE_INLINE_ uint64_t riffle_short_header_(uint64_t header, size_t n) {
+    bool bytes = header == RIFFLE_BYTES_HEADER_;
+    uint64_t index = RIFFLE_FIRST_SHORT_ + (bytes ? 0 : RIFFLE_SHORT_BYTES_) + n;
+    return n - 1 < (bytes ? RIFFLE_SHORT_BYTES_ : RIFFLE_SHORT_REFS_) - 1
+               ? index << RIFFLE_TYPE_SHIFT_
+               : 0;
+}
+
+RIFFLE_INLINE_ void *riffle_new_array_(uint64_t header, size_t n, bool raw) {
+    bool bytes = header == RIFFLE_BYTES_HEADER_;
     uintptr_t start = 0;
-    if (RIFFLE_RARELY_(n > RIFFLE_MAX_INLINE_LENGTH_) ||
-        !riffle_bump_((n * element_size + 23) & ~UINT64_C(7), &start)) {
-        return riffle_new_array_slow_(header, n);
+    if (RIFFLE_RARELY_(n - 1 >= (bytes ? RIFFLE_SHORT_BYTES_ : RIFFLE_SHORT_REFS_) - 1) ||
+        !riffle_bump_(((bytes ? n : n * 8) + 15) & ~UINT64_C(7), &start)) {
+        return raw ? riffle_new_raw_slow_(n) : riffle_new_array_slow_(header, n);
     }
-    __atomic_store_n(RIFFLE_CAST_(riffle_word_ *, start), n << 2 | RIFFLE_LENGTH_TAG_,
-                     __ATOMIC_RELAXED);
-    riffle_begin_object_(start + 8, header);
-    return riffle_opaque_(start + 16);
+    riffle_begin_object_(start, riffle_short_header_(header, n));
+    return riffle_opaque_(start + 8);
 }
 
 RIFFLE_INLINE_ size_t riffle_length_(const void *array) {
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no array is at address 16 */
-    return *RIFFLE_CAST_(const riffle_word_ *, RIFFLE_CAST_(uintptr_t, array) - 16) >> 2;
+    const riffle_word_ *words =
+        RIFFLE_CONVERT_(const riffle_word_ *, riffle_opaque_(RIFFLE_CAST_(uintptr_t, array)));
+    size_t index =
+        (__atomic_load_n(words - 1, __ATOMIC_RELAXED) >> RIFFLE_TYPE_SHIFT_) - RIFFLE_FIRST_SHORT_;
+    return index < RIFFLE_SHORT_BYTES_ + RIFFLE_SHORT_REFS_ ? index % RIFFLE_SHORT_BYTES_
+                                                            : words[-2] >> RIFFLE_LENGTH_SHIFT_;
+}
+
+RIFFLE_FAR_ void riffle_poll_far_(void) {
+#ifdef RIFFLE_CALL_STUB_
+    uintptr_t stub = RIFFLE_CAST_(uintptr_t, riffle_stubs_[2]);
+    RIFFLE_CALL_STUB_(stub, "D"(__builtin_return_address(0)));
+#else
+    riffle_poll_from_(__builtin_return_address(0));
+#endif
 }
 
 RIFFLE_INLINE_ void riffle_poll_(void) {
     if (RIFFLE_RARELY_(__atomic_load_n(&RIFFLE_CONTEXT->limit, __ATOMIC_RELAXED) == 0)) {
-        riffle_poll_slow_();
+        riffle_poll_far_();
     }
 }
 
-/* Whether a load that has read `address` must take the slow path.
+/* The whole load, in the library. */
+RIFFLE_INLINE_ uint64_t riffle_load_call_(const void *slot, uint64_t kind, const void *caller) {
+#ifdef RIFFLE_CALL_STUB_
+    uint64_t word = RIFFLE_CAST_(uintptr_t, riffle_stubs_[0]);
+    RIFFLE_CALL_STUB_(word, "D"(slot), "S"(kind), "d"(caller));
+    return word;
+#else
+    return riffle_load_from_(slot, kind, caller);
+#endif
+}
+
+/* Whether a load that has read `address`, while some loads are slow, is one of those. The flag is
+ * read last, as in every load. */
+RIFFLE_INLINE_ bool riffle_needs_call_(uintptr_t address) {
+    uintptr_t offset = address - 8 - RIFFLE_CONTEXT->base;
+    bool moving =
+        offset < RIFFLE_CONTEXT->movable_size &&
+        __atomic_load_n(&RIFFLE_CONTEXT->in_collection_set[offset >> RIFFLE_CONTEXT->region_shift],
+                        __ATOMIC_RELAXED) != 0;
+    RIFFLE_IN_ORDER_();
+    return moving || RIFFLE_CONTEXT->slow_loads == RIFFLE_EVERY_LOAD_;
+}
+
+RIFFLE_INLINE_ uint64_t riffle_read_(const void *slot) {
+    return __atomic_load_n(RIFFLE_CAST_(const riffle_word_ *, slot), __ATOMIC_ACQUIRE);
+}
+
+/* These two start the load again, so that their callers need keep only the slot's address. */
+RIFFLE_FAR_ uint64_t riffle_load_wide_far_(const void *slot) {
+    uint64_t word = riffle_read_(slot);
+    return riffle_needs_call_(word)
+               ? riffle_load_call_(slot, RIFFLE_WIDE_, __builtin_return_address(0))
+               : word;
+}
+
+RIFFLE_FAR_ uint64_t riffle_load_far_(const void *slot, uint64_t kind) {
+    if (kind == RIFFLE_INNER_ || (kind & 0xff) == RIFFLE_TAGGED_ || kind == RIFFLE_CONSERVATIVE_) {
+        uint64_t word = riffle_read_(slot);
+        if (!riffle_needs_call_(kind == RIFFLE_INNER_ ? word + 7 : word & RIFFLE_ADDRESS_BITS_)) {
+            return word;
+        }
+    }
+    return riffle_load_call_(slot, kind, __builtin_return_address(0));
+}
+
+/* For a slot of 64 bits. `kind` is a constant, so only one branch on it is compiled.
  *
  * The flag is read last, when the value is in a register. Arming that comes before that sends the
  * load to the slow path, and arming that comes after it keeps the value, which existed by then. */
-RIFFLE_INLINE_ bool riffle_may_move_(uintptr_t address) {
-    if (RIFFLE_RARELY_(RIFFLE_CONTEXT->slow_loads != 0)) {
-        uintptr_t offset = address - 8 - RIFFLE_CONTEXT->base;
-        bool moving =
-            offset < RIFFLE_CONTEXT->movable_size &&
-            __atomic_load_n(
-                &RIFFLE_CONTEXT->in_collection_set[offset >> RIFFLE_CONTEXT->region_shift],
-                __ATOMIC_RELAXED) != 0;
-        RIFFLE_IN_ORDER_();
-        return moving || RIFFLE_CONTEXT->slow_loads == RIFFLE_EVERY_LOAD_;
+RIFFLE_INLINE_ uint64_t riffle_load_word_(const void *slot, uint64_t kind) {
+    if (RIFFLE_IS_WEAK_(kind)) {
+        return riffle_load_far_(slot, kind);
     }
-    return false;
+    uint64_t word = riffle_read_(slot);
+    if (RIFFLE_RARELY_(RIFFLE_CONTEXT->slow_loads != 0)) {
+        return kind == RIFFLE_WIDE_ ? riffle_load_wide_far_(slot) : riffle_load_far_(slot, kind);
+    }
+    return word;
 }
 
-/* `kind` is a constant, so only one branch on it is compiled. */
 RIFFLE_INLINE_ void *riffle_load_(const void *slot, unsigned kind) {
-    uintptr_t value = 0;
-    if (kind == RIFFLE_WIDE_ || kind == RIFFLE_INNER_) {
-        value = __atomic_load_n(RIFFLE_CAST_(const riffle_word_ *, slot), __ATOMIC_ACQUIRE);
-    } else if (kind == RIFFLE_NARROW_) {
-        value = __atomic_load_n(RIFFLE_CAST_(const riffle_half_ *, slot), __ATOMIC_ACQUIRE);
-        if (value == 0) {
-            return NULL;
-        }
-        if (RIFFLE_RARELY_(value * 8 > RIFFLE_CONTEXT->narrow_size)) {
-            return riffle_load_slow_(slot, kind);
-        }
-        value = RIFFLE_CONTEXT->base + value * 8;
-        /* Otherwise the compiler may keep only the code, which no scan takes for a reference. */
-        __asm__ volatile("" : "+r"(value) : : "memory");
-    } else {
-        return riffle_load_slow_(slot, kind);
+    if (kind != RIFFLE_NARROW_) {
+        return RIFFLE_CAST_(void *, riffle_load_word_(slot, kind));
     }
-    if (riffle_may_move_(kind == RIFFLE_INNER_ ? value + 7 : value)) {
-        return riffle_load_slow_(slot, kind);
+    uintptr_t value = __atomic_load_n(RIFFLE_CAST_(const riffle_half_ *, slot), __ATOMIC_ACQUIRE);
+    if (value == 0) {
+        return NULL;
+    }
+    if (RIFFLE_RARELY_(value * 8 > RIFFLE_CONTEXT->narrow_size)) {
+        return RIFFLE_CAST_(void *, riffle_load_far_(slot, kind));
+    }
+    value = RIFFLE_CONTEXT->base + value * 8;
+    /* Otherwise the compiler may keep only the code, which no scan takes for a reference. */
+    __asm__ volatile("" : "+r"(value) : : "memory");
+    if (RIFFLE_RARELY_(RIFFLE_CONTEXT->slow_loads != 0) && riffle_needs_call_(value)) {
+        value = riffle_load_far_(slot, kind);
     }
     return RIFFLE_CAST_(void *, value);
-}
-
-RIFFLE_INLINE_ uint64_t riffle_load_word_(const void *slot, uint64_t kind) {
-    uint64_t word = __atomic_load_n(RIFFLE_CAST_(const riffle_word_ *, slot), __ATOMIC_ACQUIRE);
-    return riffle_may_move_(word & RIFFLE_ADDRESS_BITS_) ? riffle_load_word_slow_(slot, kind)
-                                                         : word;
 }
 
 RIFFLE_INLINE_ uint32_t riffle_narrow_(const void *value) {
@@ -248,18 +353,31 @@ RIFFLE_INLINE_ void riffle_dirty_card_(const void *slot) {
     }
 }
 
+RIFFLE_FAR_ void riffle_store_far_(void *slot, uint64_t kind, uint64_t word) {
+#ifdef RIFFLE_CALL_STUB_
+    uintptr_t stub = RIFFLE_CAST_(uintptr_t, riffle_stubs_[1]);
+    RIFFLE_CALL_STUB_(stub, "D"(slot), "S"(kind), "d"(word), "c"(__builtin_return_address(0)));
+#else
+    riffle_store_from_(slot, kind, word, __builtin_return_address(0));
+#endif
+}
+
 /* The slot is named before the flags are read. Arming that comes later finds it there, and the
- * collector then does what this store's barrier would have done, however late the store lands. */
-RIFFLE_INLINE_ void riffle_store_(void *slot, unsigned kind, const void *value) {
+ * collector then does what this store's barrier would have done, however late the store lands.
+ *
+ * A conservative word pins its object even in the fresh buffer (regions/word_pins.h). */
+RIFFLE_INLINE_ void riffle_store_(void *slot, uint64_t kind, const void *value) {
     __atomic_store_n(&RIFFLE_CONTEXT->storing, slot, __ATOMIC_RELAXED);
     RIFFLE_IN_ORDER_();
     uintptr_t into_fresh = RIFFLE_CAST_(uintptr_t, slot) - RIFFLE_CONTEXT->fresh_start;
-    if (RIFFLE_RARELY_(into_fresh >= RIFFLE_CONTEXT->fresh_size)) {
+    if (kind == RIFFLE_CONSERVATIVE_ || RIFFLE_RARELY_(into_fresh >= RIFFLE_CONTEXT->fresh_size)) {
         if (RIFFLE_RARELY_(RIFFLE_CONTEXT->slow_stores != 0)) {
-            riffle_store_barrier_(slot, kind, value);
+            riffle_store_far_(slot, kind, RIFFLE_CAST_(uintptr_t, value));
             return;
         }
-        riffle_dirty_card_(slot);
+        if (!__builtin_constant_p(!value) || value) {
+            riffle_dirty_card_(slot);
+        }
     }
     if (kind == RIFFLE_NARROW_) {
         __atomic_store_n(RIFFLE_CAST_(riffle_half_ *, slot), riffle_narrow_(value),
@@ -273,9 +391,8 @@ RIFFLE_INLINE_ void riffle_store_(void *slot, unsigned kind, const void *value) 
     __atomic_store_n(&RIFFLE_CONTEXT->storing, NULL, __ATOMIC_RELAXED);
 }
 
-/* It needs no mask: keeping alive what an integer seems to point to does no harm. */
-RIFFLE_INLINE_ void riffle_store_word_(void *slot, uint64_t word) {
-    riffle_store_(slot, RIFFLE_TAGGED_, RIFFLE_CAST_(const void *, word));
+RIFFLE_INLINE_ void riffle_store_word_(void *slot, uint64_t kind, uint64_t word) {
+    riffle_store_(slot, kind, RIFFLE_CAST_(const void *, word));
 }
 
 #ifdef __cplusplus

@@ -118,7 +118,7 @@ template <class T> class weak : public detail::pointer<weak<T>, T> {
 
     /* Whether it is null. Unlike lock(), this does not keep the object for the cycle under way. */
     bool expired() const noexcept {
-        return riffle_is_cleared_(&word_) || riffle_is_destroyed_(&word_);
+        return riffle_is_cleared_(&word_, RIFFLE_WEAK_) || riffle_is_destroyed_(&word_);
     }
 
     RIFFLE_REFUSE_NEW_(weak)

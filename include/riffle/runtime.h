@@ -7,8 +7,9 @@
 
 /* A narrow slot: 4 bytes, for heaps of up to 32 GB, used with the same barriers as a wide (8-byte)
  * RIFFLE_REF. It must lie in an object or a mapped frame, and holds only NULL or an object of the
- * heap: no immediate and no outside address. In a larger heap, allocating a type that has a narrow
- * slot gives NULL with EOVERFLOW. */
+ * heap: no immediate and no outside address. A heap that was given no max_heap lowers its limit to
+ * 32g for the first object with such a slot. If a larger max_heap was given, or the heap has grown
+ * beyond that already, the allocation gives NULL with EOVERFLOW. */
 #define RIFFLE_REF32(T) RIFFLE_REF32_(T)
 
 /* riffle_new_refs and riffle_copy_refs for narrow slots. */
@@ -27,7 +28,12 @@ void riffle_copy_refs32(void *to, const void *from, size_t n);
 #define RIFFLE_WEAK_REF(T) RIFFLE_REF_(T, RIFFLE_WEAK_)
 #define RIFFLE_SOFT_REF(T) RIFFLE_REF_(T, RIFFLE_SOFT_)
 
-/* These ask whether a weak or soft field reads as NULL, and copy one to a weak field. Neither
+/* A weak field with the words and the barriers of a RIFFLE_TAGGED. Once its target is dead, it
+ * reads as the word 0. A word that is no reference stays. */
+#define RIFFLE_WEAK_TAGGED(mask, match)                                                            \
+    RIFFLE_WORD_(RIFFLE_SCHEME_(mask, match) - RIFFLE_TAGGED_ + RIFFLE_WEAK_TAGGED_)
+
+/* These ask whether a weak or soft field reads as NULL or 0, and copy one to a weak field. Neither
  * keeps the target alive, so a table may be swept or rehashed with them at any time. Nor do
  * riffle_copy_structs, riffle_clone and riffle_resize keep the targets of weak fields. */
 #define riffle_is_cleared(slot) RIFFLE_IS_CLEARED_(slot, RIFFLE_UNIQUE_)
@@ -68,9 +74,14 @@ int riffle_set_type_finalizer(riffle_type *type, riffle_finalizer_fn *finalizer,
  * are queued already. Gives 0, EINVAL (not an object of this heap) or ENOMEM. */
 int riffle_remove_finalizers(void *object);
 
-/* Runs the queued finalizers on this thread, each once, and gives their number. Nothing else runs
- * them, not even riffle_heap_destroy. If none is queued, it first waits up to `wait_ns` for one. */
+/* Runs the queued finalizers on this thread, each once, and gives their number. If none is queued,
+ * it first waits up to `wait_ns` for one. riffle_heap_destroy runs none. */
 size_t riffle_run_finalizers(uint64_t wait_ns);
+
+/* Runs every finalizer that is left, of live objects too, as a runtime does when it closes. Gives
+ * how many ran on this thread, which need not be attached. Finalizers that these add are run as
+ * well, to a depth of 16, so that one which renews itself does not run for ever. */
+size_t riffle_run_all_finalizers(riffle_heap *heap);
 
 /* ---- Reference maps -------------------------------------------------------------------------
  * A map says where the references are in a frame, a register area or an object. It has an entry of
@@ -293,7 +304,8 @@ enum {
     RIFFLE_JIT_WIDE = RIFFLE_WIDE_, /* the `kind` of a slow path */
     RIFFLE_JIT_NARROW = RIFFLE_NARROW_,
     RIFFLE_JIT_INNER = RIFFLE_INNER_,
-    RIFFLE_JIT_TAGGED = RIFFLE_TAGGED_
+    RIFFLE_JIT_TAGGED = RIFFLE_TAGGED_,
+    RIFFLE_JIT_CONSERVATIVE = RIFFLE_CONSERVATIVE_
 };
 
 /* The 64-bit `kind` of riffle_load_word_slow_. */

@@ -1,9 +1,8 @@
 /* Private to riffle.h: the slot wrapper, and the type checks around the untyped barriers.
  *
  * A slot is a union whose first member is floating-point, so that not even an initialiser can put a
- * pointer in it. The size of its member riffle_kind_ encodes the slot's kind. A tagged slot's kind
- * also holds its mask and match. In C it is an array of one pointer to an array of that size,
- * because riffle_root_add must recognise it among arguments of any type.
+ * pointer in it, and no cast can read it. Its member riffle_kind_ leads to an array whose size is
+ * the slot's kind. A tagged slot's kind also holds its mask and match.
  *
  * A macro that is given the wrong thing fails one static assertion, and then goes on with a dummy,
  * so that no other error follows. Each barrier macro takes a number `n`, which keeps the names of
@@ -23,6 +22,13 @@
 #define RIFFLE_INNER_ 5
 #define RIFFLE_TAGGED_ 6
 #define RIFFLE_LOOSE_ 7 /* nearly always a wide slot, but may lead into an object */
+#define RIFFLE_CONSERVATIVE_ 8
+#define RIFFLE_WEAK_TAGGED_ 9
+
+/* A slot of these kinds holds a word of the type uint64_t, and not a pointer. */
+#define RIFFLE_IS_WORD_(kind) (((kind)&0xff) == RIFFLE_TAGGED_ || ((kind)&0xfe) == 8)
+#define RIFFLE_IS_WEAK_(kind)                                                                      \
+    ((kind) == RIFFLE_WEAK_ || (kind) == RIFFLE_SOFT_ || ((kind)&0xff) == RIFFLE_WEAK_TAGGED_)
 
 /* The bits of a tagged word that hold the address. The 20 others are packed into a kind by rotating
  * them to the low end. */
@@ -43,8 +49,12 @@
 #define RIFFLE_BAD_SLOT_                                                                           \
     "riffle: a barrier takes the address of a RIFFLE_REF, as in riffle_load(&node->next); a "      \
     "RIFFLE_TAGGED takes riffle_load_word"
-#define RIFFLE_BAD_WORD_ "riffle: this barrier takes the address of a RIFFLE_TAGGED"
-#define RIFFLE_BAD_WEAK_ "riffle: this takes the address of a RIFFLE_WEAK_REF or a RIFFLE_SOFT_REF"
+#define RIFFLE_BAD_WORD_                                                                           \
+    "riffle: this barrier takes the address of a RIFFLE_TAGGED or a RIFFLE_CONSERVATIVE_WORD"
+#define RIFFLE_BAD_WEAK_                                                                           \
+    "riffle: this takes the address of a RIFFLE_WEAK_REF, a RIFFLE_SOFT_REF or a "                 \
+    "RIFFLE_WEAK_TAGGED"
+#define RIFFLE_BAD_PAIR_ "riffle: the two slots are not of the same kind, mask and match"
 #define RIFFLE_BAD_EMBED_ "RIFFLE_EMBED: the field is not of the type that is named"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names. */
@@ -57,27 +67,27 @@
 #define RIFFLE_REF_(T, kind)                                                                       \
     union {                                                                                        \
         double riffle_opaque_;                                                                     \
-        char riffle_kind_[kind];                                                                   \
+        char (*riffle_kind_[1])[kind];                                                             \
         __typeof__(T) *riffle_pointer_[1];                                                         \
     }
 #define RIFFLE_REF32_(T)                                                                           \
     union {                                                                                        \
         float riffle_opaque_;                                                                      \
-        char riffle_kind_[RIFFLE_NARROW_];                                                         \
+        __extension__ char (*riffle_kind_[0])[RIFFLE_NARROW_] __attribute__((packed));             \
         __extension__ __typeof__(T) *riffle_pointer_[0] __attribute__((packed));                   \
     }
 typedef RIFFLE_REF_(void, RIFFLE_WIDE_) riffle_dummy_;
 
-struct riffle_tagged_ {
-    char unit;
-};
-#define RIFFLE_WORD_(scheme) __typeof__(struct riffle_tagged_(*[1])[scheme])
+#define RIFFLE_WORD_(kind) RIFFLE_REF_(void, kind)
 
-#define RIFFLE_ASSERT_ _Static_assert
+/* Under -std=c99, glibc defines this as a macro that is no declaration of a member. Both compilers
+ * have the keyword in every mode. */
+#undef _Static_assert
+#define RIFFLE_ASSERT_ __extension__ _Static_assert
 
 /* An assertion where only an expression may stand. Its value is 0. */
 #define RIFFLE_REQUIRE_(condition, what)                                                           \
-    (0 * sizeof(struct {                                                                           \
+    (0 * __extension__ sizeof(struct {                                                             \
          _Static_assert(condition, RIFFLE_BAD_##what##_);                                          \
          char riffle_unused_;                                                                      \
      }))
@@ -91,49 +101,35 @@ struct riffle_tagged_ {
 #define RIFFLE_IS_POINTER_(x) (__builtin_classify_type(x) == 5)
 #define RIFFLE_IS_UNION_(x) (__builtin_classify_type(x) == 13)
 
-/* `x` if it is a pointer to `shape`, which is made of a tagged slot's element; or else `other`. */
-#define RIFFLE_IF_TAGGED_(x, shape, other)                                                         \
-    __extension__ _Generic((x), struct riffle_tagged_(*shape)[]                                    \
-                           : (x), struct riffle_tagged_(*const shape)[]                            \
-                           : (x), default                                                          \
-                           : other)
+/* The kind of a slot; anything else counts as a wide one. */
+#define RIFFLE_UNION_IN_(x) __builtin_choose_expr(RIFFLE_IS_UNION_(x), (x), *(riffle_dummy_ *)0)
+#define RIFFLE_KIND_OR_WIDE_(x) sizeof(**RIFFLE_UNION_IN_(x).riffle_kind_)
 
-/* The kind of a tagged slot, given it or its one element; 1 for anything else. */
-#define RIFFLE_SCHEME_OF_(x)                                                                       \
-    (sizeof(*__extension__ _Generic((x), struct riffle_tagged_(*)[]                                \
-                                    : (x), default                                                 \
-                                    : "")) *                                                       \
-     sizeof(**RIFFLE_IF_TAGGED_(x, *, (char **)0)))
+/* `p` if something can be read through it, or else a string. */
+#define RIFFLE_READABLE_(p)                                                                        \
+    __extension__ _Generic((p), void *: "", const void *: "", default                              \
+                           : __builtin_choose_expr(RIFFLE_IS_POINTER_(p), (p), ""))
 
-/* The same, given a tagged slot or a pointer to one or to an array of them. 1 is RIFFLE_WIDE_. */
-#define RIFFLE_SCHEME_AT_(p)                                                                       \
-    (sizeof(**RIFFLE_IF_TAGGED_(p, *, (char **)0)) *                                               \
-     sizeof(***RIFFLE_IF_TAGGED_(p, (*)[1], (char ***)0)) *                                        \
-     sizeof(****RIFFLE_IF_TAGGED_(p, (*)[][1], (char ****)0)))
+/* The kind of the slot, or of the array of slots, that `p` points to; or else RIFFLE_WIDE_. */
+#define RIFFLE_KIND_AT_(p) RIFFLE_KIND_OR_WIDE_(RIFFLE_ELEMENT_(*RIFFLE_READABLE_(p)))
 
 /* The kind and the number of slots in `member`: a slot, or an array of one or two dimensions. */
-#define RIFFLE_UNION_IN_(x) __builtin_choose_expr(RIFFLE_IS_UNION_(x), (x), *(riffle_dummy_ *)0)
-#define RIFFLE_KIND_OF_(x)                                                                         \
-    (RIFFLE_SCHEME_OF_(x) * sizeof(RIFFLE_UNION_IN_(x).riffle_kind_) +                             \
-     RIFFLE_REQUIRE_(RIFFLE_IS_UNION_(x) + RIFFLE_SCHEME_OF_(x) > 1, FIELD))
+#define RIFFLE_KIND_OF_(x) (RIFFLE_KIND_OR_WIDE_(x) + RIFFLE_REQUIRE_(RIFFLE_IS_UNION_(x), FIELD))
 #define RIFFLE_KIND_IN_(member) RIFFLE_KIND_OF_(RIFFLE_INNERMOST_(member))
 #define RIFFLE_SLOTS_IN_(member)                                                                   \
     (sizeof(__typeof__(member)) / sizeof(__typeof__(RIFFLE_INNERMOST_(member))))
 #define RIFFLE_IS_OF_(member, T)                                                                   \
     __builtin_types_compatible_p(__typeof__(RIFFLE_INNERMOST_(member)), T)
 
-#define RIFFLE_LOCAL_ __auto_type
-
-#define RIFFLE_IF_POINTER_(x) __builtin_choose_expr(RIFFLE_IS_POINTER_(x), x, (riffle_dummy_ *)0)
-
-/* Declares `name` as the address of a slot that is not tagged. */
-#define RIFFLE_SLOT_(name, slot)                                                                   \
-    __auto_type name##_given = (slot);                                                             \
-    __auto_type name##_pointer =                                                                   \
-        __builtin_choose_expr(RIFFLE_IS_POINTER_(name##_given), name##_given, "");                 \
-    _Static_assert(RIFFLE_IS_UNION_(*name##_pointer), RIFFLE_BAD_SLOT_);                           \
-    __auto_type name = __builtin_choose_expr(RIFFLE_IS_UNION_(*name##_pointer), name##_pointer,    \
-                                             (riffle_dummy_ *)0)
+/* Declares riffle_slot_<n> as the address of a slot. It is the only local, since each takes room in
+ * an unoptimised frame. The next two give that address and the slot's kind. */
+#define RIFFLE_SLOT_(n, slot, what)                                                                \
+    __auto_type riffle_slot_##n = (slot);                                                          \
+    RIFFLE_ASSERT_(RIFFLE_SUITS_##what##_(RIFFLE_IS_SLOT_(n), RIFFLE_KIND_(n)),                    \
+                   RIFFLE_BAD_##what##_)
+#define RIFFLE_IS_SLOT_(n) RIFFLE_IS_UNION_(*RIFFLE_READABLE_(riffle_slot_##n))
+#define RIFFLE_AT_(n) __builtin_choose_expr(RIFFLE_IS_SLOT_(n), riffle_slot_##n, (riffle_dummy_ *)0)
+#define RIFFLE_KIND_(n) sizeof(**RIFFLE_AT_(n)->riffle_kind_)
 
 #if __STDC_VERSION__ > 201710L && (__GNUC__ >= 13 || __clang_major__ >= 16)
 #define RIFFLE_VALUE_(name, slot, value)                                                           \
@@ -145,7 +141,7 @@ struct riffle_tagged_ {
 
 #define RIFFLE_POINTS_TO_(pointer, T) __builtin_types_compatible_p(__typeof__(*(pointer)), T)
 #define RIFFLE_CHECK_VALUE_(slot, value)                                                           \
-    _Static_assert(RIFFLE_POINTS_TO_(value, __typeof__(**(slot)->riffle_pointer_)) +               \
+    RIFFLE_ASSERT_(RIFFLE_POINTS_TO_(value, __typeof__(**(slot)->riffle_pointer_)) +               \
                        RIFFLE_POINTS_TO_(value, void) +                                            \
                        RIFFLE_POINTS_TO_(*(slot)->riffle_pointer_, void),                          \
                    "riffle: the value is not a pointer to the slot's type")
@@ -154,9 +150,13 @@ struct riffle_tagged_ {
 
 #endif
 
+/* Which kinds each family of barriers takes. */
+#define RIFFLE_SUITS_SLOT_(is_slot, kind) ((is_slot) && !RIFFLE_IS_WORD_(kind))
+#define RIFFLE_SUITS_WORD_(is_slot, kind) RIFFLE_IS_WORD_(kind)
+#define RIFFLE_SUITS_WEAK_(is_slot, kind) RIFFLE_IS_WEAK_(kind)
+
 /* The first two arguments of an untyped barrier. */
-#define RIFFLE_PLACE_(n) &riffle_slot_##n->riffle_opaque_, sizeof(riffle_slot_##n->riffle_kind_)
-#define RIFFLE_WORD_PLACE_(n) riffle_slot_##n, RIFFLE_SCHEME_AT_(riffle_slot_##n)
+#define RIFFLE_PLACE_(n) &RIFFLE_AT_(n)->riffle_opaque_, RIFFLE_KIND_(n)
 
 #ifndef RIFFLE_CHECK
 #define RIFFLE_CHECK_AT_(...) ((void)0)
@@ -168,16 +168,16 @@ struct riffle_tagged_ {
 #define RIFFLE_LOAD_(slot, n) RIFFLE_LOAD_AS_(slot, n)
 #define RIFFLE_LOAD_AS_(slot, n)                                                                   \
     __extension__({                                                                                \
-        RIFFLE_SLOT_(riffle_slot_##n, slot);                                                       \
+        RIFFLE_SLOT_(n, slot, SLOT);                                                               \
         RIFFLE_CHECKED_(n, NULL);                                                                  \
-        RIFFLE_TYPED_(riffle_slot_##n, riffle_load_(RIFFLE_PLACE_(n)));                            \
+        RIFFLE_TYPED_(RIFFLE_AT_(n), riffle_load_(RIFFLE_PLACE_(n)));                              \
     })
 
 /* Declares riffle_value_<n> and then riffle_slot_<n>, and checks that the value fits the slot. */
 #define RIFFLE_OPERANDS_(slot, value, n)                                                           \
     RIFFLE_VALUE_(riffle_value_##n, slot, value);                                                  \
-    RIFFLE_SLOT_(riffle_slot_##n, slot);                                                           \
-    RIFFLE_CHECK_VALUE_(riffle_slot_##n, riffle_value_##n);                                        \
+    RIFFLE_SLOT_(n, slot, SLOT);                                                                   \
+    RIFFLE_CHECK_VALUE_(RIFFLE_AT_(n), riffle_value_##n);                                          \
     RIFFLE_CHECKED_(n, riffle_value_##n)
 
 #define RIFFLE_STORE_(slot, value, n) RIFFLE_STORE_AS_(slot, value, n)
@@ -191,7 +191,7 @@ struct riffle_tagged_ {
 #define RIFFLE_EXCHANGE_AS_(slot, value, n)                                                        \
     __extension__({                                                                                \
         RIFFLE_OPERANDS_(slot, value, n);                                                          \
-        RIFFLE_TYPED_(riffle_slot_##n, riffle_exchange_(RIFFLE_PLACE_(n), riffle_value_##n));      \
+        RIFFLE_TYPED_(RIFFLE_AT_(n), riffle_exchange_(RIFFLE_PLACE_(n), riffle_value_##n));        \
     })
 
 #define RIFFLE_CAS_(slot, expected, desired, n) RIFFLE_CAS_AS_(slot, expected, desired, n)
@@ -199,50 +199,51 @@ struct riffle_tagged_ {
     __extension__({                                                                                \
         RIFFLE_VALUE_(riffle_expected_##n, slot, expected);                                        \
         RIFFLE_OPERANDS_(slot, desired, n);                                                        \
-        RIFFLE_CHECK_VALUE_(riffle_slot_##n, riffle_expected_##n);                                 \
+        RIFFLE_CHECK_VALUE_(RIFFLE_AT_(n), riffle_expected_##n);                                   \
         riffle_cas_(RIFFLE_PLACE_(n), riffle_expected_##n, riffle_value_##n);                      \
     })
 
 #define RIFFLE_WEAK_OPERAND_(slot, n)                                                              \
-    RIFFLE_SLOT_(riffle_slot_##n, slot);                                                           \
-    RIFFLE_ASSERT_(sizeof(riffle_slot_##n->riffle_kind_) - RIFFLE_WEAK_ < 2, RIFFLE_BAD_WEAK_);    \
+    RIFFLE_SLOT_(n, slot, WEAK);                                                                   \
     RIFFLE_CHECKED_(n, NULL)
 
 #define RIFFLE_IS_CLEARED_(slot, n) RIFFLE_IS_CLEARED_AS_(slot, n)
 #define RIFFLE_IS_CLEARED_AS_(slot, n)                                                             \
     __extension__({                                                                                \
         RIFFLE_WEAK_OPERAND_(slot, n);                                                             \
-        riffle_is_cleared_(riffle_slot_##n);                                                       \
+        riffle_is_cleared_(RIFFLE_PLACE_(n));                                                      \
     })
 
+#define RIFFLE_WORDS_AGREE_(a, b) (!((a) ^ (b)) || !(RIFFLE_IS_WORD_(a) + RIFFLE_IS_WORD_(b)))
 #define RIFFLE_COPY_WEAK_(to, from, n) RIFFLE_COPY_WEAK_AS_(to, from, n)
 #define RIFFLE_COPY_WEAK_AS_(to, from, n)                                                          \
     __extension__({                                                                                \
         RIFFLE_WEAK_OPERAND_(from, from_##n);                                                      \
         RIFFLE_WEAK_OPERAND_(to, n);                                                               \
-        riffle_copy_weak_(RIFFLE_PLACE_(n), riffle_slot_from_##n);                                 \
+        RIFFLE_ASSERT_(RIFFLE_WORDS_AGREE_(RIFFLE_KIND_(n), RIFFLE_KIND_(from_##n)),               \
+                       RIFFLE_BAD_PAIR_);                                                          \
+        riffle_copy_weak_(RIFFLE_PLACE_(n), RIFFLE_AT_(from_##n));                                 \
     })
 
 /* Declares riffle_word_<n> and then riffle_slot_<n>. */
 #define RIFFLE_WORD_OPERANDS_(slot, word, n)                                                       \
-    const uint64_t riffle_word_##n __attribute__((unused)) = (word);                               \
-    RIFFLE_LOCAL_ riffle_given_##n = (slot);                                                       \
-    RIFFLE_ASSERT_(RIFFLE_SCHEME_AT_(riffle_given_##n) > 1, RIFFLE_BAD_WORD_);                     \
-    RIFFLE_LOCAL_ riffle_slot_##n = RIFFLE_IF_POINTER_(riffle_given_##n);                          \
-    RIFFLE_CHECK_AT_(RIFFLE_WORD_PLACE_(n), riffle_opaque_(riffle_word_##n))
+    const uint64_t riffle_word_##n = (word);                                                       \
+    RIFFLE_SLOT_(n, slot, WORD);                                                                   \
+    RIFFLE_CHECKED_(n, riffle_opaque_(riffle_word_##n))
 
 #define RIFFLE_LOAD_WORD_(slot, n) RIFFLE_LOAD_WORD_AS_(slot, n)
 #define RIFFLE_LOAD_WORD_AS_(slot, n)                                                              \
     __extension__({                                                                                \
-        RIFFLE_WORD_OPERANDS_(slot, 0, n);                                                         \
-        riffle_load_word_(RIFFLE_WORD_PLACE_(n));                                                  \
+        RIFFLE_SLOT_(n, slot, WORD);                                                               \
+        RIFFLE_CHECKED_(n, NULL);                                                                  \
+        riffle_load_word_(RIFFLE_PLACE_(n));                                                       \
     })
 
 #define RIFFLE_STORE_WORD_(slot, word, n) RIFFLE_STORE_WORD_AS_(slot, word, n)
 #define RIFFLE_STORE_WORD_AS_(slot, word, n)                                                       \
     __extension__({                                                                                \
         RIFFLE_WORD_OPERANDS_(slot, word, n);                                                      \
-        riffle_store_word_(riffle_slot_##n, riffle_word_##n);                                      \
+        riffle_store_word_(RIFFLE_PLACE_(n), riffle_word_##n);                                     \
     })
 
 #define RIFFLE_CAS_WORD_(slot, expected, desired, n) RIFFLE_CAS_WORD_AS_(slot, expected, desired, n)
@@ -250,7 +251,7 @@ struct riffle_tagged_ {
     __extension__({                                                                                \
         const uint64_t riffle_expected_##n = (expected);                                           \
         RIFFLE_WORD_OPERANDS_(slot, desired, n);                                                   \
-        riffle_cas_word_(RIFFLE_WORD_PLACE_(n), riffle_expected_##n, riffle_word_##n);             \
+        riffle_cas_word_(RIFFLE_PLACE_(n), riffle_expected_##n, riffle_word_##n);                  \
     })
 /* NOLINTEND(bugprone-macro-parentheses) */
 

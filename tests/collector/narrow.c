@@ -130,6 +130,31 @@ static void use_narrow_in_a_larger_heap(void) {
     }
 }
 
+/* It stands for a heap with no max_heap on a machine of 64 GB. */
+static void a_heap_that_was_given_no_size_lowers_its_limit(void **state) {
+    if (UNDER_THREAD_SANITIZER) {
+        skip(); /* it leaves too few addresses */
+    }
+    struct stage *stage = stage_new(*state, "max_heap=48g,region_size=512k");
+    stage->heap->may_narrow = true;
+    riffle_store(&stage->roots[1], riffle_new_bytes(MB));
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_MAX_HEAP_BYTES), 48 * GB);
+    RIFFLE_REF32(void) *slots = riffle_new_refs32(2);
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_MAX_HEAP_BYTES), 32 * GB);
+    riffle_store(&stage->roots[0], slots);
+    riffle_store(&slots[0], riffle_load(&stage->roots[1]));
+    riffle_store(&slots[1], list_new(3));
+    riffle_store(&stage->roots[1], NULL);
+    stage_finish(stage);
+    stage_scribble(stage);
+    slots = riffle_load(&stage->roots[0]);
+    assert_int_equal(riffle_length(riffle_load(&slots[0])), MB);
+    assert_true(list_is_whole(riffle_load(&slots[1]), 3));
+    assert_true(!riffle_new_raw_bytes(33 * GB) && errno == ENOMEM);
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
 static void store_a_literal_in_a_narrow_slot(void) {
     heap_new("max_heap=8m");
     RIFFLE_REF32(const char) *slot = riffle_new_refs32(1);
@@ -155,6 +180,7 @@ int main(void) {
         cmocka_unit_test(narrow_and_wide_fields_mix_in_one_object),
         cmocka_unit_test(the_barriers_work_on_narrow_slots),
         cmocka_unit_test(a_heap_of_thirty_two_gigabytes_can_name_its_large_objects),
+        cmocka_unit_test(a_heap_that_was_given_no_size_lowers_its_limit),
         cmocka_unit_test(what_a_narrow_slot_cannot_hold_is_refused_clearly),
     };
     return variants_run(tests, COUNT_OF(tests));

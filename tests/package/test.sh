@@ -97,19 +97,24 @@ explains() {
 
 check_header() {
     install_riffle
-    for compiler in "gcc -xc -std=c11" "clang -xc -std=c11" "g++ -xc++ -std=c++17" \
+    for compiler in "gcc -xc -std=c99" "clang -xc -std=c99" "g++ -xc++ -std=c++17" \
         "clang++ -xc++ -std=c++17"; do
         if ! command -v "${compiler%% *}" >/dev/null; then
             echo "Skipped: ${compiler%% *} is not installed"
             continue
         fi
+        $compiler -O2 -Wall -Wextra -Werror "$here/consumer/barriers.c" "${flags[@]}" -o program
+        ./program || fail "$compiler: a barrier's slow path changes a local"
+        $compiler -O0 -Werror -Wframe-larger-than=200 -c "$here/consumer/barriers.c" \
+            -I"$source/include" -o barriers.o || fail "$compiler: barriers make large frames"
         $compiler -O2 -Wall -Wextra -Werror "$here/consumer/main.c" "${flags[@]}" -o program
         expect_sum ./program
         compiles "$compiler" 'RIFFLE_TYPE(t, struct node, next);' 'riffle_store(&n->next, n)' ||
             fail "$compiler refuses correct code"
         for misuse in 'n->next->value = 1' 'n->next = n' '(void)(n->next == n)' \
             'riffle_store(&n->next, o)' 'riffle_store(&n->raw, n)' 'o = riffle_load(&n->next)' \
-            'struct node m = {{n}, 0, n}; (void)m'; do
+            'struct node m = {{n}, 0, n}; (void)m' \
+            'static struct box b; n->value = (long)b.word'; do
             ! compiles "$compiler" '' "$misuse" || fail "$compiler accepts: $misuse"
         done
         for misuse in 'struct node, value' 'struct node, raw' 'struct wide'; do
@@ -129,6 +134,7 @@ check_header() {
         explains '' 'riffle_store(n->next, n)' 'the address of a RIFFLE_REF'
         explains '' 'n = riffle_load(&n->raw)' 'the address of a RIFFLE_REF'
         explains '' 'n->value = (long)riffle_load_word(&n->next)' 'the address of a RIFFLE_TAGGED'
+        explains '' '(void)RIFFLE_NEW_WORDS(long, 1)' 'the address of a RIFFLE_TAGGED'
         explains '' 'n->value = riffle_is_cleared(&n->next)' 'RIFFLE_WEAK_REF'
     done
 }

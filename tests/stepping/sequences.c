@@ -44,6 +44,11 @@ static void *store_tagged(struct holder *holder, struct node *value) {
     return NULL;
 }
 
+static void *store_conservative(struct holder *holder, struct node *value) {
+    riffle_store_word(&holder->any, (uintptr_t)value);
+    return NULL;
+}
+
 static void *store_inner(struct holder *holder, struct node *value) {
     riffle_store(&holder->inner, inside_node(value));
     return NULL;
@@ -85,6 +90,7 @@ __attribute__((constructor)) static void table_register(void) {
         {"store", STORES_WIDE, store_wide},
         {"narrow store", STORES_NARROW, store_narrow},
         {"tagged store", STORES_TAGGED, store_tagged},
+        {"conservative store", STORES_CONSERVATIVE, store_conservative},
         {"inner store", STORES_INNER, store_inner},
         {"new object", GIVES_BOXED, new_object},
         {"new array", GIVES_BOXED, new_array},

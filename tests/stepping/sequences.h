@@ -19,6 +19,7 @@ struct holder {
     RIFFLE_WEAK_REF(struct node) weak;
     RIFFLE_TAGGED(NODE_TAGS, NODE_TAGS) tagged;
     RIFFLE_INNER_REF(char) inner;
+    RIFFLE_CONSERVATIVE_WORD any;
 };
 
 static inline uint64_t word_of_node(const struct node *node) {
@@ -45,6 +46,7 @@ enum effect {
     STORES_WIDE,  /* stores the value in that slot of the holder, and gives NULL */
     STORES_NARROW,
     STORES_TAGGED,
+    STORES_CONSERVATIVE,
     STORES_INNER,
     GIVES_BOXED, /* gives a new object whose first slot holds the value */
     GIVES_VALUE

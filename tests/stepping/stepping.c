@@ -12,7 +12,7 @@
 #include "tests/support/stage.h"
 #include "threads/arming.h"
 
-RIFFLE_TYPE(holder_type, struct holder, wide, narrow, weak, tagged, inner);
+RIFFLE_TYPE(holder_type, struct holder, wide, narrow, weak, tagged, inner, any);
 RIFFLE_TYPE_WITH_REFS(box_type, tail, struct box, wide);
 
 /* The model: each list is known by its length. */
@@ -150,6 +150,7 @@ static void holder_fill(struct holder *holder, long length) {
     riffle_store(&holder->narrow, list_new(length));
     riffle_store(&holder->weak, riffle_load(&holder->wide));
     riffle_store_word(&holder->tagged, word_of_node(list_new(length)));
+    riffle_store_word(&holder->any, (uintptr_t)list_new(length));
     riffle_store(&holder->inner, inside_node(riffle_fix(list_new(length))));
 }
 
@@ -160,6 +161,8 @@ static struct node *holder_list(struct holder *holder, enum effect store) {
         return riffle_load(&holder->narrow);
     case STORES_TAGGED:
         return node_of_word(riffle_load_word(&holder->tagged));
+    case STORES_CONSERVATIVE:
+        return (struct node *)riffle_load_word(&holder->any);
     case STORES_INNER:
         return (struct node *)(riffle_load(&holder->inner) - INNER_OFFSET);
     default:

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-RIFFLE_TYPE(keepsake_type, struct keepsake, word, inner, value);
+RIFFLE_TYPE(keepsake_type, struct keepsake, word, inner, value, any);
 
 static uint64_t box_of(uint64_t value) {
     return BOXED | (value & 3) << 47 | (value >> 2 & 7);
@@ -27,7 +27,8 @@ static size_t inner_offset(uint64_t seed) {
     return bits_mix(seed + 1) % (bytes_length(seed) + 1);
 }
 
-/* Every fourth keepsake holds a number in each tagged slot, and every other one no inner slot. */
+/* Every fourth keepsake holds a number in each tagged slot, and every other one no inner slot. In
+ * every eighth, the conservative word is a pointer. */
 void keepsake_fill(struct keepsake *keepsake, uint64_t seed) {
     uint64_t word = seed % 4 ? boxed_new(seed) : seed >> 1;
     if (seed % 3) {
@@ -46,6 +47,8 @@ void keepsake_fill(struct keepsake *keepsake, uint64_t seed) {
     riffle_store_value(&keepsake->value, seed % 4
                                              ? riffle_value_of_reference(node_new((long)seed, NULL))
                                              : riffle_value_of_double((double)seed));
+    riffle_store_word(&keepsake->any,
+                      seed % 8 == 3 ? (uintptr_t)&node_new((long)seed, NULL)->value : seed);
     keepsake->seed = seed;
 }
 
@@ -60,6 +63,10 @@ bool keepsake_is_whole(const struct keepsake *keepsake, uint64_t seed) {
     const unsigned char *inner = riffle_load(&keepsake->inner);
     riffle_value value = riffle_load_value(&keepsake->value);
     if (keepsake->seed != seed || (seed % 2 ? !inner_is_whole(inner, seed) : inner != NULL)) {
+        return false;
+    }
+    uint64_t any = riffle_load_word(&keepsake->any);
+    if ((seed % 8 == 3 ? *(const uint64_t *)any : any) != seed) {
         return false;
     }
     if (seed % 4 == 0) {

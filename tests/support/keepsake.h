@@ -13,6 +13,7 @@ struct keepsake {
     boxed_slot word;
     RIFFLE_INNER_REF(unsigned char) inner;
     riffle_value_slot value;
+    RIFFLE_CONSERVATIVE_WORD any;
 };
 RIFFLE_DECLARE_TYPE(keepsake_type, struct keepsake);
 
