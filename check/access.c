@@ -176,7 +176,8 @@ static void contents_check(const struct access *access, uintptr_t value) {
         access_fail(
             access,
             "holds a number that no barrier stored. A slot cannot share a union with other data, "
-            "since storing that skips the barrier; use RIFFLE_TAGGED or riffle_value");
+            "since storing that skips the barrier; use RIFFLE_TAGGED, riffle_value or "
+            "RIFFLE_CONSERVATIVE_WORD");
     }
 }
 

@@ -1,6 +1,7 @@
 #include "check/verifier.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/report.h"
 #include "collect/keeping.h"
@@ -207,6 +208,33 @@ static void weak_handle_check(void *verifier, void *slot, slot_kind_t kind) {
     slot_check(verifier, slot, SLOT_WEAK);
 }
 
+static void slot_list(void *slots, void *slot, slot_kind_t kind) {
+    (void)kind;
+    capture_add(slots, (uintptr_t)slot);
+}
+
+static int address_compare(const void *left, const void *right) {
+    return (*(const uintptr_t *)left > *(const uintptr_t *)right) -
+           (*(const uintptr_t *)left < *(const uintptr_t *)right);
+}
+
+/* A full collection would adjust such a slot twice. */
+static void frames_check_overlap(const struct collector *collector) {
+    struct capture slots;
+    const struct stack *stack = NULL;
+    capture_init(&slots);
+    TAILQ_FOREACH (stack, &collector->world.stacks.list, link) {
+        frames_visit(stack->frames, slot_list, &slots);
+    }
+    qsort(slots.words, slots.count, WORD, address_compare);
+    for (size_t i = 1; i < slots.count; i++) {
+        CHECK(slots.words[i] != slots.words[i - 1],
+              "verifier: the slot at %#zx is in two frames or maps at once",
+              (size_t)slots.words[i]);
+    }
+    capture_destroy(&slots);
+}
+
 static void stacks_reach(struct verifier *verifier) {
     const struct collector *collector = verifier->collector;
     const struct stack *stack = NULL;
@@ -237,6 +265,9 @@ static void verifier_run(struct verifier *verifier) {
     coroutines_capture(&collector->coroutines, false);
     if (collector->space.checks) {
         review_begin(verifier);
+    }
+    if (collector->space.checks && verifier->boundary->kind == NOTICE_TRIGGER) {
+        frames_check_overlap(collector);
     }
     census_begin(&verifier->census);
     verifier->holder = 0;

@@ -28,6 +28,7 @@ void *riffle_pointer_type_(...);
 
 template <bool holds> struct riffle_require_SCHEME_ { static_assert(holds, RIFFLE_BAD_SCHEME_); };
 template <bool holds> struct riffle_require_FIELD_ { static_assert(holds, RIFFLE_BAD_FIELD_); };
+template <bool holds> struct riffle_require_WORD_ { static_assert(holds, RIFFLE_BAD_WORD_); };
 template <bool holds> struct riffle_require_EMBED_ { static_assert(holds, RIFFLE_BAD_EMBED_); };
 
 template <typename T, uint64_t kind, typename Word>

@@ -243,7 +243,7 @@ static void a_pointer_just_past_the_end_keeps_an_object_in_place(void **state) {
     const char *end = (char *)memset(riffle_new_bytes(48), 7, 48) + 48;
     fiber_holding(end, NULL);
     stage_finish(stage);
-    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 64);
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_LIVE_BYTES), 56);
     stage_scribble(stage);
     assert_true(riffle_length(end - 48) == 48 && end[-48] == 7 && end[-1] == 7);
     stage_free(stage);

@@ -117,7 +117,8 @@ static void jit_store(void *slot, unsigned kind, uint64_t word) {
     uintptr_t offset = (uintptr_t)slot - JIT(uintptr_t, BASE);
     STORE(&JIT(void *, STORING), slot, RELAXED);
     RIFFLE_IN_ORDER_();
-    if ((uintptr_t)slot - JIT(uintptr_t, FRESH_START) >= JIT(uintptr_t, FRESH_SIZE)) {
+    if (kind == RIFFLE_JIT_CONSERVATIVE ||
+        (uintptr_t)slot - JIT(uintptr_t, FRESH_START) >= JIT(uintptr_t, FRESH_SIZE)) {
         if (JIT(uint8_t, MARKING)) {
             riffle_store_barrier_(slot, kind, (void *)word);
             return;
@@ -133,7 +134,7 @@ static void jit_store(void *slot, unsigned kind, uint64_t word) {
     STORE(&JIT(void *, STORING), NULL, RELAXED);
 }
 
-/* Moves the word and the inner pointer of each keepsake to another array, as a JIT's code does. */
+/* Moves the words and the inner pointer of each keepsake to another array, as a JIT's code does. */
 static void *jit_run(void *argument) {
     struct stage *stage = argument;
     REQUIRE(riffle_attach(stage->heap) == 0);
@@ -143,7 +144,9 @@ static void *jit_run(void *argument) {
     for (size_t i = 0; i < COUNT; i++) {
         uint64_t word = slot_peek(&from[i].word);
         uint64_t inner = slot_peek(&from[i].inner);
+        uint64_t any = slot_peek(&from[i].any);
         if (JIT(uint8_t, FORWARDING)) {
+            any = riffle_load_word_slow_(&from[i].any, RIFFLE_JIT_CONSERVATIVE);
             word = riffle_load_word_slow_(&from[i].word, RIFFLE_JIT_SCHEME(BOXED, BOXED));
             inner = (uintptr_t)riffle_load_slow_(&from[i].inner, RIFFLE_JIT_INNER);
         }
@@ -151,6 +154,8 @@ static void *jit_run(void *argument) {
         jit_store(&from[i].inner, RIFFLE_JIT_INNER, 0);
         jit_store(&to[i].word, RIFFLE_JIT_TAGGED, word);
         jit_store(&to[i].inner, RIFFLE_JIT_INNER, inner);
+        jit_store(&from[i].any, RIFFLE_JIT_CONSERVATIVE, 0);
+        jit_store(&to[i].any, RIFFLE_JIT_CONSERVATIVE, any);
         riffle_store_value(&to[i].value, riffle_load_value(&from[i].value));
         to[i].seed = from[i].seed;
     }

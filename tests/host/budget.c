@@ -107,7 +107,7 @@ static void a_trace_that_queues_most_objects_stays_in_the_budget(void **state) {
     for (int full = 0; full < 2; full++) {
         collect_detached(heap, full ? RIFFLE_COLLECT_FULL : RIFFLE_COLLECT_CONCURRENT);
         assert_int_equal(riffle_stat(heap, RIFFLE_STAT_LIVE_BYTES),
-                         LINKS * (16 + TEETH * 8 + (TEETH - 1) * 24));
+                         LINKS * (16 + TEETH * 8 + (TEETH - 1) * 16));
     }
     long links = 0;
     for (any_slot *link = riffle_load(&root); link; link = riffle_load(&link[TEETH - 1]), links++) {

@@ -19,7 +19,7 @@ static riffle_heap *heap_with_root(const char *mode) {
 static NEVER_INLINE long heap_fill(size_t length, size_t garbage) {
     for (long count = 0;; count++) {
         for (size_t made = 0; made < garbage; made += 256) {
-            if (!riffle_new_bytes(240)) {
+            if (!riffle_new_bytes(248)) {
                 return count;
             }
         }
@@ -70,7 +70,8 @@ static void a_full_heap_is_nine_tenths_live_and_recovers(void **state) {
             uint64_t full = riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES);
             long count = heap_fill(length, round ? length : 0);
             assert_int_equal(errno, ENOMEM);
-            assert_in_range((size_t)count * (length + 48), HEAP / 10 * 9, HEAP);
+            assert_in_range((size_t)count * (length + (length < KB ? 40 : 48)), HEAP / 10 * 9,
+                            HEAP);
             assert_true(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES) > full);
             assert_true(list_is_whole(riffle_load(&root), count));
             root_drop();
@@ -143,7 +144,7 @@ static void the_callback_may_free_memory_and_ask_for_another_try(void **state) {
     riffle_heap *heap = heap_with_root("generational");
     int calls = 0;
     riffle_on_out_of_memory(heap, drop_once, &calls);
-    long count = heap_fill(976, 0);
+    long count = heap_fill(984, 0);
     assert_int_equal(calls, 2);
     assert_in_range((size_t)count * KB, HEAP / 10 * 18, 2 * HEAP);
     riffle_heap_destroy(heap);
@@ -156,7 +157,7 @@ static bool jump_out(riffle_heap *heap, size_t bytes, void *place) {
 
 static NEVER_INLINE void heap_fill_deeper(void) {
     volatile char frame[KB] = {0};
-    heap_fill(976, frame[0]);
+    heap_fill(984, frame[0]);
     frame[1] = 0;
 }
 
@@ -166,7 +167,7 @@ static void a_callback_that_never_returned_is_called_again_from_a_deeper_frame(v
     static jmp_buf place;
     riffle_on_out_of_memory(heap, jump_out, place);
     if (!setjmp(place)) {
-        heap_fill(976, 0);
+        heap_fill(984, 0);
         fail();
     }
     if (!setjmp(place)) {

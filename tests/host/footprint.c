@@ -18,7 +18,7 @@ static riffle_heap *heap_filled(const char *options, size_t count) {
     riffle_store(&root, slots);
     assert_int_equal(riffle_root_add(heap, &root, 1), 0);
     for (size_t i = 0; i < count; i++) {
-        riffle_store(&slots[i], memset(riffle_new_bytes(KB - 16), (int)(i % 251), KB - 16));
+        riffle_store(&slots[i], memset(riffle_new_bytes(KB - 8), (int)(i % 251), KB - 8));
     }
     return heap;
 }
@@ -27,7 +27,7 @@ static void keep_one_in(size_t stride) {
     any_slot *slots = riffle_load(&root);
     for (size_t i = 0; i < riffle_length(slots); i++) {
         const unsigned char *bytes = riffle_load(&slots[i]);
-        REQUIRE(i % stride || bytes[KB - 17] == i % 251);
+        REQUIRE(i % stride || bytes[KB - 9] == i % 251);
         riffle_store(&slots[i], i % stride ? NULL : riffle_load(&slots[i]));
     }
 }
@@ -50,13 +50,15 @@ static void the_heap_follows_its_live_data(void **state) {
     size_t peak = 0;
     size_t mappings = process_mappings();
     for (size_t i = 0; i < 10 * count; i++) {
-        riffle_store(&slots[random_below(&random, count)], riffle_new_bytes(KB - 16));
+        riffle_store(&slots[random_below(&random, count)], riffle_new_bytes(KB - 8));
         garbage_make(2 * KB);
         peak = size_max(peak, committed(heap));
     }
     assert_in_range(peak, count * KB, count * KB / 2 * 5 + 32 * MB);
     assert_int_equal(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES), 0);
-    assert_in_range(process_mappings(), 0, mappings + 4);
+    /* Its 400 regions get none. But the plan may shrink, and a huge page that is then given back in
+     * part takes two. */
+    assert_in_range(process_mappings(), 0, mappings + 40);
     riffle_heap_destroy(heap);
 }
 

@@ -70,7 +70,7 @@ static void metrics_are_cut_as_snprintf_cuts(void **state) {
     static char text[16 * KB];
     size_t length = riffle_format_metrics(heap, text, sizeof text);
     assert_int_equal(length, strlen(text));
-    assert_contains(text, "\nriffle_pinned_bytes 120\n");
+    assert_contains(text, "\nriffle_pinned_bytes 112\n");
     assert_int_equal(riffle_format_metrics(heap, NULL, 0), length);
     memset(text, 'x', 16);
     assert_int_equal(riffle_format_metrics(heap, text, 7), length);

@@ -58,10 +58,11 @@ static NEVER_INLINE void watched_make(node_slot *root) {
     riffle_store(root, node_new(7, NULL));
 }
 
-/* How often, in `count` allocations, the slot's word changes. */
+/* How often, in `count` allocations, the slot's word changes. The heap has room for the whole
+ * quarantine, so two moves never end at the old address. Other cycles may come in between. */
 static unsigned moves_count(const char *options, unsigned count) {
     static node_slot root;
-    riffle_heap *heap = heap_new("max_heap=16m,%s", options);
+    riffle_heap *heap = heap_new("max_heap=256m,%s", options);
     riffle_store(&root, NULL);
     assert_int_equal(riffle_root_add(heap, &root, 1), 0);
     watched_make(&root);
@@ -83,9 +84,9 @@ static void objects_move_from_the_first_allocations_on(void **state) {
     (void)state;
     assert_int_equal(moves_count("poison=on", 10), 10);
     assert_in_range(moves_count("check=on", 10), 5, 10);
-    assert_in_range(moves_count("poison=on", 300), 40, 100);
+    assert_in_range(moves_count("poison=on", 300), 40, 200);
     assert_int_equal(moves_count("move_every=1", 300), 300);
-    assert_int_equal(moves_count("move_every=50", 300), 6);
+    assert_in_range(moves_count("move_every=50", 300), 6, 30);
 }
 
 static void under_check_growing_always_copies(void **state) {
@@ -108,6 +109,23 @@ static void check_stops_a_tagged_root_that_has_lost_its_mask(void **state) {
     (void)state;
     struct outcome outcome = in_child(tagged_root_add_untyped);
     assert_contains(outcome.errors, "is a root of another kind");
+    assert_int_equal(outcome.status, 128 + SIGABRT);
+}
+
+static void slots_map_twice(void) {
+    void *values[2] = {0};
+    void **top = values + 2;
+    riffle_value_stack stacks[2];
+    heap_new("max_heap=16m,check=on");
+    riffle_frame_push_stack(&stacks[0], values, &top);
+    riffle_frame_push_stack(&stacks[1], values + 1, &top);
+    garbage_make(KB);
+}
+
+static void check_stops_a_slot_that_is_in_two_frames(void **state) {
+    (void)state;
+    struct outcome outcome = in_child(slots_map_twice);
+    assert_contains(outcome.errors, "is in two frames or maps at once");
     assert_int_equal(outcome.status, 128 + SIGABRT);
 }
 
@@ -197,6 +215,7 @@ int main(void) {
         cmocka_unit_test(objects_move_from_the_first_allocations_on),
         cmocka_unit_test(under_check_growing_always_copies),
         cmocka_unit_test(check_stops_a_tagged_root_that_has_lost_its_mask),
+        cmocka_unit_test(check_stops_a_slot_that_is_in_two_frames),
         cmocka_unit_test(null_for_a_vector_is_invalid),
         cmocka_unit_test(null_for_a_table_or_a_key_is_invalid),
         cmocka_unit_test(all_finalizers_run_once_and_one_that_renews_itself_ends),

@@ -9,8 +9,10 @@
 
 enum { COUNT = 4 };
 
+static int direction = 1;
+
 static int slots_compare(const void *a, const void *b) {
-    return slot_read(0, a, SLOT_WIDE) < slot_read(0, b, SLOT_WIDE) ? 1 : -1;
+    return slot_read(0, a, SLOT_WIDE) < slot_read(0, b, SLOT_WIDE) ? direction : -direction;
 }
 
 static void assign_a_slot(struct node *a, struct node *b, node_slot *array) {
@@ -35,6 +37,7 @@ static void zero_slots(struct node *a, struct node *b, node_slot *array) {
 
 static void sort_slots(struct node *a, struct node *b, node_slot *array) {
     (void)a, (void)b;
+    direction = slots_compare(&array[0], &array[1]); /* so that they are not in order already */
     qsort(array, COUNT, sizeof *array, slots_compare);
 }
 

@@ -37,7 +37,7 @@ EOT
         'tagged ADDRESS -> ADDRESS \(struct node\), tagged 0x6' '^[$]2 = 84$' \
         '^ADDRESS: struct node; 72 bytes, old, region [0-9]+ \(regular\), pinned; heap ADDRESS "main"' \
         '\.narrow = ADDRESS \(struct node\)' '\.tagged\[1\] = tagged 0x6$' 'is 56 bytes into' \
-        ' of length 6; 24 bytes, young' ' of length 100000; 800016 bytes, large' '\[31\] = 0x0' \
+        ' of length 6; 16 bytes, young' ' of length 100000; 800016 bytes, large' '\[31\] = 0x0' \
         'is in no heap' 'thread 1 \(LWP [0-9]+\): running, last .*<main' 'max_heap 16384K' ' 0 full'
 }
 

@@ -22,7 +22,7 @@ HERE = Path(__file__).resolve().parent
 # As in subject.c, with U+FFFD for the byte that is not UTF-8.
 HOSTILE_TYPE = 'a"b\\c\n</x>]caf\u00e9\U0001f642\ufffd'
 HOSTILE_THREAD = 't"\\\n\u00e9\ufffd'
-SESSION, PAYLOAD = 24, 1016
+SESSION, PAYLOAD = 24, 1008
 
 # In the order of riffle_stat_id.
 STATS = """concurrent degenerated full evacuated used committed pauses pause_ns max_pause_ns
@@ -193,16 +193,16 @@ def check_snapshot() -> None:
         leak = groups["struct session", SESSION]
         same((leak["count"], leak["retained"]), (1000, 1000 * (SESSION + PAYLOAD)))
         same(leak["path"][-5:], [*registry, "forgotten", "struct session"])
-        same(groups["bytes", 120]["path"][-9:],
+        same(groups["bytes", 112]["path"][-9:],
              [*registry, "shelves[2]", HOSTILE_TYPE, "+8", "refs", 12345, "bytes"])
-        same(groups["bytes", 520]["path"][-6:],
+        same(groups["bytes", 512]["path"][-6:],
              ["the_shelf", "the_shelf", 3, "struct table", "[].key", "bytes"])
-        same(groups["bytes", 616]["path"][-3:], ["ephemeron", "value", "bytes"])
-        same(groups["bytes", 720]["path"][-3:], ["struct mixture", "value", "bytes"])
-        same(groups["bytes", 824]["path"][-3:], ["struct mixture", "inner", "bytes"])
-        same(groups["bytes", 224]["path"][-3], "(Handles)")
-        same(groups["bytes", 320]["path"][-3], "(Pins)")
-        assert groups["bytes", 416]["path"][-3].endswith(f" {HOSTILE_THREAD})")
+        same(groups["bytes", 608]["path"][-3:], ["ephemeron", "value", "bytes"])
+        same(groups["bytes", 712]["path"][-3:], ["struct mixture", "value", "bytes"])
+        same(groups["bytes", 816]["path"][-3:], ["struct mixture", "inner", "bytes"])
+        same(groups["bytes", 216]["path"][-3], "(Handles)")
+        same(groups["bytes", 312]["path"][-3], "(Pins)")
+        assert groups["bytes", 408]["path"][-3].endswith(f" {HOSTILE_THREAD})")
         assert groups.get(("bytes", 32), {"count": 0})["count"] < 10, "garbage is listed"
 
 

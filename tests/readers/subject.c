@@ -72,12 +72,12 @@ SITE bool leaking_site(void) {
 /* With their headers, 9 * 32 bytes for each 96 of the other. */
 SITE void hot_site(void) {
     for (int i = 0; i < 9; i++) {
-        REQUIRE(riffle_new_bytes(16));
+        REQUIRE(riffle_new_bytes(24));
     }
 }
 
 SITE void cool_site(void) {
-    REQUIRE(riffle_new_bytes(80));
+    REQUIRE(riffle_new_bytes(88));
 }
 
 static void churn(size_t bytes) {

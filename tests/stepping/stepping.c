@@ -71,7 +71,15 @@ static struct {
 static void stepping_end_in(void *context) {
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
 }
+
+/* Stopping before a push or a pop of a register is the same as stopping after it. */
+static bool only_saves(const void *context) {
+    const uint8_t *next =
+        (const uint8_t *)((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    return (next[next[0] == 0x41] & 0xf0) == 0x50;
+}
 #else
+#define only_saves(context) false
 #define TRAP_FLAG 0
 #define STEPPING_BEGIN()
 #define STEPPING_END()
@@ -81,7 +89,7 @@ static void stepping_end_in(void *context) {
 /* It may lock and allocate, since the subject is in neither the library nor libc. */
 static void trap_handle(int number, siginfo_t *info, void *context) {
     (void)number, (void)info;
-    if (RIFFLE_CONTEXT->busy || trial.steps_left-- > 0) {
+    if (RIFFLE_CONTEXT->busy || only_saves(context) || trial.steps_left-- > 0) {
         return;
     }
     stepping_end_in(context);
