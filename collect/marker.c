@@ -18,7 +18,7 @@
 #define QUEUE_DIVISOR 128
 
 /* Objects wait this many turns between their prefetch and their trace. A power of two. */
-#define PREFETCH_DEPTH 16
+#define PREFETCH_DEPTH 64
 
 /* The mark of an object this near to the slot is most likely in the cache, and is set at once. */
 #define NEARBY (8 * KB)
