@@ -8,6 +8,7 @@
 #include "api/shortage.h"
 #include "base/report.h"
 #include "control/allocation.h"
+#include "control/assists.h"
 #include "inspect/sampling.h"
 
 static NEVER_INLINE bool callback_run(riffle_out_of_memory_fn *callback, void *argument,
@@ -128,7 +129,7 @@ static ref_t object_allocate(struct thread *thread, header_t header, size_t leng
     (void)control_start(&heap->control);
     thread_poll(thread);
     if (UNLIKELY(thread->barriers.marking == MARKING_ENTERING)) {
-        pacer_hasten_marking(&heap->control.pacer);
+        assist_hasten_marking(&heap->control.pacer);
     }
     if (!allocation_attempt(&heap->control, &allocation) &&
         (thread->collects || !allocation_insist(heap, &allocation, optional))) {

@@ -83,6 +83,7 @@ static void heap_forget_other_threads(riffle_heap *heap) {
     world_forget_other_threads(&collector->world);
     roots_forget_other_threads(&collector->roots[ROOTS_STRONG], marking ? marker_revive_slot : NULL,
                                &collector->marker);
+    collector->finalizers.all_due = 0;
     ledger_forked(&heap->verifier.ledger);
     large_drop_claims(&collector->free_set);
     commit_drop_pieces(&collector->free_set);

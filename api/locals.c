@@ -15,7 +15,9 @@ void *riffle_local_new(riffle_frame *frame, riffle_type *type, void *storage, si
     if (!header) {
         return NULL;
     }
-    if (type_of(header)->element_size || type->size > MAX_LOCAL_SIZE || (uintptr_t)storage % 16 ||
+    /* Escaping rewrites the slots that lead to a local, and a conservative word may be a number. */
+    if (type_of(header)->element_size || type_of(header)->has_conservative ||
+        type->size > MAX_LOCAL_SIZE || (uintptr_t)storage % 16 ||
         size < sizeof(riffle_local_) + type->size) {
         errno = EINVAL;
         return NULL;

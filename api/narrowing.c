@@ -6,7 +6,8 @@
 /* While no other thread uses the heap. */
 static void limit_lower(riffle_heap *heap) {
     struct collector *collector = &heap->collector;
-    if (!collector->space.narrow && free_set_narrow(&collector->free_set)) {
+    if (!collector->space.narrow && free_set_may_narrow(&collector->free_set)) {
+        free_set_narrow(&collector->free_set);
         collector->space.narrow = true;
         types_count_wide_heap(-1);
         pacer_review_limit(&heap->control.pacer);
@@ -15,7 +16,7 @@ static void limit_lower(riffle_heap *heap) {
 
 bool heap_narrow(riffle_heap *heap, const struct type *type) {
     static bool warned;
-    if (heap->may_narrow) {
+    if (heap->may_narrow && free_set_may_narrow(&heap->collector.free_set)) {
         riffle_blocking_begin();
         control_borrow(&heap->control);
         world_stop(&heap->collector.world);

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include "regions/assertions.h"
-#include "regions/word_pins.h"
 #include "threads/frames.h"
 
 /* The gate's word: two flags, a count of the barriers that are handing over an object, and a count
@@ -108,9 +107,6 @@ struct stack_reader {
 static void frame_slot_keep(void *argument, void *slot, slot_kind_t kind) {
     const struct stack_reader *reader = argument;
     ref_t word = slot_read(reader->marker->space->base, slot, kind);
-    if (slot_is_conservative(kind)) { /* of a frame-local object */
-        word_pins_add(reader->marker->space, reader->marker->condemned, word);
-    }
     satb_keep_if_object(reader->marker, reader->thread, word, kind);
     if (reader->seeded) {
         satb_keep_unbuffered(reader->seeded, word_look_up(reader->seeded, word, kind));

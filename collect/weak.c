@@ -96,8 +96,8 @@ void weak_keep_ready(struct collector *collector) {
 
 /* A weak slot in a dead object still leads to those that died with it. C++ reads it as null by this
  * flag, or one thread could lock an object whose destructor another is about to run. */
-static void dead_flag(const struct collector *collector, const struct finalizer *dead) {
-    if (LOAD(&weak_members_exist, RELAXED) && !LOAD(&collector->finalizers.all_due, RELAXED)) {
+static void dead_flag(const struct finalizer *dead) {
+    if (LOAD(&weak_members_exist, RELAXED)) {
         for (; dead; dead = dead->next) {
             FETCH_OR(header_place(*finalizer_handle(dead)), HEADER_DESTROYED, RELAXED);
         }
@@ -120,9 +120,10 @@ void weak_process(struct collector *collector) {
     marker->has_sources = false;
     uint64_t start = clock_now();
     uint64_t traced = LOAD(&marker->marked_bytes, RELAXED);
+    bool all_due = LOAD(&collector->finalizers.all_due, RELAXED);
     struct finalizer *dead =
         finalizers_take_dead(&collector->finalizers, marker->space, marker->condemned.old,
-                             handle_is_dead, handle_revive, marker);
+                             all_due ? NULL : handle_is_dead, handle_revive, marker);
     collector_finish_marking(collector);
     discovered_clear(collector); /* the weak slots of what was revived */
     for (const struct finalizer *record = dead; ASSERTING && record; record = record->next) {
@@ -131,7 +132,7 @@ void weak_process(struct collector *collector) {
                       !work_pool_has_work(&marker->pool),
                   "to have been traced before its finalizer is made ready");
     }
-    dead_flag(collector, dead);
+    dead_flag(all_due ? NULL : dead);
     finalizers_queue(&collector->finalizers, dead, LOAD(&marker->marked_bytes, RELAXED) - traced);
     collector->finalizers.revival_ns = clock_now() - start;
 }

@@ -6,6 +6,7 @@
 
 #include "base/report.h"
 #include "collect/pinning.h"
+#include "regions/frame_chunks.h"
 #include "regions/locate.h"
 #include "regions/word_pins.h"
 #include "threads/frames.h"
@@ -156,10 +157,12 @@ bool barrier_weak_is_cleared(const slot_t *slot, slot_kind_t kind) {
     return !ref || reference_is_dead(ref, kind);
 }
 
-/* Outside marking, all that a weak slot still holds is alive, so a load revives nothing. */
+/* Outside marking, all that a weak slot still holds is alive, so a load revives nothing. A
+ * coroutine's frame has no type that could tell a tagged slot's mask, so its object is kept. */
 void barrier_copy_weak(slot_t *to, const slot_t *from, slot_kind_t kind) {
     struct marker *marker = &current_collector()->marker;
-    if (context_marking() && (uintptr_t)to - marker->space->base < marker->space->size) {
+    if (context_marking() && (uintptr_t)to - marker->space->base < marker->space->size &&
+        !(slot_is_tagged(kind) && frame_chunk_at(marker->space, (uintptr_t)to))) {
         riffle_dirty_card_(to);
         satb_store_weakly(marker, to, kind, LOAD(from, ACQUIRE));
     } else {

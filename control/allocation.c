@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "control/assists.h"
 #include "os/clock.h"
 #include "regions/commit.h"
 
@@ -45,10 +46,10 @@ static bool allocation_help(struct control *control, struct allocation *allocati
                             struct progress since) {
     const struct free_set *free_set = &control->collector->free_set;
     for (unsigned overtaken = 0; overtaken < MAX_OVERTAKEN; overtaken++) {
-        uint64_t patience = pacer_patience_ns(&control->pacer, allocation->size);
+        uint64_t patience = assist_patience_ns(&control->pacer, allocation->size);
         /* The cycle under way may have begun before the garbage was dropped; the next has not. */
         while (LOAD(&control->demands.collections, RELAXED) < since.collections + 2) {
-            if (!pacer_help(&control->pacer, allocation->thread, &patience)) {
+            if (!assist_help(&control->pacer, allocation->thread, &patience)) {
                 return false;
             }
             if (allocation_attempt(control, allocation)) {
@@ -143,7 +144,7 @@ static bool allocation_demand(struct control *control, struct allocation *alloca
 static NEVER_INLINE void stall_announce(struct control *control, struct thread *thread,
                                         uint64_t start, ref_t newborn) {
     THREAD_GUARD(thread);
-    pacer_stalled(&control->pacer, start);
+    assist_note_stall(&control->pacer, start);
     riffle_keep_alive(newborn);
 }
 
@@ -211,7 +212,7 @@ static void collection_help(struct control *control, struct thread *thread) {
     uint64_t ended = LOAD(&control->demands.collections, RELAXED);
     uint64_t patience = NEVER;
     while (LOAD(&control->demands.collections, RELAXED) == ended && control_start(control) == 0 &&
-           pacer_help(&control->pacer, thread, &patience)) {
+           assist_help(&control->pacer, thread, &patience)) {
     }
 }
 
@@ -229,12 +230,12 @@ static NEVER_INLINE void overgrowth_outwait(struct control *control) {
     (void)CAS(&control->absentees.overgrown, &serial, 0, RELAXED, RELAXED);
     STORE(&control->pressed, true, RELAXED);
     control_request(control, DEMAND_CYCLE);
-    pacer_stalled(&control->pacer, start);
+    assist_note_stall(&control->pacer, start);
 }
 
 /* The cycle under way may be a young one, or have begun too early. The next is neither. */
 void allocation_charge(struct control *control, struct thread *thread, size_t bytes) {
-    pacer_charge(&control->pacer, thread, bytes);
+    assist_charge(&control->pacer, thread, bytes);
     if (UNLIKELY(LOAD(&control->absentees.overgrown, RELAXED))) {
         overgrowth_outwait(control);
     }
@@ -242,7 +243,7 @@ void allocation_charge(struct control *control, struct thread *thread, size_t by
     thread->overran_outside = false;
     uint64_t start = overran ? clock_now() : 0;
     if (overran && finalizing_wait(&control->finalizing)) {
-        pacer_stalled(&control->pacer, start);
+        assist_note_stall(&control->pacer, start);
     }
     if (!allocation_is_pressed(control, overran, bytes)) {
         return;
@@ -253,7 +254,7 @@ void allocation_charge(struct control *control, struct thread *thread, size_t by
         STORE(&control->pressed, true, RELAXED);
         control_request(control, DEMAND_CYCLE);
     }
-    pacer_stalled(&control->pacer, start);
+    assist_note_stall(&control->pacer, start);
 }
 
 void allocation_stir(struct control *control, struct thread *thread, size_t size, uint64_t number,

@@ -1,5 +1,6 @@
 #include "control/dwell.h"
 
+#include "control/assists.h"
 #include "os/clock.h"
 #include "os/sanitizers.h"
 
@@ -50,6 +51,6 @@ void dwell_await_next(struct dwell *dwell, struct pacer *pacer, struct thread *t
     STORE(&dwell->released, number, RELEASE);
     event_signal(&dwell->release);
     while (LOAD(&dwell->entered, RELAXED) == number && LOAD(collections, RELAXED) < enough &&
-           pacer_help(pacer, thread, &patience)) {
+           assist_help(pacer, thread, &patience)) {
     }
 }

@@ -76,6 +76,11 @@ static inline bool pacer_has_given_up(const struct pacer *pacer) {
     return LOAD(&pacer->given_up, RELAXED);
 }
 
+/* Whether it starts no cycles. */
+static inline bool pacer_is_idle(const struct pacer *pacer) {
+    return pacer->passive || pacer_has_given_up(pacer);
+}
+
 static inline void pacer_forgive(struct pacer *pacer) {
     pacer->forecast.strikes = 0;
 }
@@ -86,6 +91,10 @@ void pacer_set_soft_max(struct pacer *pacer, size_t bytes);
 /* Between collections, once the free set's max_heap has changed. */
 void pacer_review_limit(struct pacer *pacer);
 
+/* For any thread. These start the planned cycle: at once, and if it is due. */
+void pacer_start_cycle(struct pacer *pacer);
+void pacer_check(struct pacer *pacer);
+
 /* Gives whether this has taken outside memory so far that the caller should be held back. */
 bool pacer_add_outside(struct pacer *pacer, ptrdiff_t bytes);
 
@@ -95,27 +104,9 @@ bool pacer_raise_outside(struct pacer *pacer, enum outside_level level);
 /* After a thread has taken `bytes`: the room below which it must wait for a collection. */
 size_t pacer_least_room(struct pacer *pacer, size_t bytes);
 
-/* For a running thread that is about to allocate while marking begins. All that it stores meanwhile
- * survives the cycle, so it offers its CPU to the threads that have yet to answer. A safepoint. */
-void pacer_hasten_marking(const struct pacer *pacer);
-
-/* A running thread has taken `bytes` from the free set. A safepoint. */
-void pacer_charge(struct pacer *pacer, struct thread *thread, size_t bytes);
-
 /* Whether a concurrent whole-heap cycle can be expected to make room. */
 static inline bool pacer_trusts_cycles(const struct pacer *pacer) {
     return !pacer->passive && !pacer_has_given_up(pacer) && LOAD(&pacer->useful_cycle_ns, RELAXED);
 }
-
-/* For how long an allocation that finds no room helps, before it asks for a pause. */
-uint64_t pacer_patience_ns(const struct pacer *pacer, size_t bytes);
-
-/* A running thread has found no room. Starts a cycle if none is running, and helps for one short
- * turn, which it takes from `*patience`. A safepoint. Gives false if patience has run out, or there
- * are no concurrent cycles. */
-bool pacer_help(struct pacer *pacer, struct thread *thread, uint64_t *patience);
-
-/* Announces a stall that ends now. A safepoint. */
-void pacer_stalled(struct pacer *pacer, uint64_t start);
 
 #endif

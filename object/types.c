@@ -172,6 +172,7 @@ static struct type type_compile(const struct type_detail *detail) {
         const struct ref_run *run =
             i < detail->run_count ? &detail->runs[i] : &detail->element_runs[i - detail->run_count];
         type.has_narrow |= slot_is_narrow(run->kind);
+        type.has_conservative |= slot_is_conservative(run->kind);
         if (slot_is_weak(run->kind) && !slot_is_exact(run->kind)) {
             STORE(&weak_words_exist, true, RELAXED);
         }

@@ -51,7 +51,7 @@ struct type {
     uint64_t ref_mask;     /* a bit for each of the first 64 words */
     const struct type_detail *detail;
     uint8_t shape;
-    bool aligned_16, has_narrow;
+    bool aligned_16, has_narrow, has_conservative;
 
     /* Atomic, and set later. */
     bool used;         /* it has had objects */

@@ -32,20 +32,23 @@ void free_set_destroy(struct free_set *set) {
     pages_unreserve(set->sources[0], set->tables_size);
 }
 
-bool free_set_narrow(struct free_set *set) {
+#define NARROW_LARGE_PAGES (NARROW_LINEAR * LARGE_RANGE_FACTOR / LARGE_PAGE_SIZE)
+
+bool free_set_may_narrow(const struct free_set *set) {
     const struct space *space = set->space;
-    size_t regions = NARROW_LINEAR / space->region_size;
-    size_t pages = NARROW_LINEAR * LARGE_RANGE_FACTOR / LARGE_PAGE_SIZE;
+    return space_regions_touched(space) <= NARROW_LINEAR / space->region_size &&
+           LOAD(&space->large_pages_touched, RELAXED) <= NARROW_LARGE_PAGES &&
+           free_set_committed(set) <= NARROW_MAX_HEAP;
+}
+
+void free_set_narrow(struct free_set *set) {
+    const struct space *space = set->space;
     lock_acquire(&set->lock);
-    bool fits = space->regions_touched <= regions && space->large_pages_touched <= pages &&
-                set->committed <= NARROW_MAX_HEAP;
-    if (fits) {
-        bits_fill(set->sources[SOURCE_UNCOMMITTED], regions, space->region_count, false);
-        set->large_page_limit = pages;
-        STORE(&set->max_heap, NARROW_MAX_HEAP, RELAXED);
-    }
+    bits_fill(set->sources[SOURCE_UNCOMMITTED], NARROW_LINEAR / space->region_size,
+              space->region_count, false);
+    set->large_page_limit = NARROW_LARGE_PAGES;
+    STORE(&set->max_heap, NARROW_MAX_HEAP, RELAXED);
     lock_release(&set->lock);
-    return fits;
 }
 
 bool free_set_commit(struct free_set *set, struct range range, size_t bytes) {

@@ -64,8 +64,9 @@ bool free_set_init(struct free_set *set, struct space *space, size_t max_heap);
 void free_set_destroy(struct free_set *set);
 
 /* In a pause: lowers max_heap to what narrow slots reach, and gives up the addresses beyond their
- * codes. Gives false if some of those are in use. */
-bool free_set_narrow(struct free_set *set);
+ * codes. The first says whether all of those are unused. */
+bool free_set_may_narrow(const struct free_set *set);
+void free_set_narrow(struct free_set *set);
 
 /* Closes the program's regions and starts a new epoch. A handshake must then retire every buffer.
  */

@@ -179,9 +179,7 @@ struct finalizer *finalizers_take_dead(struct finalizers *finalizers, const stru
                                        bool old_too,
                                        bool (*is_dead)(void *argument, slot_t *handle),
                                        handle_visitor *keep, void *argument) {
-    struct sifting dead = {.space = space,
-                           .match = LOAD(&finalizers->all_due, RELAXED) ? NULL : is_dead,
-                           .argument = argument};
+    struct sifting dead = {.space = space, .match = is_dead, .argument = argument};
     handles_sift(finalizers, old_too, &dead);
     if (dead.any_removal) {
         list_cancel(finalizers, &dead.matched, UINT64_MAX);

@@ -76,7 +76,7 @@ void finalizers_visit_ready(struct finalizers *finalizers, bool old_too, handle_
 
 /* Finds those whose handle `is_dead`, among the young blocks or with `old_too` among all. Calls
  * `keep` for each, and gives them. All are judged before any is kept, so that the whole of a dead
- * cycle is queued. */
+ * cycle is queued. With `is_dead` NULL it takes those of live objects too. */
 struct finalizer *finalizers_take_dead(struct finalizers *finalizers, const struct space *space,
                                        bool old_too,
                                        bool (*is_dead)(void *argument, slot_t *handle),

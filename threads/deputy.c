@@ -10,7 +10,7 @@
 /* The deputy keeps its room until it has this many times what is wanted. */
 #define SPARE_FACTOR 4
 
-/* Of the capture and the value stacks; or 0 if the stack is shallow, or cannot be copied. */
+/* The words of its capture and its frames; or 0 if it is shallow, or has frame-local objects. */
 static size_t stack_depth(const struct stack *stack) {
     size_t words = stack->capture.count;
     for (const riffle_frame *frame = stack->frames; frame; frame = frame->caller_) {

@@ -233,7 +233,7 @@ typedef struct __attribute__((aligned(16))) riffle_local_ {
 
 /* Creates a zeroed object in the `size` bytes of `storage`, a RIFFLE_LOCAL that must outlast
  * `frame`. Gives NULL with EINVAL if the object does not fit there or takes over 8 KB, or if the
- * type ends in an array. */
+ * type ends in an array or has a RIFFLE_CONSERVATIVE_WORD. */
 void *riffle_local_new(riffle_frame *frame, riffle_type *type, void *storage, size_t size);
 
 /* Moves one of this thread's local objects, and the local ones that it reaches, to the heap, and

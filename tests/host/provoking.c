@@ -176,6 +176,22 @@ static void null_for_a_table_or_a_key_is_invalid(void **state) {
     riffle_heap_destroy(heap);
 }
 
+struct dynamic {
+    RIFFLE_CONSERVATIVE_WORD word;
+};
+static RIFFLE_TYPE(dynamic_type, struct dynamic, word);
+
+static void a_local_object_cannot_have_a_conservative_word(void **state) {
+    (void)state;
+    riffle_heap *heap = heap_new("max_heap=16m");
+    riffle_frame frame;
+    RIFFLE_LOCAL(struct dynamic) storage;
+    riffle_frame_push(&frame, NULL, NULL);
+    assert_invalid(riffle_local_new(&frame, &dynamic_type, &storage, sizeof storage));
+    riffle_frame_pop(&frame);
+    riffle_heap_destroy(heap);
+}
+
 static void finalizer_count(void *object, void *count) {
     REQUIRE(((struct node *)object)->value == 7);
     ++*(size_t *)count;
@@ -218,6 +234,7 @@ int main(void) {
         cmocka_unit_test(check_stops_a_slot_that_is_in_two_frames),
         cmocka_unit_test(null_for_a_vector_is_invalid),
         cmocka_unit_test(null_for_a_table_or_a_key_is_invalid),
+        cmocka_unit_test(a_local_object_cannot_have_a_conservative_word),
         cmocka_unit_test(all_finalizers_run_once_and_one_that_renews_itself_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
