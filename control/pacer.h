@@ -1,5 +1,5 @@
-/* Keeps collection in step with allocation: feeds the forecast, wakes the control thread when its
- * plan falls due, and has allocating threads help a cycle that is late. */
+/* Keeps collection in step with allocation: feeds the forecast, and wakes the control thread when
+ * its plan falls due. */
 #ifndef CONTROL_PACER_H
 #define CONTROL_PACER_H
 

@@ -5,8 +5,8 @@
 #include "base/native.h"
 #include "base/report.h"
 #include "os/sanitizers.h"
+#include "os/skim.h"
 #include "regions/frame_chunks.h"
-#include "threads/skim.h"
 
 /* A capture that has more room than this, and uses under a quarter of it, gives the room back. */
 #define KEPT_WORDS 1024

@@ -2,8 +2,8 @@
  *
  * A block of words is tested by their high halves, with the widest vectors that the processor has.
  */
-#ifndef THREADS_SKIM_H
-#define THREADS_SKIM_H
+#ifndef OS_SKIM_H
+#define OS_SKIM_H
 
 #include "os/util.h"
 

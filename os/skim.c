@@ -1,4 +1,4 @@
-#include "threads/skim.h"
+#include "os/skim.h"
 
 #include <riffle.h>
 
