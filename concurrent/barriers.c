@@ -78,7 +78,7 @@ static NEVER_INLINE void root_audit(const void *slot, slot_kind_t kind) {
     slot_kind_t known = roots_find(&current_collector()->roots[ROOTS_STRONG], place).kind;
     CHECK(!known || (uint8_t)known == (uint8_t)slot_as_root(kind),
           "the %s slot at %p is a root of another kind; give riffle_root_add a pointer to the "
-          "slot's own type, and not a void *",
+          "slot's own type, and not a void * or a pointer to a struct",
           slot_kind_name(kind), slot);
 }
 

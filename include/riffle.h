@@ -155,7 +155,7 @@ typedef RIFFLE_WORD_(RIFFLE_CONSERVATIVE_) riffle_conservative_;
 #define RIFFLE_EMBED(field, type) (field, type)
 
 /* As RIFFLE_TYPE, for a T that ends in the flexible array `tail`, whose elements are plain data,
- * RIFFLE_REF slots, or structs described by the riffle_type `element`:
+ * slots of one kind, or structs described by the riffle_type `element`:
  *     RIFFLE_TYPE_WITH_BYTES(name, tail, T, fields...)
  *     RIFFLE_TYPE_WITH_REFS(name, tail, T, fields...)
  *     RIFFLE_TYPE_WITH_STRUCTS(name, tail, element, T, fields...) */
@@ -237,11 +237,12 @@ static inline void *riffle_new_refs(size_t n) {
     return riffle_new_array_(RIFFLE_REFS_HEADER_, n, false);
 }
 
-/* A zeroed array of `n` slots of the type T, which is a RIFFLE_TAGGED, a RIFFLE_WEAK_TAGGED or
- * RIFFLE_CONSERVATIVE_WORD. It is given as a T *. */
+/* A zeroed array of `n` slots, as a T *. T is RIFFLE_CONSERVATIVE_WORD, or a typedef for a
+ * RIFFLE_TAGGED or a RIFFLE_WEAK_TAGGED. */
 #define RIFFLE_NEW_WORDS(T, n)                                                                     \
-    RIFFLE_CONVERT_(T *, /* NOLINT(bugprone-macro-parentheses) */                                  \
-                    riffle_new_words_(RIFFLE_WORD_KIND_(RIFFLE_CONVERT_(T *, NULL)), n))
+    RIFFLE_CONVERT_(                                                                               \
+        __typeof__(T) *,                                                                           \
+        riffle_new_words_(RIFFLE_WORD_KIND_(RIFFLE_CONVERT_(__typeof__(T) *, NULL)), n))
 #define RIFFLE_WORD_KIND_(p)                                                                       \
     (RIFFLE_KIND_AT_(p) + RIFFLE_REQUIRE_(RIFFLE_IS_WORD_(RIFFLE_KIND_AT_(p)), WORD))
 void *riffle_new_words_(uint64_t kind, size_t n);
@@ -261,9 +262,10 @@ void *riffle_resize(const void *array, size_t n);
  * other thread use the array meanwhile. Appending by repeated calls takes linear time in all.
  *
  * A copy has the original's user bits and its type's finalizer, and is fixed if the original was.
- * It has no hash, pins, other finalizers or weak references. On failure the call gives NULL, and
- * the array is unchanged. EINVAL for NULL or for an object that does not end in an array. */
-void *riffle_grow(void *array, size_t n);
+ * Its hash, pins, other finalizers and weak references stay with the original, which dies. On
+ * failure the call gives NULL, and the array is unchanged. EINVAL for NULL or for an object that
+ * does not end in an array. */
+void *riffle_grow(void *array, size_t n) __attribute__((warn_unused_result));
 
 /* The number of elements in an array, or in the array at the end of an object. */
 static inline size_t riffle_length(const void *array) {
@@ -346,11 +348,15 @@ void riffle_sort_refs(void *slots, size_t n,
 int riffle_root_add(riffle_heap *heap, void *slots, size_t n);
 int riffle_root_add_(riffle_heap *heap, void *slots, size_t n, uint64_t kind);
 #ifndef __cplusplus
-#define riffle_root_add(heap, slots, n) riffle_root_add_(heap, slots, n, RIFFLE_KIND_AT_(slots))
+#define riffle_root_add(heap, slots, n)                                                            \
+    riffle_root_add_(heap, slots, n,                                                               \
+                     RIFFLE_KIND_AT_(slots) +                                                      \
+                         RIFFLE_REQUIRE_(RIFFLE_MAY_BE_ROOT_(RIFFLE_KIND_AT_(slots)), ROOT))
 #else
 extern "C++" template <typename S, uint64_t kind = riffle_traits_<S>::kind,
-                       char (*)[RIFFLE_IS_WORD_(kind) ? 1 : -1] = nullptr>
+                       char (*)[kind > RIFFLE_WIDE_ ? 1 : -1] = nullptr>
 inline int riffle_root_add(riffle_heap *heap, S *slots, size_t n) {
+    static_assert(RIFFLE_MAY_BE_ROOT_(kind), RIFFLE_BAD_ROOT_);
     return riffle_root_add_(heap, slots, n, kind);
 }
 #endif

@@ -156,7 +156,7 @@ static inline slot_kind_t slot_as_strong(slot_kind_t kind) {
 /* riffle_root_add may be given a struct of wide and inner slots, so it takes both for loose ones.
  */
 static inline slot_kind_t slot_as_root(slot_kind_t kind) {
-    return slot_holds_numbers(kind) ? slot_as_strong(kind) : SLOT_LOOSE;
+    return slot_holds_numbers(kind) ? kind : SLOT_LOOSE;
 }
 
 /* Whether a slot that is listed as one of these kinds may be used as the other. */

@@ -23,6 +23,8 @@ target_link_libraries(private_names PUBLIC riffle::riffle)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC private_names riffle_internals ${RIFFLE_CMOCKA_LIBRARY})
+# The lazy binder saves every register on the stack, where stale pointers would keep garbage alive.
+target_link_options(test_support INTERFACE LINKER:-z,now)
 
 # These start first, so that none is left to run alone at the end.
 set(slow "-(checked|stress|faults|marking|stepping|exhaustion|stragglers|containers|scheme)$")

@@ -172,6 +172,19 @@ template <class T> constexpr bool holds_slots() {
 }
 template <class T> inline constexpr bool has_slots = holds_slots<std::remove_cv_t<T>>();
 
+/* Whether a T has slots of the C interface, which its copy constructor copies with no barrier. */
+template <class T> constexpr bool holds_c_slots();
+template <class... T> constexpr bool any_holds_c_slots(types<T...> *) {
+    return (holds_c_slots<std::remove_cv_t<T>>() || ...);
+}
+template <class T> constexpr bool holds_c_slots() {
+    if constexpr (is_slot<T> || (!std::is_class_v<T> && !std::is_array_v<T>)) {
+        return riffle_traits_<T>::kind != 0;
+    } else {
+        return detail::any_holds_c_slots(static_cast<typename inside<T>::type *>(nullptr));
+    }
+}
+
 /* What a container's member points to: an array or a table of the library's, with Vs in it. */
 template <class V> struct storage {};
 

@@ -30,6 +30,8 @@
 #define RIFFLE_IS_WEAK_(kind)                                                                      \
     ((kind) == RIFFLE_WEAK_ || (kind) == RIFFLE_SOFT_ || ((kind)&0xff) == RIFFLE_WEAK_TAGGED_)
 
+#define RIFFLE_MAY_BE_ROOT_(kind) (!RIFFLE_IS_WEAK_(kind) && (kind) != RIFFLE_NARROW_)
+
 /* The bits of a tagged word that hold the address. The 20 others are packed into a kind by rotating
  * them to the low end. */
 #define RIFFLE_ADDRESS_BITS_ UINT64_C(0x00007ffffffffff8)
@@ -55,6 +57,10 @@
     "riffle: this takes the address of a RIFFLE_WEAK_REF, a RIFFLE_SOFT_REF or a "                 \
     "RIFFLE_WEAK_TAGGED"
 #define RIFFLE_BAD_PAIR_ "riffle: the two slots are not of the same kind, mask and match"
+#define RIFFLE_BAD_ROOT_                                                                           \
+    "riffle_root_add: a weak or narrow slot cannot be a root; for a weak one, use "                \
+    "riffle_weak_handle_new"
+#define RIFFLE_BAD_NUMBER_ "riffle: a word is a uint64_t; pass a double's bits, and not its value"
 #define RIFFLE_BAD_EMBED_ "RIFFLE_EMBED: the field is not of the type that is named"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names. */
@@ -99,6 +105,8 @@ typedef RIFFLE_REF_(void, RIFFLE_WIDE_) riffle_dummy_;
 #define RIFFLE_INNERMOST_(x) RIFFLE_ELEMENT_(RIFFLE_ELEMENT_(x))
 
 #define RIFFLE_IS_POINTER_(x) (__builtin_classify_type(x) == 5)
+#define RIFFLE_IS_REAL_(x) (__builtin_classify_type(x) == 8)
+#define RIFFLE_AUTO_ __auto_type
 #define RIFFLE_IS_UNION_(x) (__builtin_classify_type(x) == 13)
 
 /* The kind of a slot; anything else counts as a wide one. */
@@ -227,7 +235,8 @@ typedef RIFFLE_REF_(void, RIFFLE_WIDE_) riffle_dummy_;
 
 /* Declares riffle_word_<n> and then riffle_slot_<n>. */
 #define RIFFLE_WORD_OPERANDS_(slot, word, n)                                                       \
-    const uint64_t riffle_word_##n = (word);                                                       \
+    RIFFLE_AUTO_ riffle_word_##n = (word) + UINT64_C(0);                                           \
+    RIFFLE_ASSERT_(!RIFFLE_IS_REAL_(riffle_word_##n), RIFFLE_BAD_NUMBER_);                         \
     RIFFLE_SLOT_(n, slot, WORD);                                                                   \
     RIFFLE_CHECKED_(n, riffle_opaque_(riffle_word_##n))
 

@@ -55,6 +55,9 @@ auto riffle_slot_or_dummy_(S wrong) -> decltype(riffle_dummy_for_(riffle_meant_(
 #define RIFFLE_REF32_(T) riffle_ref_<T, RIFFLE_NARROW_, float>
 #define RIFFLE_WORD_(kind) riffle_ref_<void, (kind), double>
 #define RIFFLE_ASSERT_ static_assert
+#define RIFFLE_AUTO_ auto
+#define RIFFLE_IS_REAL_(x)                                                                         \
+    (!__is_same(decltype(x), uint64_t) && !__is_same(decltype(x), unsigned long long))
 #define RIFFLE_REQUIRE_(condition, what) (0 * sizeof(riffle_require_##what##_<(condition)>))
 #define RIFFLE_KIND_AT_(p) decltype(riffle_traits_at_(p))::kind
 #define RIFFLE_KIND_IN_(member)                                                                    \

@@ -118,7 +118,7 @@ template <class Key, class T, class Compare = std::less<Key>> class sorted_map {
     std::pair<iterator, bool> try_emplace(key_view key, detail::given<T> value = {}) {
         static_assert(
             std::is_trivially_destructible_v<value_type> && !std::is_pointer_v<Key> &&
-                !detail::is_slot<Key>,
+                !detail::is_slot<Key> && !detail::holds_c_slots<Key>(),
             "riffle::sorted_map: a key is a string, or a trivially destructible value. It "
             "cannot be a pointer, since the order of objects changes as they move");
         const position place = search(key, value.where);

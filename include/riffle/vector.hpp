@@ -158,6 +158,9 @@ class array_sequence : public sequence<Self, V, V *, const V *> {
         static_assert(
             !std::is_pointer_v<V> || !std::is_class_v<std::remove_pointer_t<V>>,
             "riffle::value_vector: a raw pointer lives only in locals; use riffle::vector");
+        static_assert(!holds_c_slots<V>(),
+                      "riffle::value_vector: copying an element would skip the barriers of its C "
+                      "slots. Use riffle::member, or an array from RIFFLE_NEW_STRUCTS");
         static_assert(alignof(V) <= heap_alignment,
                       "riffle::value_vector: an element may be aligned to at most 16. Make each "
                       "with riffle::make, and use riffle::vector");

@@ -46,6 +46,11 @@ struct left : item {};
 struct right : item {};
 struct twice : left, right {};
 struct alignas(512) too_aligned {};
+struct dynamic {
+    RIFFLE_CONSERVATIVE_WORD word;
+    RIFFLE_FIELDS(word);
+};
+
 struct cursor {
     const char *at = text;
     char text[8] = "";
@@ -202,6 +207,7 @@ WORKS(try { throw root(make<entry>()); } catch (const root<entry> &e) { return e
 /* Elements and keys that Riffle's containers cannot hold. */
 REFUSED("must be trivially destructible", riffle::value_vector<entry>().reserve(1))
 REFUSED("free to move", riffle::value_vector<cursor>().reserve(1))
+REFUSED("barriers of its C", riffle::value_vector<std::pair<int, dynamic>>().reserve(1))
 REFUSED("a raw pointer lives only in locals", riffle::value_vector<node *>().reserve(1))
 REFUSED("may be null, or separate fields", riffle::value_vector<std::optional<node>>().reserve(1))
 REFUSED("cannot be a pointer", riffle::sorted_map<node *, node>()[nullptr])

@@ -67,6 +67,9 @@ static void objects_that_await_finalizers_never_fill_the_heap(void **state) {
         size_t size = sizes[i / 2];
         finalized = 0;
         for (size_t made = 0; made < 160 * MB; made += size) {
+            if (size > MB) { /* a few stale words would fill the heap */
+                stack_scrub();
+            }
             size_t *buffer = riffle_new_bytes(size);
             assert_non_null(buffer);
             *buffer = made;
@@ -84,6 +87,7 @@ static void a_cycle_that_the_program_outruns_does_not_hide_finalizers(void **sta
     for (int round = 0; round < 50; round++) {
         riffle_heap *heap = heap_new("max_heap=32m");
         for (int i = 0; i < 10; i++) {
+            stack_scrub(); /* or the gaps in the next call's frames may keep most of the four */
             void *buffer = riffle_new_bytes(7 * MB);
             assert_non_null(buffer);
             assert_int_equal(riffle_add_finalizer(buffer, buffer_finalize, NULL), 0);

@@ -134,6 +134,8 @@ check_header() {
         explains '' 'riffle_store(n->next, n)' 'the address of a RIFFLE_REF'
         explains '' 'n = riffle_load(&n->raw)' 'the address of a RIFFLE_REF'
         explains '' 'n->value = (long)riffle_load_word(&n->next)' 'the address of a RIFFLE_TAGGED'
+        explains 'struct box b;' 'riffle_root_add(NULL, &b.weak, 1)' 'cannot be a root'
+        explains 'struct box b;' 'riffle_store_word(&b.word, 3.75)' 'not its value'
         explains '' '(void)RIFFLE_NEW_WORDS(long, 1)' 'the address of a RIFFLE_TAGGED'
         explains '' 'n->value = riffle_is_cleared(&n->next)' 'RIFFLE_WEAK_REF'
     done

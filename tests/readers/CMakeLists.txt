@@ -5,6 +5,7 @@ add_executable(readers-subject subject.c)
 target_compile_definitions(readers-subject PRIVATE _GNU_SOURCE)
 target_compile_options(readers-subject PRIVATE -Wall -Wextra -Wshadow -g)
 target_link_libraries(readers-subject PRIVATE riffle::riffle)
+target_link_options(readers-subject PRIVATE LINKER:-z,now) # as for test_support
 
 function(riffle_reader_test check program)
     riffle_test(readers-${check} python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/readers.py ${check}

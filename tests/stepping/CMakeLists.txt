@@ -1,7 +1,6 @@
 # The sequences are built as the tests are, and again by each of gcc and clang at -O0 and -O3.
 add_executable(collector-stepping stepping.c sequences.c)
 target_link_libraries(collector-stepping PRIVATE test_support)
-target_link_options(collector-stepping PRIVATE LINKER:-z,now)
 riffle_test(collector-stepping collector-stepping)
 
 file(GLOB_RECURSE headers ${PROJECT_SOURCE_DIR}/include/*.h)
