@@ -50,12 +50,12 @@ static void pacer_set_pace(struct pacer *pacer, size_t used, bool young) {
     STORE(&pacer->pace.expected_ns, pace.expected_ns, RELAXED);
 }
 
-/* A young cycle says nothing of the room that old garbage holds, and no cycle says anything of what
- * was allocated while it ran. */
-static void pacer_note_room(struct pacer *pacer) {
+/* A young cycle leaves old garbage, so it shows only that there is at least so much room. No cycle
+ * says anything of what was allocated while it ran. */
+static void pacer_note_room(struct pacer *pacer, bool young) {
     const struct free_set *free_set = &pacer->collector->free_set;
-    size_t since = free_set_allocated(free_set) - pacer->began_allocated;
-    STORE(&pacer->collected_room, free_set_room(free_set) + since, RELAXED);
+    size_t room = free_set_room(free_set) + free_set_allocated(free_set) - pacer->began_allocated;
+    STORE(&pacer->collected_room, size_max(room, young ? pacer->collected_room : 0), RELAXED);
 }
 
 static void pacer_replan(struct pacer *pacer) {
@@ -239,8 +239,8 @@ void pacer_end(struct pacer *pacer, enum scope scope) {
         pacer->whole_held_ns = held;
         pacer->whole_ended = pacer->ended;
         pacer->old_marking = (struct cost){0};
-        pacer_note_room(pacer);
     }
+    pacer_note_room(pacer, scope_is_young(scope));
     pacer->forecast = forecast_learn(pacer->forecast, sample);
     pacer_size_gang(pacer, sample);
     STORE(&pacer->rate,
@@ -264,7 +264,7 @@ bool pacer_is_due(struct pacer *pacer) {
 }
 
 void pacer_review_limit(struct pacer *pacer) {
-    pacer_note_room(pacer);
+    pacer_note_room(pacer, false);
     pacer_replan(pacer);
 }
 

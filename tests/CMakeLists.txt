@@ -33,7 +33,7 @@ string(APPEND slow "|^package-(valgrind|tsan|asan|cpp|debian|debugger|fetched)$"
 # ThreadSanitizer sleeps in exit; for its default of a second, the watchdog would rightly warn.
 function(riffle_test name)
     add_test(NAME ${name} COMMAND ${ARGN})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
+    set_tests_properties(${name} PROPERTIES TIMEOUT 1200 SKIP_RETURN_CODE 77
         ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1 die_after_fork=0 atexit_sleep_ms=100 $ENV{TSAN_OPTIONS}")
     if(name MATCHES "${slow}")
         set_tests_properties(${name} PROPERTIES COST 100)

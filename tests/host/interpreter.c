@@ -176,11 +176,12 @@ static void resume(struct vector *self, unsigned steps, unsigned nesting) {
     }
 }
 
-/* The tags lie among the roots, and are taken for conservative words too. */
 static riffle_heap *machine_open(const char *options) {
     riffle_heap *heap = heap_new("%s", options);
     memset(globals, 0, sizeof globals);
-    assert_int_equal(riffle_root_add(heap, &globals[0].as.word, sizeof globals / WORD), 0);
+    for (size_t i = 0; i < GLOBALS; i++) {
+        assert_int_equal(riffle_root_add(heap, &globals[i].as.word, 1), 0);
+    }
     digest = 0;
     return heap;
 }
