@@ -216,9 +216,9 @@ static void collection_help(struct control *control, struct thread *thread) {
     }
 }
 
-static bool allocation_is_pressed(struct control *control, bool overran, size_t bytes) {
+static bool allocation_is_pressed(struct control *control, bool overran, size_t least_room) {
     return (overran && outside_has_overrun(&control->pacer.outside)) ||
-           free_set_room(&control->collector->free_set) < pacer_least_room(&control->pacer, bytes);
+           free_set_room(&control->collector->free_set) < least_room;
 }
 
 static NEVER_INLINE void overgrowth_outwait(struct control *control) {
@@ -233,7 +233,8 @@ static NEVER_INLINE void overgrowth_outwait(struct control *control) {
     assist_note_stall(&control->pacer, start);
 }
 
-/* The cycle under way may be a young one, or have begun too early. The next is neither. */
+/* The cycle under way may be a young one, or have begun too early, so what it finds must not lower
+ * the room that is asked for. The next is neither. */
 void allocation_charge(struct control *control, struct thread *thread, size_t bytes) {
     assist_charge(&control->pacer, thread, bytes);
     if (UNLIKELY(LOAD(&control->absentees.overgrown, RELAXED))) {
@@ -245,12 +246,13 @@ void allocation_charge(struct control *control, struct thread *thread, size_t by
     if (overran && finalizing_wait(&control->finalizing)) {
         assist_note_stall(&control->pacer, start);
     }
-    if (!allocation_is_pressed(control, overran, bytes)) {
+    size_t least_room = pacer_least_room(&control->pacer, bytes);
+    if (!allocation_is_pressed(control, overran, least_room)) {
         return;
     }
     start = clock_now();
     collection_help(control, thread);
-    if (allocation_is_pressed(control, overran, bytes)) {
+    if (allocation_is_pressed(control, overran, least_room)) {
         STORE(&control->pressed, true, RELAXED);
         control_request(control, DEMAND_CYCLE);
     }

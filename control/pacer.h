@@ -25,7 +25,7 @@ struct pacer {
     uint64_t rate; /* bytes per second, between the ends of the last two collections */
     struct pace pace;
     struct outside outside;
-    size_t collected_room;    /* what the last whole-heap collection found for the program */
+    size_t collected_room;    /* what collections have found for the program, of late */
     size_t unusable_room;     /* what max_heap allows and the container does not */
     uint64_t useful_cycle_ns; /* what a whole-heap cycle takes; 0 if it would find no garbage */
     size_t largest_taken;     /* under mode=passive: the most that a thread has taken at once */
