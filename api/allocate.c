@@ -52,7 +52,7 @@ static NEVER_INLINE bool allocation_insist(riffle_heap *heap, struct allocation 
 
 static ref_t large_finish(riffle_heap *heap, const struct allocation *allocation, bool zero) {
     const struct space *space = &heap->collector.space;
-    size_t bytes = range_size(allocation->claim.pages);
+    size_t bytes = range_size(allocation->claim.pages) << space->page_shift;
     if (!allocation->thread->collects) {
         allocation_charge(&heap->control, allocation->thread, bytes);
     }

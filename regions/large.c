@@ -21,11 +21,10 @@ static enum large_status pages_take(struct free_set *set, size_t count, struct l
     if (!free_set_commit(set, pages, bytes - reused)) {
         return LARGE_OVER_COMMIT;
     }
-    *claim = (struct large_claim){.pages = pages};
+    *claim = (struct large_claim){.pages = {first, end}};
     if (reused) {
-        claim->stale.start =
-            large_page_address(space, bits_find(set->large_spare, first, end, true));
-        claim->stale.end = large_page_address(space, bits_end(set->large_spare, end));
+        claim->stale = (struct range){bits_find(set->large_spare, first, end, true),
+                                      bits_end(set->large_spare, end)};
     }
     holes_set(&set->holes, first, end, true);
     bits_fill(set->large_spare, first, end, false);
@@ -47,11 +46,13 @@ enum large_status large_take(struct free_set *set, size_t size, struct large_cla
 
 void large_prepare(const struct space *space, const struct large_claim *claim, bool zero) {
     if (zero && range_size(claim->stale)) {
-        pages_zero((void *)claim->stale.start, range_size(claim->stale));
+        pages_zero((void *)large_page_address(space, claim->stale.start), range_size(claim->stale)
+                                                                              << space->page_shift);
     }
-    *(volatile char *)claim->pages.start = 0; /* takes the header's page fault here too */
-    struct large_page *first = large_page_of(space, claim->pages.start);
-    for (uint32_t page = 0; page < range_size(claim->pages) >> space->page_shift; page++) {
+    /* Takes the header's page fault here too. */
+    *(volatile char *)large_page_address(space, claim->pages.start) = 0;
+    struct large_page *first = &space->large_pages[claim->pages.start];
+    for (uint32_t page = 0; page < range_size(claim->pages); page++) {
         STORE(&first[page].back, page + 1, RELAXED);
     }
 }
@@ -68,7 +69,8 @@ static uint8_t page_content(const struct large_page *first) {
 ref_t large_publish(const struct space *space, const struct large_claim *claim, header_t header,
                     size_t length) {
     const struct type *type = type_of(header);
-    ref_t object = object_create(claim->pages.start + LARGE_LEAD - type_lead(type), header, length);
+    uintptr_t start = large_page_address(space, claim->pages.start);
+    ref_t object = object_create(start + LARGE_LEAD - type_lead(type), header, length);
     if (UNLIKELY(sanitizers.bounds)) {
         red_zone_add(object);
     }
@@ -76,8 +78,8 @@ ref_t large_publish(const struct space *space, const struct large_claim *claim, 
     STORE(&first->epoch, LOAD(&space->epoch, RELAXED), RELAXED);
     STORE(&first->aged, false, RELAXED);
     STORE(&first->has_refs, type->shape != SHAPE_LEAF, RELAXED);
-    STORE(&first->pages, (uint32_t)(range_size(claim->pages) >> space->page_shift), RELEASE);
-    size_t last = stripe_index(space, claim->pages.end - 1);
+    STORE(&first->pages, (uint32_t)range_size(claim->pages), RELEASE);
+    size_t last = stripe_index(space, large_page_address(space, claim->pages.end - 1));
     for (size_t i = stripe_index(space, object); i <= last; i++) {
         FETCH_OR(&space->large_stripes[i], page_content(first), RELEASE);
     }

@@ -4,7 +4,9 @@
 
 #include "regions/free_set.h"
 
-/* Pages that have been taken for an object that the collector does not know of yet. */
+/* Pages that have been taken for an object that the collector does not know of yet.
+ * Its ranges are of pages' numbers. On a stack, the address of their end would keep the next object
+ * alive. */
 struct large_claim {
     struct range pages;
     struct range stale; /* the part of them that may not be zero */

@@ -81,6 +81,12 @@ static void objects_that_await_finalizers_never_fill_the_heap(void **state) {
     }
 }
 
+static NEVER_INLINE void buffer_make(void) {
+    void *buffer = riffle_new_bytes(7 * MB);
+    assert_non_null(buffer);
+    assert_int_equal(riffle_add_finalizer(buffer, buffer_finalize, NULL), 0);
+}
+
 /* Only four fit, and the program is so quick that it fills the heap during one cycle. */
 static void a_cycle_that_the_program_outruns_does_not_hide_finalizers(void **state) {
     (void)state;
@@ -88,9 +94,7 @@ static void a_cycle_that_the_program_outruns_does_not_hide_finalizers(void **sta
         riffle_heap *heap = heap_new("max_heap=32m");
         for (int i = 0; i < 10; i++) {
             stack_scrub(); /* or the gaps in the next call's frames may keep most of the four */
-            void *buffer = riffle_new_bytes(7 * MB);
-            assert_non_null(buffer);
-            assert_int_equal(riffle_add_finalizer(buffer, buffer_finalize, NULL), 0);
+            buffer_make();
             riffle_run_finalizers(0);
         }
         riffle_heap_destroy(heap);

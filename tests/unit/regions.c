@@ -215,9 +215,9 @@ static void memory_passes_between_regions_and_large_objects_within_the_limit(voi
     assert_int_equal(free_set_committed(&set), 0);
     assert_int_equal(large_take(&set, 3 * MB, &claim), LARGE_TAKEN);
     large_prepare(&space, &claim, true);
-    assert_int_equal(large_at(&space, claim.pages.start + MB), 0);
+    assert_int_equal(large_at(&space, large_page_address(&space, claim.pages.start) + MB), 0);
     ref_t large = large_publish(&space, &claim, RIFFLE_BYTES_HEADER_, 3 * MB - 16);
-    assert_int_equal(large_at(&space, claim.pages.end - 1), large);
+    assert_int_equal(large_at(&space, large_page_address(&space, claim.pages.end) - 1), large);
     large_free(&set, large);
     while (bytes_new(48)) {
     }
