@@ -78,6 +78,8 @@ static void whole_learn(struct forecast *forecast, struct sample sample, size_t 
             size_less(forecast->live, before) + scaled(judged, forecast->newborn_kept);
         forecast->wasted = 1 - share_of(size_less(live, before), made_old);
     }
+    forecast->renewed =
+        share_of(scaled(judged, forecast->newborn_kept), size_max(live, 1)) * forecast->wasted;
     size_t change = size_less(live, before) + size_less(before, live);
     forecast->steady = change > before / STEADY_DIVISOR ? 0 : forecast->steady + 1;
     forecast->whole = cost_blend(forecast->whole, sample.cost, forecast->steady ? 0.5 : 1);

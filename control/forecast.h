@@ -58,6 +58,7 @@ struct forecast {
     double promoted;     /* of what is allocated: young cycles make it old */
     double newborn_kept; /* of what is allocated: it is alive when a whole-heap cycle first comes */
     double tenured;      /* of what is aged: it survives again */
+    double renewed;      /* of the live data: it is replaced between two whole-heap cycles */
     double wasted;       /* of what becomes old: the next whole-heap cycle finds it dead */
 
     /* After the last collection. */

@@ -28,6 +28,10 @@
  * to free this share of the room, which would otherwise be gaps. */
 #define GAIN_DIVISOR 6
 
+/* A region with this much garbage is emptied however soon its survivors will die. More copies less,
+ * and leaves the program more gaps to allocate in. */
+#define MOST_RENEWED 0.9
+
 /* Copies add to the heap's peak, so a cycle makes no more than this share of it, and this much. */
 #define COPIED_DIVISOR 12
 #define LEAST_COPIED (4 * MB)
@@ -186,6 +190,11 @@ static struct selection selection_for(const struct situation *now, struct sizes 
         double gain = share_of(sizes.room / GAIN_DIVISOR, now->forecast.whole_live);
         selection.min_gain_percent =
             (unsigned)size_min(selection.min_gain_percent, scaled(100, gain));
+    }
+    /* The more of the survivors are replaced by the next cycle, the less their copies are worth. */
+    if (!scope_is_young(scope) && !sizes.fragmented) {
+        selection.min_garbage_percent = (unsigned)size_max(
+            selection.min_garbage_percent, scaled(100, now->forecast.renewed * MOST_RENEWED));
     }
     size_t peak = size_max(sizes.capacity, now->usage.used);
     selection.most_bytes =

@@ -92,6 +92,18 @@ static void a_heap_that_is_full_is_collected_whole_once_something_is_allocated(v
     }
 }
 
+static void survivors_that_are_soon_replaced_are_copied_only_out_of_emptier_regions(void **state) {
+    (void)state;
+    struct situation now = {
+        .settings = simulation_new(GB, true, false).situation.settings,
+        .forecast = {.whole_live = 10 * MB, .whole_old = 10 * MB},
+        .usage.used = GB,
+    };
+    assert_in_range(rules_plan(&now).collection.selection.min_garbage_percent, 20, 50);
+    now.forecast.renewed = 1;
+    assert_in_range(rules_plan(&now).collection.selection.min_garbage_percent, 80, 95);
+}
+
 static void gaps_that_nothing_fits_are_not_taken_for_room(void **state) {
     (void)state;
     struct simulation sim = simulation_new(GB, true, false);
@@ -382,6 +394,7 @@ int main(void) {
         cmocka_unit_test(a_growing_live_set_is_followed_at_a_bounded_cost),
         cmocka_unit_test(gaps_beside_pins_stop_neither_whole_heap_cycles_nor_the_program),
         cmocka_unit_test(a_heap_that_is_full_is_collected_whole_once_something_is_allocated),
+        cmocka_unit_test(survivors_that_are_soon_replaced_are_copied_only_out_of_emptier_regions),
         cmocka_unit_test(gaps_that_nothing_fits_are_not_taken_for_room),
         cmocka_unit_test(ten_times_the_roots_or_records_cost_no_more),
         cmocka_unit_test(a_soft_cache_larger_than_the_heap_is_cleared_in_time),
