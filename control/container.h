@@ -24,14 +24,17 @@ static inline size_t container_goal(const struct container *container) {
 }
 
 /* The bytes in use beyond which allocation waits for a collection. The last whole-heap collection
- * left `old` bytes. Live data is never refused, so the wall recedes before it. */
-static inline size_t container_wall(const struct container *container, size_t old) {
-    return size_max(container->room - container->room / 8, old + old / 8 + 4 * MB);
+ * found `live` bytes, and `gaps` that nothing fits lie between them. Live data is never refused, so
+ * the wall recedes before it. */
+static inline size_t container_wall(const struct container *container, size_t live, size_t gaps) {
+    return size_max(size_less(container->room - container->room / 8, gaps),
+                    live + live / 8 + 4 * MB);
 }
 
-/* The most that a cycle may copy, since the originals stay until it ends. */
-static inline size_t container_copy_room(const struct container *container, size_t used) {
-    return size_max(size_less(container->room, used) / 2, 2 * MB);
+/* The most that a cycle may copy, since the originals stay until it ends. Copies take empty
+ * regions, so `spread` is the bytes in use together with the gaps between them. */
+static inline size_t container_copy_room(const struct container *container, size_t spread) {
+    return size_max(size_less(container->room, spread) / 2, 2 * MB);
 }
 
 #endif

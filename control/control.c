@@ -35,8 +35,9 @@ static void trigger_announce(struct control *control, enum cause cause) {
 
 static struct cycle_result control_cycle(struct control *control, struct collection collection) {
     struct collector *collector = control->collector;
-    size_t room =
-        container_copy_room(&control->pacer.container, free_set_used(&collector->free_set));
+    struct gap_census gaps = free_set_count_gaps(&collector->free_set);
+    size_t spread = free_set_used(&collector->free_set) + gaps.scattered + gaps.unusable;
+    size_t room = container_copy_room(&control->pacer.container, spread);
     collector->clears_soft = !scope_is_young(collection.scope) && control->pacer.plan.clears_soft;
     collection.selection.most_bytes = size_min(collection.selection.most_bytes, room);
     if (collection.scope == SCOPE_WHOLE) {

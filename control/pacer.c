@@ -68,7 +68,8 @@ static void pacer_replan(struct pacer *pacer) {
     container_read(&pacer->container, free_set_committed(free_set));
     pacer->settings.soft_max =
         size_min(LOAD(&pacer->soft_max, RELAXED), container_goal(&pacer->container));
-    size_t wall = container_wall(&pacer->container, pacer->forecast.whole_old);
+    size_t wall = container_wall(&pacer->container, pacer->forecast.whole_live,
+                                 pacer->forecast.last.unusable);
     STORE(&pacer->unusable_room, size_less(pacer->settings.max_heap, wall), RELAXED);
     bool crowded = rules_is_crowded(pacer->forecast.whole_live, free_set->max_heap);
     STORE(&pacer->useful_cycle_ns,
