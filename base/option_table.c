@@ -68,9 +68,9 @@ const struct option option_table[] = {
      .meaning =
          "Move every object all the time, poison what is vacated and delay its reuse, so "
          "that a stale pointer fails where it is used. Sets mode and heuristics. Very slow."},
-    {OPTION(move_every, OPTION_COUNT), .min = 1, .max = UINT32_MAX,
-     .worked_out = "each of the first allocations, and then fewer",
-     .meaning = "Under poison, move the objects at every Nth allocation. Turns poison on."},
+    {OPTION(move_every, OPTION_COUNT), .max = UINT32_MAX, .preset = "0",
+     .meaning = "Move the objects at every Nth allocation, and turn poison on. With 0, poison "
+                "moves them at each of the first allocations, and then less often."},
     {OPTION(fail_allocation, OPTION_COUNT), .max = INT64_MAX, .preset = "0",
      .meaning = "The Nth allocation of the heap fails with ENOMEM, once, for tests of error paths. "
                 "0 fails none."},

@@ -171,7 +171,8 @@ template <class T> class deque : public detail::deque_base<deque<T>, T> {
             ring_resize(needed, where);
         }
         if (!block_at(position).get(where)) {
-            block_at(position) = make<block>();
+            /* With parentheses, plain stores would zero slots that the collector may be reading. */
+            block_at(position) = ::new (detail::allocate<block>()) block;
         }
     }
 
