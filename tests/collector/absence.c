@@ -180,11 +180,11 @@ static void what_it_obtains_while_absent_stays_and_no_barrier_ends_the_absence(v
     absence_await();
     beside(collect_in_every_way); /* so that its sets have become dormant */
     beside(lists_offer);
-    lists_take();
-    for (int i = 0; i < 10000; i++) { /* more than a log holds, and than a span lasts */
-        assert_non_null(riffle_load(&stage->roots[2]));
+    for (int i = 0; i < 10; i++) { /* each load ends a span */
         thread_current()->watch.review_at = 0;
+        assert_non_null(riffle_load(&stage->roots[2]));
     }
+    lists_take();
     beside(collect_in_every_way);
     assert_non_null(thread_current()->absence);
     for (size_t i = 0; i < 4; i++) {
@@ -192,6 +192,22 @@ static void what_it_obtains_while_absent_stays_and_no_barrier_ends_the_absence(v
     }
     assert_true(riffle_load(&((struct box *)riffle_load(&stage->roots[2]))->weak) ==
                 (struct node *)~hidden[2]);
+    stage_end();
+}
+
+static void what_it_loaded_many_loads_ago_stays(void **state) {
+    stage_begin(state, true);
+    beside(lists_offer);
+    riffle_handle_free(handle);
+    stage_stop_at(BEFORE(PHASE_INIT_MARK), true);
+    list_hide(0);
+    for (int i = 0; i < 5000; i++) { /* more than a log holds, and less than a span lasts */
+        assert_non_null(riffle_load(&stage->roots[2]));
+    }
+    absence_await();
+    assert_false(thread_current()->absence->keeps_everything);
+    beside(collect_in_every_way);
+    assert_true(hidden_is_whole(0));
     stage_end();
 }
 
@@ -284,9 +300,10 @@ static void frame_outlast(void) {
     for (int i = 0; i < 4; i++) {
         list_lend(); /* so that the collector looks at the sleeper's clock in each cycle */
         list_let_go();
-        stage_finish(stage);
-        RIFFLE_BLOCKING(sched_yield());
+        stage_finish_attached(stage);
     }
+    const riffle_coroutine_ *place = (riffle_coroutine_ *)frame - 1;
+    REQUIRE(place->ran_in > place->entered_in + 2);
     riffle_coroutine_free_(frame);
     collect_in_every_way();
 }
@@ -476,6 +493,7 @@ int main(void) {
         cmocka_unit_test(what_it_has_just_allocated_stays),
         cmocka_unit_test(what_is_born_later_is_collected_and_moved_as_usual),
         cmocka_unit_test(what_it_obtains_while_absent_stays_and_no_barrier_ends_the_absence),
+        cmocka_unit_test(what_it_loaded_many_loads_ago_stays),
         cmocka_unit_test(what_is_let_go_stays_if_it_could_have_been_taken),
         cmocka_unit_test(what_is_let_go_just_after_it_has_answered_stays),
         cmocka_unit_test(what_a_frame_lets_go_long_after_it_was_taken_stays),
