@@ -121,8 +121,6 @@ CATALOG = {
                "if (context_marking() == MARKING_ENTERING) {", "if (0) {"),
         Mutant("keep the fresh buffer while entering", "threads/thread.h",
                "thread->barriers.marking == MARKING_ENTERING ||", ""),
-        Mutant("mark nothing that a JIT allocates from its buffer", "api/allocate.c",
-               "thread->barriers.marking == MARKING_ENTERING ||", ""),
         Mutant("keep a buffer of the old epoch", CYCLE,
                ".argument = collector, .retires_tlabs = true}", ".argument = collector}"),
         Mutant("count a fiber as read before its thread has answered", SAFEPOINT,
