@@ -270,10 +270,6 @@ static void a_resting_stack_is_read_until_all_that_it_holds_is_old(void **state)
     stage_free(stage);
 }
 
-static bool never(void *unused) {
-    return unused != NULL;
-}
-
 static void old_marking_passes_over_aged_objects(void **state) {
     (void)state;
     struct stage *stage = stage_ageing();
@@ -284,7 +280,7 @@ static void old_marking_passes_over_aged_objects(void **state) {
     stage_finish(stage);
     riffle_blocking_begin();
     control_borrow(&stage->heap->control);
-    old_marking_advance(stage->collector, never, NULL);
+    old_marking_advance(stage->collector, stage_never_stop, NULL);
     control_give_back(&stage->heap->control);
     riffle_blocking_end();
     const struct space *space = &stage->collector->space;

@@ -165,10 +165,6 @@ static void a_root_pins_even_if_it_is_added_after_marking(void **state) {
     }
 }
 
-static bool never(void *unused) {
-    return unused != NULL;
-}
-
 static void the_pins_that_old_marking_finds_pass_to_the_cycle_that_inherits(void **state) {
     (void)state;
     struct stage *stage = stage_new(&variants[0], "");
@@ -179,7 +175,7 @@ static void the_pins_that_old_marking_finds_pass_to_the_cycle_that_inherits(void
     stage_finish(stage);
     riffle_blocking_begin();
     control_borrow(&stage->heap->control);
-    old_marking_advance(stage->collector, never, NULL);
+    old_marking_advance(stage->collector, stage_never_stop, NULL);
     control_give_back(&stage->heap->control);
     riffle_blocking_end();
     stage->order.scope = SCOPE_YOUNG;
@@ -190,11 +186,6 @@ static void the_pins_that_old_marking_finds_pass_to_the_cycle_that_inherits(void
     assert_true(riffle_stat(stage->heap, RIFFLE_STAT_EVACUATED_BYTES) > 0);
     assert_collections(stage->heap, 3, 0, 0);
     stage_free(stage);
-}
-
-static void *full_request(void *heap) {
-    riffle_collect(heap, RIFFLE_COLLECT_FULL);
-    return NULL;
 }
 
 /* The numbers are the addresses of originals that have been copied, of garbage, and of the parts of
@@ -215,7 +206,7 @@ static void a_number_is_never_changed(void **state) {
     for (size_t i = 0; i < COUNT; i++) {
         riffle_store_word(&words_of(stage)[i], ~numbers[i]);
     }
-    pthread_t requester = thread_start(full_request, stage->heap);
+    pthread_t requester = thread_start(stage_request_full, stage->heap);
     AWAIT(LOAD(&stage->heap->control.demands.interrupt, RELAXED) == INTERRUPT_ABANDON);
     riffle_detach();
     stage_finish_attached(stage);

@@ -73,16 +73,11 @@ static void tagged_targets_move_and_fixed_ones_do_not(void **state) {
     }
 }
 
-static void *full_request(void *heap) {
-    riffle_collect(heap, RIFFLE_COLLECT_FULL);
-    return NULL;
-}
-
 static void a_full_collection_finds_the_copies_of_an_abandoned_cycle(void **state) {
     struct stage *stage = stage_new(*state, "");
     keepsakes_make(stage);
     stage_run_to(stage, AT(BREAK_REGION_EMPTIED));
-    pthread_t requester = thread_start(full_request, stage->heap);
+    pthread_t requester = thread_start(stage_request_full, stage->heap);
     AWAIT(LOAD(&stage->heap->control.demands.interrupt, RELAXED) == INTERRUPT_ABANDON);
     riffle_detach();
     stage_finish_attached(stage);

@@ -191,3 +191,12 @@ void stage_scribble(struct stage *stage) {
     size_t free_bytes = size_less(free_set_committed(free_set), free_set_used(free_set));
     garbage_make(size_min(free_bytes, free_set_room(free_set) / 4 * 3));
 }
+
+bool stage_never_stop(void *unused) {
+    return unused != NULL;
+}
+
+void *stage_request_full(void *heap) {
+    riffle_collect(heap, RIFFLE_COLLECT_FULL);
+    return NULL;
+}

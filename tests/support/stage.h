@@ -85,4 +85,10 @@ static inline struct node *stage_node(struct stage *stage, size_t root) {
     return riffle_load(&stage->roots[root]);
 }
 
+/* For old_marking_advance, to let it finish. */
+bool stage_never_stop(void *unused);
+
+/* A thread's body, which asks the heap for a full collection. */
+void *stage_request_full(void *heap);
+
 #endif
