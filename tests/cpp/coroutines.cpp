@@ -95,7 +95,7 @@ void a_running_coroutine_lives_through_many_cycles(void **) {
     riffle::heap heap("max_heap=8m");
     const riffle::attachment here(heap);
     const generator one = count_from(item_new(0), 3 << 20);
-    for (long i = 0; i < 4; i++) {
+    for (long i = 0; i < 20; i++) {
         assert_int_equal(one.next()->value, i);
     }
     assert_true(heap.stat(RIFFLE_STAT_CONCURRENT_CYCLES) > 2);

@@ -180,40 +180,47 @@ static void short_lived_buffers_need_only_young_cycles(void **state) {
     }
 }
 
+/* Gives the largest size that the heap is allowed at the bottom. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static NEVER_INLINE long descend(long depth) {
+static NEVER_INLINE size_t descend(riffle_heap *heap, long depth) {
+    volatile char frame[16 * KB];
     struct node *volatile own = node_new(depth, NULL);
-    garbage_make(128);
-    return depth ? descend(depth - 1) + own->value : 0;
+    size_t goal = 0;
+    frame[sizeof frame - 1] = 1;
+    if (depth) {
+        goal = descend(heap, depth - 1);
+    } else {
+        while (riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) < 20) {
+            garbage_make(256 * KB);
+            goal = size_max(goal, LOAD(&heap->collector.free_set.goal, RELAXED));
+        }
+    }
+    REQUIRE(own->value == depth && frame[sizeof frame - 1] == 1);
+    return goal;
 }
 
 static void *descent_run(void *depth) {
     riffle_heap *heap = heap_new("%s", "");
-    long n = *(long *)depth;
-    REQUIRE(descend(n) == n * (n + 1) / 2);
-    uintptr_t cycles = riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES);
+    size_t goal = descend(heap, *(long *)depth);
+    REQUIRE(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES) == 0);
     riffle_heap_destroy(heap);
-    return (void *)cycles;
+    return (void *)goal;
 }
 
-/* Each cycle reads the whole stack, so their number must grow only as the logarithm of its depth.
- */
+/* Each cycle reads the whole stack, so cycles must get rarer as it grows. */
 static void a_deep_stack_earns_room(void **state) {
     (void)state;
-    uintptr_t cycles[2];
-    for (size_t i = 0; i < COUNT_OF(cycles); i++) {
+    for (long depth = 8; depth <= 8192; depth *= 1024) {
         pthread_attr_t attributes;
         pthread_t thread;
-        void *result = NULL;
-        long depth = i ? 2000000 : 500000;
+        void *goal = NULL;
         assert_true(pthread_attr_init(&attributes) == 0 &&
                     pthread_attr_setstacksize(&attributes, 512 * MB) == 0);
         assert_true(pthread_create(&thread, &attributes, descent_run, &depth) == 0 &&
-                    pthread_join(thread, &result) == 0);
+                    pthread_join(thread, &goal) == 0);
         pthread_attr_destroy(&attributes);
-        cycles[i] = (uintptr_t)result;
+        assert_int_equal((size_t)goal > 16 * MB, depth > 8);
     }
-    assert_in_range(cycles[1], 1, 2 * cycles[0] + 8);
 }
 
 /* The gap that a list leaves is too small for the program, and moving whole regions would free next

@@ -550,6 +550,8 @@ CATALOG = {
         Mutant("leave weak tables to their writers", "control/control.c",
                "control->chore.due |= !collector->young;", ""),
         Mutant("note no small gap", "regions/sweep.c", "? FOR_COLLECTOR :", "? FOR_PROGRAM :"),
+        Mutant("count no running thread's stack", "threads/safepoint.c",
+               "pass & PASS_PINS ? 0 : thread->stack->capture.stack_bytes", "0"),
     ],
     "unit-policy": [
         Mutant("never leave young cycles out", SIZING, "forecast.wasted < 0.5;", "1;"),
