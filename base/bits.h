@@ -36,6 +36,36 @@ static inline struct range bits_run(const uint64_t *bits, size_t from, size_t to
     return (struct range){start, bits_find(bits, start, to, !value)};
 }
 
+/* The bits of `word` at which `length` set ones in a row begin. Those beyond its top count as set.
+ */
+static inline uint64_t word_run_starts(uint64_t word, size_t length) {
+    uint64_t broken = ~word;
+    length = size_min(length, 64);
+    for (size_t have = 1, more; have < length; have += more) {
+        more = size_min(have, length - have);
+        broken |= broken >> more;
+    }
+    return ~broken;
+}
+
+/* The first index in the range at which `length` set bits in a row begin and fit, or `to`. Shorter
+ * runs are passed a word at a time. */
+static inline size_t bits_find_run(const uint64_t *bits, size_t from, size_t to, size_t length) {
+    while (from + length <= to) {
+        uint64_t starts = word_run_starts(bits[from / 64], length) >> from % 64;
+        if (!starts) {
+            from = align_down(from, 64) + 64;
+            continue;
+        }
+        size_t start = from + (size_t)__builtin_ctzl(starts);
+        from = bits_find(bits, start, size_min(start + length, to), false);
+        if (from == start + length) {
+            return start;
+        }
+    }
+    return to;
+}
+
 /* One more than the last index below `to` whose bit is set, or 0. */
 size_t bits_end(const uint64_t *bits, size_t to);
 

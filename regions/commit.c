@@ -174,7 +174,7 @@ static size_t region_hollow_out(struct free_set *set, struct region *region) {
     lock_release(&set->lock);
     size_t released = 0;
     while (remaining.start < remaining.end) {
-        struct range gap = free_set_gap(set->space, remaining);
+        struct range gap = free_set_gap(set->space, remaining, LINE_SIZE);
         pages_release((void *)gap.start, range_size(gap));
         released += size_less(align_down(gap.end, pages_size()), align_up(gap.start, pages_size()));
         remaining.start = gap.end;

@@ -93,11 +93,23 @@ void free_set_unlist(struct free_set *set, const struct region *region) {
     }
 }
 
-struct range free_set_gap(const struct space *space, struct range range) {
-    struct range lines = bits_run(space->free_lines, space_line(space, range.start),
-                                  space_line(space, range.end), true);
-    return (struct range){space->base + lines.start * LINE_SIZE,
-                          space->base + lines.end * LINE_SIZE};
+uintptr_t free_set_gap_start(const struct space *space, struct range range, size_t least) {
+    return space->base + LINE_SIZE * bits_find_run(space->free_lines,
+                                                   space_line(space, range.start),
+                                                   space_line(space, range.end),
+                                                   align_up(least, LINE_SIZE) / LINE_SIZE);
+}
+
+struct range free_set_gap(const struct space *space, struct range range, size_t least) {
+    uintptr_t start = free_set_gap_start(space, range, least);
+    size_t end =
+        bits_find(space->free_lines, space_line(space, start), space_line(space, range.end), false);
+    return (struct range){start, space->base + end * LINE_SIZE};
+}
+
+size_t free_set_gap_bytes(const struct space *space, struct range range) {
+    return LINE_SIZE * bits_count(space->free_lines, space_line(space, range.start),
+                                  space_line(space, range.end));
 }
 
 void free_set_drop_gaps(struct free_set *set, struct region *region) {

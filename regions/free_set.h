@@ -103,8 +103,12 @@ struct gap_census {
 };
 struct gap_census free_set_count_gaps(struct free_set *set);
 
-/* The first gap in a stretch of a region, cut to it. Empty if there is none. */
-struct range free_set_gap(const struct space *space, struct range range);
+/* The first gap of `least` bytes or more in a stretch of a region, cut to it. If there is none, it
+ * is empty and lies at the stretch's end. `least` is not 0. */
+struct range free_set_gap(const struct space *space, struct range range, size_t least);
+uintptr_t free_set_gap_start(const struct space *space, struct range range, size_t least);
+
+size_t free_set_gap_bytes(const struct space *space, struct range range);
 
 static inline size_t free_set_used(const struct free_set *set) {
     return LOAD(&set->used, RELAXED);

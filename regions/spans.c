@@ -5,11 +5,6 @@
 
 #define SPAN_NEAR_GOAL (128 * KB)
 
-static size_t gap_bytes(const struct space *space, uintptr_t from, uintptr_t to) {
-    return bits_count(space->free_lines, space_line(space, from), space_line(space, to)) *
-           LINE_SIZE;
-}
-
 static bool region_open(struct free_set *set, struct region *region, enum taker taker) {
     struct space *space = set->space;
     size_t index = region_index(space, region);
@@ -102,28 +97,24 @@ static struct range region_carve(struct free_set *set, struct region *region, en
     const struct space *space = set->space;
     struct range whole = region_range(space, region);
     uintptr_t cursor = whole.start + region->cursor;
-    struct range gap = {cursor, cursor};
-    do {
-        gap.start = bits_find(space->free_lines, space_line(space, gap.end),
-                              space_line(space, whole.end), true) *
-                        LINE_SIZE +
-                    space->base;
-        gap = free_set_gap(
-            space,
-            (struct range){gap.start, size_min(whole.end, gap.start + align_up(least, LINE_SIZE))});
-    } while (search && gap.start < whole.end && range_size(gap) < least);
-    if (range_size(gap) < least) {
+    struct range uncarved = {cursor, whole.end};
+    if (!search) {
+        uncarved.start = free_set_gap_start(space, uncarved, LINE_SIZE);
+        uncarved.end = size_min(whole.end, uncarved.start + align_up(least, LINE_SIZE));
+    }
+    uintptr_t start = free_set_gap_start(space, uncarved, least);
+    if (start == uncarved.end) {
         return (struct range){0, 0};
     }
-    struct range span = {gap.start, gap.start};
+    struct range span = {start, start};
     size_t bytes = 0;
     wanted = size_max(wanted, least);
     while (bytes < wanted && span.end < whole.end) {
         uintptr_t end = size_min(align_up(span.end + wanted - bytes, TILE_SIZE), whole.end);
-        bytes += gap_bytes(space, span.end, end);
+        bytes += free_set_gap_bytes(space, (struct range){span.end, end});
         span.end = end;
     }
-    size_t skipped = gap_bytes(space, cursor, span.start);
+    size_t skipped = free_set_gap_bytes(space, (struct range){cursor, span.start});
     region->cursor = (uint32_t)(span.end - whole.start);
     region->free_bytes -= (uint32_t)(skipped + bytes);
     free_set_charge(set, taker, skipped + bytes);
@@ -208,7 +199,7 @@ void spans_give_back(struct free_set *set, enum taker taker, struct range remain
             remaining.start = size_clamp(origin + LOAD(&region->walk_limit, RELAXED),
                                          remaining.start, remaining.end);
         }
-        size_t bytes = gap_bytes(space, remaining.start, remaining.end);
+        size_t bytes = free_set_gap_bytes(space, remaining);
         region->cursor = (uint32_t)(remaining.start - origin);
         region->free_bytes += (uint32_t)bytes;
         STORE(&set->used, set->used - bytes, RELAXED);

@@ -20,11 +20,6 @@ static void lines_set(const struct space *space, struct range range, bool is_fre
               is_free);
 }
 
-static void gaps_add(struct gaps *gaps, size_t size) {
-    gaps->bytes += size;
-    gaps->largest = size_max(gaps->largest, size);
-}
-
 /* From a live object, or 0 at the region's start, to the next one. */
 struct interval {
     ref_t before;
@@ -41,7 +36,8 @@ static void intervals_free(const struct space *space, struct gaps *gaps,
             align_down(at->range.end, LINE_SIZE)};
         if (gap.end >= gap.start + gaps->smallest) {
             lines_set(space, gap, true);
-            gaps_add(gaps, range_size(gap));
+            gaps->bytes += range_size(gap);
+            gaps->largest = size_max(gaps->largest, range_size(gap));
         }
     }
 }
@@ -53,18 +49,26 @@ static struct gaps gaps_find(const struct space *space, struct range range, size
     struct interval open = {0, range};
     size_t count = 0;
     lines_set(space, range, false);
-    BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, range) {
-        /* Any object may be an array, with a length before its header. */
-        open.range.end = object - 2 * WORD;
-        if (open.range.end >= open.range.start + smallest) {
-            __builtin_prefetch((const void *)(open.range.start - WORD));
-            batch[count++] = open;
+    for (uintptr_t tile = range.start; tile < range.end; tile += TILE_SIZE) {
+        uint64_t headers = bitmap_word(space, BITMAP_LIVE, tile);
+        /* Those that no other follows closely in this tile, which includes its last. */
+        uint64_t apart = word_run_starts(~(headers >> 1), smallest / WORD);
+        while (headers) {
+            /* Any object may be an array, with a length before its header. */
+            open.range.end = tile + (size_t)__builtin_ctzl(headers) * WORD - WORD;
+            if (open.range.end >= open.range.start + smallest) {
+                __builtin_prefetch((const void *)(open.range.start - WORD));
+                batch[count++] = open;
+            }
+            if (count == INTERVAL_BATCH) {
+                intervals_free(space, &gaps, batch, count);
+                count = 0;
+            }
+            size_t last = (size_t)__builtin_ctzl(headers & apart);
+            ref_t object = tile + last * WORD + WORD;
+            open = (struct interval){object, {object, range.end}};
+            headers &= ~UINT64_C(1) << last;
         }
-        if (count == INTERVAL_BATCH) {
-            intervals_free(space, &gaps, batch, count);
-            count = 0;
-        }
-        open = (struct interval){object, {object, range.end}};
     }
     batch[count++] = open;
     intervals_free(space, &gaps, batch, count);
@@ -79,15 +83,17 @@ static struct gaps gaps_narrow(const struct space *space, struct range range, si
         struct range extent = object_extent(object);
         lines_set(space, (struct range){extent.start, align_up(extent.end, LINE_SIZE)}, false);
     }
-    while (range.start < range.end) {
-        struct range gap = free_set_gap(space, range);
-        if (range_size(gap) >= smallest) {
-            gaps_add(&gaps, range_size(gap));
-        } else {
-            lines_set(space, gap, false);
+    /* Where every gap counts, only the largest needs finding, and the others are passed quickly. */
+    for (struct range unread = range; unread.start < unread.end;) {
+        bool all_count = smallest == LINE_SIZE;
+        struct range gap = free_set_gap(space, unread, all_count ? gaps.largest + 1 : smallest);
+        if (!all_count) {
+            lines_set(space, (struct range){unread.start, gap.start}, false);
         }
-        range.start = gap.end;
+        gaps.largest = size_max(gaps.largest, range_size(gap));
+        unread.start = gap.end;
     }
+    gaps.bytes = free_set_gap_bytes(space, range);
     return gaps;
 }
 

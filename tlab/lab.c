@@ -21,18 +21,18 @@ static bool lab_fits(const struct lab *lab, size_t size) {
 }
 
 bool lab_advance(struct lab *lab, const struct space *space, size_t size) {
-    for (uintptr_t from = lab->end; from < lab->span_end;) {
-        struct range gap = free_set_gap(space, (struct range){from, lab->span_end});
-        if (range_size(gap) >= size) {
-            ASSERT_OF(space, bitmap_last(space, BITMAP_LIVE, gap),
-                      bitmap_last(space, BITMAP_LIVE, gap) <= gap.start,
-                      "to lie outside the gap that a buffer takes, since it is live");
-            *lab = (struct lab){gap.start, gap.start, gap.end, gap.start, lab->span_end};
-            return true;
-        }
-        from = gap.end;
+    if (lab->end >= lab->span_end) {
+        return false;
     }
-    return false;
+    struct range gap = free_set_gap(space, (struct range){lab->end, lab->span_end}, size);
+    if (!range_size(gap)) {
+        return false;
+    }
+    ASSERT_OF(space, bitmap_last(space, BITMAP_LIVE, gap),
+              bitmap_last(space, BITMAP_LIVE, gap) <= gap.start,
+              "to lie outside the gap that a buffer takes, since it is live");
+    *lab = (struct lab){gap.start, gap.start, gap.end, gap.start, lab->span_end};
+    return true;
 }
 
 static void lab_retire(struct lab *lab, struct free_set *set, enum taker taker) {

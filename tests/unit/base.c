@@ -15,7 +15,12 @@ static void bit_sets_agree_with_an_array(void **state) {
         size_t count = 0;
         size_t first = to;
         size_t end = 0;
+        size_t length = 1 + random_below(&random, 1 + random_below(&random, 100));
+        size_t run = 0;
+        size_t first_run = to;
         for (size_t i = 0; i < to; i++) {
+            run = i >= from && plain[i] ? run + 1 : 0;
+            first_run = run == length && first_run == to ? i + 1 - length : first_run;
             count += i >= from && plain[i];
             first = i >= from && first == to && plain[i] == value ? i : first;
             end = plain[i] ? i + 1 : end;
@@ -23,6 +28,8 @@ static void bit_sets_agree_with_an_array(void **state) {
         assert_int_equal(bits_count(bits, from, to), count);
         assert_int_equal(bits_find(bits, from, to, value), first);
         assert_int_equal(bits_end(bits, to), end);
+        assert_int_equal(bits_find_run(bits, from, to, length), first_run);
+        to = from + random_below(&random, to - from + 1) / (round % 8 ? 16 : 1);
         bits_fill(bits, from, to, value);
         memset(plain + from, value, to - from);
     }
