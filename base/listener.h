@@ -10,6 +10,7 @@
 /* Places inside a phase or a barrier at which a test can halt a thread. */
 enum breakpoint {
     BREAK_MARK_STEP,      /* a worker has traced a batch of objects */
+    BREAK_LARGE_SWEPT,    /* dead large objects have been freed, and the sweep is not over */
     BREAK_NO_ROOM,        /* the free set has been searched in vain for room for a copy */
     BREAK_REGION_EMPTIED, /* a worker has evacuated a region */
     BREAK_UPDATE_STEP,    /* a worker has updated a stripe of the heap */

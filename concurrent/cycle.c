@@ -302,6 +302,7 @@ static bool concurrent_sweep(struct cycle *cycle) {
             free_set_end_marking(&collector->free_set, cycle->condemned);
         }
         cycle->large = sweep_large(&collector->free_set, cycle->condemned);
+        breakpoint(&collector->listeners, BREAK_LARGE_SWEPT, 0);
         cycle->job = collector_stripe_job(collector, &cycle->stripes, stripe_sweep);
     }
     if (cycle_work_through(cycle)) {

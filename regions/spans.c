@@ -61,6 +61,9 @@ static struct region *source_open(struct free_set *set, enum source source, enum
     size_t end = source == SOURCE_UNCOMMITTED ? space->region_count : space->regions_touched;
     for (size_t i = 0; (i = bits_find(set->sources[source], i, end, true)) < end; i++) {
         struct region *region = &space->regions[i];
+        if (source == SOURCE_GAPPED && bits_get(set->sources[SOURCE_ROOMY], i)) {
+            continue; /* it has its own turn */
+        }
         if ((whole || region->largest_gap >= least) && region_open(set, region, taker)) {
             return region;
         }
@@ -72,12 +75,13 @@ static struct region *source_open(struct free_set *set, enum source source, enum
 }
 
 /* The program prefers regions without old objects, which a young cycle can empty. The collector
- * prefers gaps, which survivors fill for good. */
+ * prefers gaps, which survivors fill for good. It takes a roomy region only after those, or each
+ * cycle's few survivors would spoil another for the program. */
 static struct region *region_find(struct free_set *set, enum taker taker, size_t least) {
     static const enum source orders[][SOURCES] = {
         {SOURCE_EMPTY, SOURCE_ROOMY, SOURCE_UNCOMMITTED, SOURCE_GAPPED},
         {SOURCE_EMPTY, SOURCE_ROOMY, SOURCE_GAPPED, SOURCE_UNCOMMITTED},
-        {SOURCE_ROOMY, SOURCE_GAPPED, SOURCE_EMPTY, SOURCE_UNCOMMITTED},
+        {SOURCE_GAPPED, SOURCE_ROOMY, SOURCE_EMPTY, SOURCE_UNCOMMITTED},
     };
     size_t goal = LOAD(&set->goal, RELAXED);
     size_t order = set->committed >= goal + (LOAD(&set->spares_gaps, RELAXED) ? goal / 32 : 0);

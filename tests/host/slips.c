@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "tests/support/model.h"
+#include "tests/support/stage.h"
 
 enum { COUNT = 4 };
 
@@ -135,17 +136,20 @@ static void a_range_of_roots_may_change_hands_and_hold_plain_data(void **state) 
     riffle_heap_destroy(heap);
 }
 
-/* Nothing is weak and nothing moves, so the sweep follows the final mark at once. */
 static void memory_may_be_reused_while_a_cycle_sweeps(void **state) {
     (void)state;
-    riffle_heap *heap = heap_new("max_heap=32m,check=on");
-    const uint64_t cycles = SANITIZED ? 3 : 30;
-    for (size_t i = 0; riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) < cycles; i++) {
-        any_slot *slots = riffle_new_refs(40000);
-        assert_null(riffle_load(&slots[(i + 63) % 64]));
-        riffle_store(&slots[i % 64], slots);
-    }
-    riffle_heap_destroy(heap);
+    struct stage *stage = stage_new(&variants[0], "check=on,move_every=1000000000");
+    any_slot *slots = riffle_new_refs(40000);
+    riffle_store(&slots[1], slots);
+    volatile uintptr_t hidden = ~(uintptr_t)slots;
+    stage_run_to(stage, AT(BREAK_LARGE_SWEPT));
+    riffle_store(&stage->roots[0], riffle_new_refs(40000));
+    stage_finish(stage);
+    slots = riffle_load(&stage->roots[0]);
+    assert_int_equal((uintptr_t)slots, ~hidden);
+    assert_null(riffle_load(&slots[1]));
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
 }
 
 static void heap_end(void) {

@@ -553,6 +553,10 @@ CATALOG = {
         Mutant("count no running thread's stack", "threads/safepoint.c",
                "pass & PASS_PINS ? 0 : thread->stack->capture.stack_bytes", "0"),
     ],
+    "unit-regions": [
+        Mutant("copy into a roomy region first", "regions/spans.c",
+               "source == SOURCE_GAPPED && bits_get(set->sources[SOURCE_ROOMY], i)", "0"),
+    ],
     "unit-policy": [
         Mutant("never leave young cycles out", SIZING, "forecast.wasted < 0.5;", "1;"),
         Mutant("give no room for roots", SIZING, " + forecast.last.roots", ""),

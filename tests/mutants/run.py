@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import zlib
 from pathlib import Path
 
@@ -17,8 +18,10 @@ from catalog import CATALOG, Mutant
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# A test that runs for longer has hung, which counts as a failure.
-HANG = "90s"
+# A test has hung, which counts as a failure, once it has taken this many times as long as it does
+# with nothing broken, and this many seconds more.
+HANG_FACTOR = 3
+HANG_SECONDS = 20
 
 OPTIMISED_WITH_ASSERTIONS = [f"-DCMAKE_{name}_FLAGS_RELWITHDEBINFO=-O2" for name in ("C", "CXX")]
 
@@ -43,20 +46,29 @@ def require(*command: str | Path) -> None:
         sys.exit(result.stdout)
 
 
-def failure(build: Path, test: str) -> str | None:
-    """Builds and runs a test. Gives its output if it fails."""
+def run(build: Path, test: str, limit: float) -> tuple[str | None, float]:
+    """Builds and runs a test, for at most `limit` seconds unless that is 0. Gives its output if it
+    fails, and how long it ran."""
     require("cmake", "--build", build, "-j", "2", "--target", test)
     command = ["ctest", "--no-tests=error", "--output-on-failure", "-R", f"^{test}$"]
-    result = subprocess.run(["timeout", HANG, *command], cwd=build, capture_output=True, text=True,
-                            errors="replace", check=False)
-    return result.stdout if result.returncode != 0 else None
+    start = time.monotonic()
+    result = subprocess.run(["timeout", str(limit), *command], cwd=build, capture_output=True,
+                            text=True, errors="replace", check=False)
+    return result.stdout if result.returncode != 0 else None, time.monotonic() - start
 
 
-def survives(mutant: Mutant, source: Path, build: Path, test: str) -> bool:
+def hang_limit(build: Path, test: str) -> float:
+    output, seconds = run(build, test, 0)
+    if output is not None:
+        sys.exit(f"{output}{test} fails before anything is broken")
+    return HANG_FACTOR * seconds + HANG_SECONDS
+
+
+def survives(mutant: Mutant, source: Path, build: Path, test: str, limit: float) -> bool:
     path = source / mutant.file
     original = path.read_text()
     path.write_text(original.replace(mutant.old, mutant.new))
-    output = failure(build, test)
+    output, _ = run(build, test, limit)
     path.write_text(original)
     if output is not None and mutant.says not in output:
         print(f"{output}{mutant.name}: {test} FAILED WITHOUT SAYING '{mutant.says}'", flush=True)
@@ -94,10 +106,9 @@ def main() -> int:
         source, build = Path(folder, "source"), Path(folder, "build")
         shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", ".git"))
         require("cmake", "-S", source, "-B", build, *OPTIMISED_WITH_ASSERTIONS)
-        for test in dict(trials):
-            if (output := failure(build, test)) is not None:
-                sys.exit(f"{output}{test} fails before anything is broken")
-        survivors = sum(survives(mutant, source, build, test) for test, mutant in trials)
+        limits = {test: hang_limit(build, test) for test in dict(trials)}
+        survivors = sum(survives(mutant, source, build, test, limits[test])
+                        for test, mutant in trials)
     return 1 if survivors else 0
 
 

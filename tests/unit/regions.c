@@ -165,6 +165,22 @@ static void the_sweep_reuses_the_gaps_around_survivors(void **state) {
     }
 }
 
+static void copies_leave_a_nearly_empty_region_to_the_program(void **state) {
+    (void)state;
+    ref_t lonely = bytes_new(48);
+    while (region_of(&space, bytes_new(48)) == &space.regions[0]) {
+    }
+    ref_t crowding = bytes_new(REGION / 4);
+    struct condemned condemned = marking_begin();
+    object_mark(lonely);
+    object_mark(crowding);
+    sweep_all(condemned);
+    free_set_end_sweeping(&set);
+    assert_ptr_not_equal(region_of(&space, lonely), region_of(&space, crowding));
+    assert_ptr_equal(region_at(&space, spans_take(&set, FOR_COLLECTOR, 64, KB, NULL).start),
+                     region_of(&space, crowding));
+}
+
 static void choice_undo(struct collection_set *chosen) {
     while (chosen->count) {
         struct region *region = collection_set_region(chosen, --chosen->count);
@@ -236,6 +252,7 @@ int main(void) {
         TEST(spans_follow_the_thread_s_rate),
         TEST(every_byte_of_a_buffer_leads_to_its_object),
         TEST(the_sweep_reuses_the_gaps_around_survivors),
+        TEST(copies_leave_a_nearly_empty_region_to_the_program),
         TEST(the_collection_set_takes_the_emptiest_regions_within_its_budget),
         TEST(memory_passes_between_regions_and_large_objects_within_the_limit),
     };
