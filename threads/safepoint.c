@@ -49,6 +49,7 @@ static void thread_wake(struct thread *thread) {
         uint64_t start = clock_now();
         deputy_hear_of(&thread->world->deputy, thread->stack);
         if (stack_catch_up(thread, thread->stack, false)) {
+            stack_count_capture(thread->stack, thread->pass);
             durations_add(&thread->world->answer_times, clock_now() - start);
         }
     }
@@ -156,8 +157,7 @@ static void round_answer(struct thread *thread) {
     if (new_pass) {
         (void)stack_catch_up(thread, thread->stack,
                              deputy_stand_in(&world->deputy, thread->stack, pass));
-        FETCH_ADD(&world->stacks.read_bytes,
-                  pass & PASS_PINS ? 0 : thread->stack->capture.stack_bytes, RELAXED);
+        stack_count_capture(thread->stack, pass);
     }
     if (new_pass || thread->watch.on) { /* its frames have been healed by now */
         watch_restart(thread);

@@ -115,6 +115,9 @@ bool stack_claim(struct stack *stack) {
     if (pass & PASS_PINS) {
         return !stack->capture.stale;
     }
+    if (stack->thread_id && !stack->rested) {
+        stack_count_capture(stack, pass);
+    }
     if (stack->rested < CYCLES_UNTIL_OLD) {
         stack->rested++;
     } else if (pass & PASS_YOUNG) {

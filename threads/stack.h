@@ -84,6 +84,13 @@ uint64_t stack_behind(const struct stack *stack);
  * because the thread may yet put unmarked objects on it. */
 void stack_set_running(struct stack *stack, uint64_t pass);
 
+/* For a stack that a thread has run on since the last cycle. It counts even if the thread was
+ * blocked as the pass began, since one that has to wait for the collector mostly is. */
+static inline void stack_count_capture(const struct stack *stack, uint64_t pass) {
+    FETCH_ADD(&stack->stacks->read_bytes, pass & PASS_PINS ? 0 : stack->capture.stack_bytes,
+              RELAXED);
+}
+
 /* Between collections, for a stack that is at rest and has been given a young object to hold. */
 void stack_refresh(struct stack *stack);
 
