@@ -10,6 +10,11 @@
 #include "control/allocation.h"
 #include "control/assists.h"
 #include "inspect/sampling.h"
+#include "os/wipe.h"
+
+/* After an allocation that takes the next gap, and one that takes a buffer or pages. */
+STACK_WIPER(gap_wipe, 192)
+STACK_WIPER(refill_wipe, 2 * KB)
 
 static NEVER_INLINE bool callback_run(riffle_out_of_memory_fn *callback, void *argument,
                                       const struct allocation *allocation) {
@@ -116,9 +121,8 @@ static bool allocation_is_allowed(struct thread *thread, const struct type *type
     return false;
 }
 
-/* If it is `optional`, the program hears nothing of a failure. */
-static ref_t object_allocate(struct thread *thread, header_t header, size_t length,
-                             enum allocating how, bool optional, const void *caller) {
+static NEVER_INLINE ref_t object_obtain(struct thread *thread, header_t header, size_t length,
+                                        enum allocating how, bool optional, const void *caller) {
     riffle_heap *heap = heap_of(thread);
     const struct type *type = type_of(header);
     struct allocation allocation = {
@@ -151,6 +155,14 @@ static ref_t object_allocate(struct thread *thread, header_t header, size_t leng
     types_note_use(header);
     return type_is_finalized(type) && !thread->escaping ? object_enrol(thread, type, object)
                                                         : object;
+}
+
+/* If it is `optional`, the program hears nothing of a failure. */
+static ref_t object_allocate(struct thread *thread, header_t header, size_t length,
+                             enum allocating how, bool optional, const void *caller) {
+    ref_t object = object_obtain(thread, header, length, how, optional, caller);
+    refill_wipe();
+    return object;
 }
 
 ref_t heap_allocate(struct thread *thread, header_t header, size_t length, enum allocating how) {
@@ -209,6 +221,7 @@ ALWAYS_INLINE uintptr_t buffer_extend(size_t size, enum allocating how) {
         if (!lab_advance(lab, space, MIN_GAP)) {
             return 0;
         }
+        gap_wipe();
         STORE(&RIFFLE_CONTEXT->logged_top, lab->top, RELAXED);
         thread_publish_fresh(thread);
     } else if (UNLIKELY(size > space->large_threshold || lab->top + size > thread->sample_at)) {

@@ -219,6 +219,7 @@ void keeping_end_marking(struct collector *collector) {
     struct absence *absence = NULL;
     TAILQ_FOREACH (absence, &absences_of(collector)->list, link) {
         kept_sift(collector, &absence->released);
+        kept_sift(collector, &absence->seen); /* or a word would keep what is put there later */
         struct everything *everything = absence->everything;
         if (everything && !everything->keepers && everything != sifted) {
             kept_sift(collector, &everything->kept);

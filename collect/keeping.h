@@ -27,7 +27,7 @@ void keeping_begin_marking(struct collector *collector);
 /* When the marker's job has run dry: gives it the next kept sets, or false if there are none. */
 bool keeping_trace_next(struct collector *collector);
 
-/* Once all is marked that will be: forgets the dead objects of the sets that only keep in place. */
+/* Once all is marked that will be: forgets the words in the kept sets that lead to no survivor. */
 void keeping_end_marking(struct collector *collector);
 
 /* Whether nothing may move, because what an absent thread could hold has yet to be listed. */

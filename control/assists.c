@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "os/clock.h"
+#include "os/wipe.h"
 
 /* An assist looks up this often, to answer a handshake. */
 #define HELP_TURN (100 * MICROSECOND)
@@ -10,6 +11,9 @@
 /* A thread that must wait for this long, and finds no work, sleeps. A shorter sleep would take the
  * system several times as long as was asked for. */
 #define LEAST_NAP (50 * MICROSECOND)
+
+/* After a worker's step. */
+STACK_WIPER(work_wipe, 3 * KB)
 
 /* Whether answers are missing from threads that would not give them sooner with more CPU time. */
 static bool world_is_held_up(const struct world *world) {
@@ -42,6 +46,7 @@ static uint64_t assist_take_turn(struct pacer *pacer, struct thread *thread, uin
     thread_poll(thread);
     uint64_t start = clock_now();
     bool worked = gang_assist(&pacer->collector->gang, start + size_min(duration, HELP_TURN));
+    work_wipe();
     if (!worked && duration >= LEAST_NAP) {
         thread->watch.announced++;
         RIFFLE_BLOCKING(event_sleep_until(start + LEAST_NAP));

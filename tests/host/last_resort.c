@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "tests/support/absentee.h"
+#include "threads/interruption.h"
 
 static void scene_begin_hastily(const char *options) {
     scene_begin(options);
@@ -279,6 +280,7 @@ static void a_heap_with_no_budget_grows_only_so_far_for_a_dead_queue(void **stat
     struct absentee absentee = {.wait = wait_after_a_peek};
     absentee_start(&absentee);
     assert_int_equal(RIFFLE_BLOCKING(sem_wait(&scene.ready)), 0);
+    riffle_collect(scene.heap, RIFFLE_COLLECT_CONCURRENT); /* it goes absent in a small heap */
     size_t peak = 0;
     for (long i = 1; i < 20000; i++) {
         struct node *node = node_new(i, NULL);
@@ -295,6 +297,42 @@ static void a_heap_with_no_budget_grows_only_so_far_for_a_dead_queue(void **stat
     scene_end();
 }
 
+static void wait_with_words_for_free_memory(void) {
+    volatile uintptr_t words[16];
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        words[i] = scene.heap->collector.space.base + (8 + i) * MB + KB;
+    }
+    sem_post(&scene.ready);
+    wait_and_count_signals();
+}
+
+static void *long_list_make(void *unused) {
+    REQUIRE(riffle_attach(scene.heap) == 0 && list_is_whole(list_new(1000000), 1000000));
+    riffle_detach();
+    return unused;
+}
+
+static void a_word_that_a_signal_has_seen_keeps_no_later_object(void **state) {
+    (void)state;
+    scene_begin_hastily("mode=passive,max_heap=64m");
+    scene_drop_ballast();
+    riffle_trim(scene.heap);
+    struct absentee absentee = {.wait = wait_with_words_for_free_memory};
+    absentee_start(&absentee);
+    assert_int_equal(sem_wait(&scene.ready), 0);
+    riffle_collect(scene.heap, RIFFLE_COLLECT_FULL);
+    struct world *world = &scene.heap->collector.world;
+    control_borrow(&scene.heap->control);
+    assert_null(interruption_make(world, world->absences.serials, false));
+    control_give_back(&scene.heap->control);
+    riffle_collect(scene.heap, RIFFLE_COLLECT_FULL);
+    thread_join(thread_start(long_list_make, NULL));
+    riffle_collect(scene.heap, RIFFLE_COLLECT_FULL);
+    assert_in_range(scene_stat(RIFFLE_STAT_LIVE_BYTES), 1, MB);
+    absentee_release(&absentee);
+    scene_end();
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_full_heap_takes_a_signal_which_frees_the_garbage_and_moves_nothing),
@@ -304,6 +342,7 @@ int main(void) {
         cmocka_unit_test(scattered_objects_take_no_signal_and_are_waited_for_only_so_long),
         cmocka_unit_test(a_waiting_allocation_takes_room_that_others_give_up),
         cmocka_unit_test(a_heap_with_no_budget_grows_only_so_far_for_a_dead_queue),
+        cmocka_unit_test(a_word_that_a_signal_has_seen_keeps_no_later_object),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

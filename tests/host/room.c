@@ -1,5 +1,6 @@
 /* Kinds of program whose memory must follow their live data, with no options. */
 #include <riffle/containers.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -265,6 +266,68 @@ static void weak_slots_ephemerons_and_hashes_stay_within_the_budget(void **state
     riffle_heap_destroy(heap);
 }
 
+static sem_t idle, dismissed;
+
+static NEVER_INLINE void request_await(void) {
+    char request[2 * KB];
+    __asm__ volatile("" : : "r"(request) : "memory");
+    sem_post(&idle);
+    REQUIRE(RIFFLE_BLOCKING(sem_wait(&dismissed)) == 0);
+}
+
+static void *server_run(void *heap) {
+    REQUIRE(riffle_attach(heap) == 0 && list_is_whole(list_new(10), 10));
+    request_await();
+    riffle_detach();
+    return NULL;
+}
+
+static NEVER_INLINE void queue_append(long value) {
+    struct node *node = node_new(value, NULL);
+    struct node *last = riffle_exchange(&root, node);
+    if (last) {
+        REQUIRE(last->value == value - 1);
+        riffle_store(&last->next, node);
+    }
+}
+
+static void *queue_run(void *heap) {
+    REQUIRE(riffle_attach(heap) == 0 && riffle_root_add(heap, &root, 1) == 0);
+    for (long i = 0; i < 4000000; i++) {
+        queue_append(i);
+    }
+    riffle_detach();
+    return NULL;
+}
+
+/* The end of a server's buffer is the start of the queue's first node, which leads to all others.
+ */
+static void idle_threads_keep_no_queue_that_they_have_never_seen(void **state) {
+    (void)state;
+#ifndef __OPTIMIZE__
+    skip(); /* the library's frames are larger than what it wipes */
+#endif
+    riffle_heap *heap = heap_new("%s", "");
+    riffle_detach();
+    riffle_store(&root, NULL);
+    pthread_t servers[8];
+    for (size_t i = 0; i < COUNT_OF(servers); i++) {
+        servers[i] = thread_start(server_run, heap);
+        assert_int_equal(sem_wait(&idle), 0);
+    }
+    thread_join(thread_start(queue_run, heap));
+    riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
+    assert_in_range(riffle_stat(heap, RIFFLE_STAT_LIVE_BYTES), 1, MB);
+    assert_int_equal(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES), 0);
+    for (size_t i = 0; i < COUNT_OF(servers); i++) {
+        sem_post(&dismissed);
+    }
+    for (size_t i = 0; i < COUNT_OF(servers); i++) {
+        thread_join(servers[i]);
+    }
+    riffle_heap_destroy(heap);
+}
+
 int main(void) {
     if (SANITIZED || EMULATED) {
         return skip_for_shadow_memory();
@@ -280,6 +343,7 @@ int main(void) {
         cmocka_unit_test(a_deep_stack_earns_room),
         cmocka_unit_test(copies_fill_the_small_gaps_of_a_heap_that_is_nearly_full),
         cmocka_unit_test(weak_slots_ephemerons_and_hashes_stay_within_the_budget),
+        cmocka_unit_test(idle_threads_keep_no_queue_that_they_have_never_seen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -181,6 +181,8 @@ CATALOG = {
                "(void)LOAD((const riffle_half_ *)(slot), RELAXED);", ""),
     ],
     "host-last_resort": [
+        Mutant("keep a signal's words that lead nowhere", "collect/keeping.c",
+               "kept_sift(collector, &absence->seen);", ""),
         Mutant("refuse an allocation whose room an absent thread has", "control/allocation.c",
                "!(allocation->blame.serial && ", "!(0 && "),
         Mutant("signal a thread that only keeps objects apart", "control/allocation.c",
@@ -545,13 +547,15 @@ CATALOG = {
                says="to keep their hashes and user bits"),
     ],
     "host-room": [
+        Mutant("leave a buffer's bounds on the stack", "api/allocate.c",
+               "    refill_wipe();", "    (void)refill_wipe;"),
         Mutant("compact what a fork shares", "control/footprint.c",
                "selection->spares_shared = true;", ""),
         Mutant("leave weak tables to their writers", "control/control.c",
                "control->chore.due |= !collector->young;", ""),
         Mutant("note no small gap", "regions/sweep.c", "? FOR_COLLECTOR :", "? FOR_PROGRAM :"),
-        Mutant("count no running thread's stack", "threads/safepoint.c",
-               "pass & PASS_PINS ? 0 : thread->stack->capture.stack_bytes", "0"),
+        Mutant("count no thread's stack", "threads/stack.h",
+               "pass & PASS_PINS ? 0 : stack->capture.stack_bytes", "0"),
     ],
     "unit-regions": [
         Mutant("copy into a roomy region first", "regions/spans.c",
