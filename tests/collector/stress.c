@@ -5,6 +5,7 @@
 #define THREADS 6
 #define STEPS (SANITIZED ? 200 : 1000)
 #define MIN_COLLECTIONS (SANITIZED ? 3 : 8)
+#define MAX_ROUNDS 200 /* only ends a hang */
 
 struct run {
     riffle_heap *heap;
@@ -26,9 +27,13 @@ static void *lane_run(void *run) {
     return NULL;
 }
 
-static uint64_t collections(riffle_heap *heap) {
-    return riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) +
-           riffle_stat(heap, RIFFLE_STAT_DEGENERATED_CYCLES);
+/* The policy chooses by measured costs, so a short run may have no young cycle, or move nothing. */
+static bool has_seen_enough(riffle_heap *heap, bool passive, bool generational) {
+    uint64_t collections = riffle_stat(heap, RIFFLE_STAT_CONCURRENT_CYCLES) +
+                           riffle_stat(heap, RIFFLE_STAT_DEGENERATED_CYCLES);
+    return collections >= MIN_COLLECTIONS &&
+           (passive || riffle_stat(heap, RIFFLE_STAT_EVACUATED_BYTES)) &&
+           (!generational || riffle_stat(heap, RIFFLE_STAT_YOUNG_CYCLES));
 }
 
 static void stress(const char *mode, const char *heuristics, bool verify, uint64_t *random) {
@@ -42,8 +47,11 @@ static void stress(const char *mode, const char *heuristics, bool verify, uint64
     run.model = model_new(run.heap, random_below(random, UINT64_MAX));
     struct company company;
     company_start(&company, run.heap, 3 * MILLISECOND);
+    bool passive = strcmp(mode, "passive") == 0;
+    bool generational = strcmp(mode, "generational") == 0;
     uint64_t rounds = 0;
-    for (; rounds < 2 || collections(run.heap) < MIN_COLLECTIONS; rounds++) {
+    for (; rounds < 2 || (rounds < MAX_ROUNDS && !has_seen_enough(run.heap, passive, generational));
+         rounds++) {
         pthread_t lanes[THREADS];
         for (size_t i = 0; i < THREADS; i++) {
             lanes[i] = thread_start(lane_run, &run);
@@ -56,8 +64,7 @@ static void stress(const char *mode, const char *heuristics, bool verify, uint64
         assert_true(model_check(run.model) > 200);
     }
     company_stop(&company);
-    bool passive = strcmp(mode, "passive") == 0;
-    bool generational = strcmp(mode, "generational") == 0;
+    assert_true(has_seen_enough(run.heap, passive, generational));
     assert_int_equal(riffle_stat(run.heap, RIFFLE_STAT_CONCURRENT_CYCLES) == 0, passive);
     assert_int_equal(riffle_stat(run.heap, RIFFLE_STAT_YOUNG_CYCLES) > 0, generational);
     assert_int_equal(riffle_stat(run.heap, RIFFLE_STAT_EVACUATED_BYTES) == 0, passive);

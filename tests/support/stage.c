@@ -100,6 +100,7 @@ struct stage *stage_new(const struct variant *variant, const char *options) {
     control->pacer.passive = true;
     STORE(&control->pacer.due_at, NEVER, RELAXED);
     lock_release(&control->collecting);
+    control->finalizing.next_reading = NEVER; /* or a sanitizer's growth could start a cycle */
     sem_t *const semaphores[] = {&stage->collector_halt.reached, &stage->collector_halt.released,
                                  &stage->barrier_halt.reached, &stage->barrier_halt.released};
     for (size_t i = 0; i < COUNT_OF(semaphores); i++) {
