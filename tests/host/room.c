@@ -126,6 +126,7 @@ static void a_weak_table_sheds_dead_entries_that_nobody_comes_back_to(void **sta
         REQUIRE(riffle_table_put(table, &i, sizeof i, riffle_load(&lists[i])));
     }
     riffle_fill_refs(&lists[100], NULL, COUNT - 100);
+    riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT); /* a slow filling counts as quiet already */
     AWAIT(riffle_stat(heap, RIFFLE_STAT_LIVE_BYTES) < COUNT * WORD + MB);
     for (long i = 0; i < 100; i++) {
         assert_ptr_equal(riffle_table_get(table, &i, sizeof i), riffle_load(&lists[i]));
