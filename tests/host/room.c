@@ -188,6 +188,7 @@ static NEVER_INLINE size_t descend(riffle_heap *heap, long depth) {
     volatile char frame[16 * KB];
     struct node *volatile own = node_new(depth, NULL);
     size_t goal = 0;
+    __asm__ volatile("" : : "r"(frame)); /* or clang keeps only the byte that is used */
     frame[sizeof frame - 1] = 1;
     if (depth) {
         goal = descend(heap, depth - 1);
