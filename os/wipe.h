@@ -21,7 +21,8 @@
 #define STACK_WIPER(name, bytes)                                                                   \
     static NEVER_INLINE UNSANITIZED WIPES_REGISTERS void name(void) {                              \
         char dead[bytes];                                                                          \
-        explicit_bzero(dead, sizeof dead);                                                         \
+        memset(dead, 0, sizeof dead);                                                              \
+        __asm__ volatile("" : : "r"(dead) : "memory");                                             \
     }
 
 #endif
