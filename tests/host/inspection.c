@@ -81,6 +81,18 @@ static void slot_tally(size_t depth, const riffle_frame *frame, const void *slot
     }
 }
 
+/* The guard against slow leaks may refuse one allocation that has room, but not two in a row. */
+static void heap_fill(struct node **list) {
+    for (int refusals = 0; refusals < 2;) {
+        struct node *node = RIFFLE_NEW(node_type);
+        refusals = node ? 0 : refusals + 1;
+        if (node) {
+            riffle_store(&node->next, *list);
+            *list = node;
+        }
+    }
+}
+
 static void without_room_the_inspection_fails_and_the_thread_is_unchanged(void **state) {
     (void)state;
     heap_precise("max_heap=1m");
@@ -96,9 +108,7 @@ static void without_room_the_inspection_fails_and_the_thread_is_unchanged(void *
     riffle_store(&ring.framed.nodes[1]->other,
                  riffle_local_new(&ring.framed.frame, &bulk_type, &bulk, sizeof bulk));
     framed_push(&ballast);
-    for (struct node *node; (node = RIFFLE_NEW(node_type)) != NULL; ballast.nodes[0] = node) {
-        riffle_store(&node->next, ballast.nodes[0]);
-    }
+    heap_fill(&ballast.nodes[0]);
     size_t tally = 0;
     assert_int_equal(riffle_inspect_frames(gettid(), slot_tally, &tally), ENOMEM);
     assert_null(riffle_escape(ring.framed.nodes[0]));
