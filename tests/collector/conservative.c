@@ -85,6 +85,33 @@ static void a_word_alone_keeps_its_object_through_each_kind_of_collection(void *
     stage_free(stage);
 }
 
+static NEVER_INLINE void locals_fill(struct stage *stage, volatile uint64_t *locals) {
+    for (size_t i = 0; i < COUNT; i++) {
+        locals[i] = word_for(node_at(stage, i), i);
+    }
+}
+
+static void a_word_on_a_stack_keeps_its_object_even_under_a_tag(void **state) {
+    for (int full = 0; full < 2; full++) {
+        struct stage *stage = stage_new(*state, "");
+        volatile uint64_t locals[COUNT];
+        nodes_make(stage);
+        locals_fill(stage, locals);
+        riffle_store(&stage->roots[ROOT_NODES], NULL);
+        stage->order.scope = full ? SCOPE_FULL : stage->scope;
+        stage_finish_attached(stage);
+        stage_scribble(stage);
+        for (size_t i = 0; i < COUNT; i++) {
+            struct node *node = node_for(locals[i], i);
+            locals[i] = 0; /* or a later case might find it */
+            assert_int_equal(node->value, i);
+            assert_true(list_is_whole(riffle_load(&node->next), 2));
+        }
+        assert_collections(stage->heap, !full, 0, full);
+        stage_free(stage);
+    }
+}
+
 static void an_object_moves_once_no_word_leads_to_it(void **state) {
     for (int full = 0; full < 2; full++) {
         struct stage *stage = stage_new(*state, "");
@@ -271,6 +298,7 @@ static void a_weak_tagged_word_is_cleared_or_moved_and_a_number_stays(void **sta
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_word_alone_keeps_its_object_through_each_kind_of_collection),
+        cmocka_unit_test(a_word_on_a_stack_keeps_its_object_even_under_a_tag),
         cmocka_unit_test(an_object_moves_once_no_word_leads_to_it),
         cmocka_unit_test(a_word_that_is_stored_late_in_a_cycle_pins_too),
         cmocka_unit_test(a_root_pins_even_if_it_is_added_after_marking),

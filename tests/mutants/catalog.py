@@ -166,8 +166,6 @@ CATALOG = {
         Mutant("trust the collection set across an absence", FAST_PATHS,
                "return moving || RIFFLE_CONTEXT->slow_loads == RIFFLE_EVERY_LOAD_;",
                "return moving;"),
-        Mutant("take a tagged word on a stack for a number", "threads/capture.c",
-               "riffle_word_ *)place & RIFFLE_ADDRESS_BITS_;", "riffle_word_ *)place;"),
     ],
     "host-stragglers": [
         Mutant("take a wait for a disk for the lack of a CPU", "os/task.c", " || state == 'D'", ""),
@@ -307,6 +305,8 @@ CATALOG = {
                "collector_stop_marking(collector, true);", ""),
     ],
     "collector-conservative": [
+        Mutant("take a tagged word on a stack for a number", "threads/capture.c",
+               "riffle_word_ *)place & RIFFLE_ADDRESS_BITS_;", "riffle_word_ *)place;"),
         Mutant("pin no word that the marker reads", MARKER,
                "if (slot_is_conservative(kind)) {\n        word_pins_add",
                "if (0) {\n        word_pins_add"),
