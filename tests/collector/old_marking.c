@@ -189,6 +189,22 @@ static void the_last_cycle_finishes_it_from_any_point_and_leaves_no_mark_behind(
     stage_free(stage);
 }
 
+/* A full collection may take over at any point, and uses the same bitmap for another purpose. */
+static void a_cycle_that_does_not_inherit_the_marks_clears_them_first(void **state) {
+    (void)state;
+    struct stage *stage = stage_with_old(lists_build);
+    cycle(stage, true, true);
+    old_mark(stage, LONG_MAX);
+    assert_true(is_old_marked(stage, list_last(stage_node(stage, 0))));
+    stage->order.scope = SCOPE_WHOLE;
+    stage_run_to(stage, BEFORE(PHASE_MARK));
+    assert_false(is_old_marked(stage, list_last(stage_node(stage, 0))));
+    stage_finish(stage);
+    assert_true(list_is_whole(stage_node(stage, 0), LENGTH));
+    assert_collections(stage->heap, 2, 0, 0);
+    stage_free(stage);
+}
+
 static void a_collection_that_is_asked_for_drops_the_marks(void **state) {
     (void)state;
     for (int kind = 0; kind < 4; kind++) {
@@ -215,6 +231,7 @@ int main(void) {
         cmocka_unit_test(weak_slots_of_traced_objects_are_judged_by_the_last_cycle),
         cmocka_unit_test(a_local_and_an_old_handle_seed_it),
         cmocka_unit_test(the_last_cycle_finishes_it_from_any_point_and_leaves_no_mark_behind),
+        cmocka_unit_test(a_cycle_that_does_not_inherit_the_marks_clears_them_first),
         cmocka_unit_test(a_collection_that_is_asked_for_drops_the_marks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -255,7 +255,7 @@ CATALOG = {
                ""),
         Mutant("inherit no large object's mark", OLD_MARKING,
                "STORE(&page->marked, LOAD(&page->old_marked, RELAXED), RELAXED);", ""),
-        Mutant("keep old marks for the next old marking", OLD_MARKING,
+        Mutant("keep old marks for the next collection", OLD_MARKING,
                "bitmap_clear(space, BITMAP_OLD_MARK, stripe.range);", ""),
         Mutant("keep a large object's mark for the next old marking", OLD_MARKING,
                "STORE(&large_page_of(space, object)->old_marked, false, RELAXED);", ""),
