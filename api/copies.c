@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/report.h"
 #include "concurrent/barriers.h"
 
 /* An array that is cut to less than this share of its capacity is copied. More frees memory sooner,
@@ -39,13 +40,22 @@ static void *object_clone(ref_t original, size_t length, const char *what) {
     return (void *)clone;
 }
 
+/* NULL for NULL. The word before any other pointer would pass for a header. */
+static const struct type *type_given(const void *object) {
+    CHECK(!object || !RIFFLE_CONTEXT->audited || riffle_base(object) == object,
+          "%p was given to riffle_clone, riffle_resize or riffle_grow, and no object of the heap "
+          "starts there",
+          object);
+    return object ? type_of(header_load((ref_t)object)) : NULL;
+}
+
 static bool is_array(const void *object) {
-    return is_given(object && type_of(header_load((ref_t)object))->detail->element_size ? object
-                                                                                        : NULL);
+    const struct type *type = type_given(object);
+    return is_given(type && type->detail->element_size ? object : NULL);
 }
 
 void *riffle_clone(const void *object) {
-    const struct type *type = object ? type_of(header_load((ref_t)object)) : NULL;
+    const struct type *type = type_given(object);
     if (!is_given(type && !LOAD(&type->shares_parts, RELAXED) ? type : NULL)) {
         return NULL;
     }

@@ -99,6 +99,31 @@ static void under_check_growing_always_copies(void **state) {
     riffle_heap_destroy(heap);
 }
 
+static void grow_from_the_middle(void) {
+    heap_new("max_heap=16m,check=on");
+    REQUIRE(riffle_grow(riffle_strdup("a text of over sixteen bytes") + 16, 100));
+}
+
+static void resize_a_literal(void) {
+    heap_new("max_heap=16m,check=on");
+    REQUIRE(riffle_resize("not in the heap", 100));
+}
+
+static void clone_a_field(void) {
+    heap_new("max_heap=16m,check=on");
+    REQUIRE(riffle_clone((char *)node_new(0, NULL) + 8));
+}
+
+static void check_stops_a_copy_of_what_is_no_object(void **state) {
+    (void)state;
+    void (*const slips[])(void) = {grow_from_the_middle, resize_a_literal, clone_a_field};
+    for (size_t i = 0; i < COUNT_OF(slips); i++) {
+        struct outcome outcome = in_child(slips[i]);
+        assert_contains(outcome.errors, "no object of the heap starts there");
+        assert_int_equal(outcome.status, 128 + SIGABRT);
+    }
+}
+
 static void tagged_root_add_untyped(void) {
     static RIFFLE_TAGGED(1, 0) root;
     REQUIRE(riffle_root_add(heap_new("max_heap=16m,check=on"), (void *)&root, 1) == 0);
@@ -230,6 +255,7 @@ int main(void) {
         cmocka_unit_test(the_chosen_allocation_fails_once_however_it_is_made),
         cmocka_unit_test(objects_move_from_the_first_allocations_on),
         cmocka_unit_test(under_check_growing_always_copies),
+        cmocka_unit_test(check_stops_a_copy_of_what_is_no_object),
         cmocka_unit_test(check_stops_a_tagged_root_that_has_lost_its_mask),
         cmocka_unit_test(check_stops_a_slot_that_is_in_two_frames),
         cmocka_unit_test(null_for_a_vector_is_invalid),
