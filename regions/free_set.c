@@ -76,6 +76,12 @@ void free_set_take_spare(struct free_set *set, size_t bytes) {
     set->spare_low = size_min(set->spare_low, set->spare);
 }
 
+/* The program allocates in such a region about as fast as in an empty one. */
+static bool region_is_roomy(const struct space *space, const struct region *region) {
+    size_t eighth = space->region_size / 8;
+    return region->free_bytes >= (region->largest_gap >= eighth ? eighth : 7 * eighth);
+}
+
 void free_set_list(struct free_set *set, const struct region *region) {
     size_t index = region_index(set->space, region);
     enum region_state state = region_state(region);
@@ -83,8 +89,7 @@ void free_set_list(struct free_set *set, const struct region *region) {
     bits_put(set->sources[SOURCE_EMPTY], index, state == REGION_EMPTY);
     bits_put(set->sources[SOURCE_UNCOMMITTED], index, state == REGION_UNCOMMITTED);
     bits_put(set->sources[SOURCE_GAPPED], index, gapped);
-    bits_put(set->sources[SOURCE_ROOMY], index,
-             gapped && region->free_bytes >= set->space->region_size / 8 * 7);
+    bits_put(set->sources[SOURCE_ROOMY], index, gapped && region_is_roomy(set->space, region));
 }
 
 void free_set_unlist(struct free_set *set, const struct region *region) {

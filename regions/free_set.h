@@ -18,7 +18,8 @@ enum taker { FOR_PROGRAM, FOR_COLLECTOR };
  * away the small gaps that others could use. */
 enum { OPEN_SMALL, OPEN_MEDIUM, OPEN_KINDS };
 
-/* The sets of regions to take from. ROOMY is the nearly empty part of GAPPED. */
+/* The sets of regions to take from. ROOMY is those of GAPPED that are nearly empty, or have a long
+ * gap. */
 enum source { SOURCE_EMPTY, SOURCE_UNCOMMITTED, SOURCE_GAPPED, SOURCE_ROOMY, SOURCES };
 
 struct free_set {

@@ -1,6 +1,7 @@
 /* Degeneration and the full collection from each point of a cycle, with copies that fail. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/support/population.h"
 #include "tests/support/stage.h"
@@ -175,13 +176,41 @@ static void evacuation_survives_a_heap_with_no_room(void **state) {
     }
 }
 
+/* The young members that can move only if their headers are preserved: each has user bits, and is
+ * the first object in its tile, dead or alive. */
+static size_t firsts_list(struct scene scene, size_t firsts[POPULATION]) {
+    const struct space *space = &scene.stage->collector->space;
+    size_t count = 0;
+    for (size_t i = 0; i < POPULATION; i++) {
+        uintptr_t header = scene.young->addresses[i] - WORD;
+        bool first = riffle_user_bits((void *)(header + WORD)) != 0;
+        for (uintptr_t at = align_down(header, TILE_SIZE); first && at < header; at += WORD) {
+            first = locate_object(space, at, ALL_RECORDS) != at + WORD;
+        }
+        if (first) {
+            firsts[count++] = i;
+        }
+    }
+    return count;
+}
+
 static void an_object_whose_header_cannot_be_preserved_stays(void **state) {
     for (size_t i = 0; i < COUNT_OF(worker_counts); i++) {
         struct scene scene = scene_new(*state, worker_counts[i]);
+        uintptr_t before[POPULATION];
+        memcpy(before, scene.young->addresses, sizeof before);
+        size_t firsts[POPULATION];
+        size_t count = firsts_list(scene, firsts);
         STORE(&scene.stage->heap->control.full.preserve_limit, 100, RELAXED);
         collect_detached(scene.stage->heap, RIFFLE_COLLECT_FULL);
         assert_collections(scene.stage->heap, 0, 0, 1);
-        assert_in_range(population_check(scene.young), 100, POPULATION / 2);
+        assert_in_range(population_check(scene.young), 100, POPULATION);
+        size_t moved = 0;
+        for (size_t j = 0; j < count; j++) {
+            moved += scene.young->addresses[firsts[j]] != before[firsts[j]];
+        }
+        assert_in_range(count, POPULATION / 10, POPULATION);
+        assert_in_range(moved, 0, 100 * worker_counts[i]); /* the limit is each slice's */
         scene_conclude(scene);
     }
 }

@@ -560,11 +560,17 @@ CATALOG = {
     "unit-regions": [
         Mutant("copy into a roomy region first", "regions/spans.c",
                "source == SOURCE_GAPPED && bits_get(set->sources[SOURCE_ROOMY], i)", "0"),
+        Mutant("take a long gap for a scattered one", "regions/free_set.c",
+               "region->largest_gap >= eighth", "0"),
     ],
     "unit-policy": [
         Mutant("never leave young cycles out", SIZING, "forecast.wasted < 0.5;", "1;"),
         Mutant("give no room for roots", SIZING, " + forecast.last.roots", ""),
         Mutant("always age", "control/rules.c", "forecast->tenured < TENURED_SHARE", "1"),
+    ],
+    "host-provoking": [
+        Mutant("copy what is no object under check", "api/copies.c",
+               "riffle_base(object) == object", "riffle_base(object)"),
     ],
     "host-slips": [
         Mutant("compare no root with the ledger", "api/roots.c",

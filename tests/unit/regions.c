@@ -170,15 +170,32 @@ static void copies_leave_a_nearly_empty_region_to_the_program(void **state) {
     ref_t lonely = bytes_new(48);
     while (region_of(&space, bytes_new(48)) == &space.regions[0]) {
     }
-    ref_t crowding = bytes_new(REGION / 4);
+    ref_t crowding[REGION / KB];
+    size_t count = 0;
+    while (region_of(&space, crowding[count] = bytes_new(KB)) == &space.regions[1]) {
+        count++;
+    }
     struct condemned condemned = marking_begin();
     object_mark(lonely);
-    object_mark(crowding);
+    for (size_t i = 0; i < count; i += 2) {
+        object_mark(crowding[i]);
+    }
     sweep_all(condemned);
     free_set_end_sweeping(&set);
-    assert_ptr_not_equal(region_of(&space, lonely), region_of(&space, crowding));
     assert_ptr_equal(region_at(&space, spans_take(&set, FOR_COLLECTOR, 64, KB, NULL).start),
-                     region_of(&space, crowding));
+                     &space.regions[1]);
+}
+
+static void the_program_takes_a_long_gap_before_new_memory(void **state) {
+    (void)state;
+    ref_t crowding[] = {bytes_new(REGION / 4), bytes_new(REGION / 4)};
+    struct condemned condemned = marking_begin();
+    object_mark(crowding[0]);
+    object_mark(crowding[1]);
+    sweep_all(condemned);
+    free_set_end_sweeping(&set);
+    assert_int_equal(free_set_count_gaps(&set).scattered, 0);
+    assert_ptr_equal(region_of(&space, bytes_new(48)), region_of(&space, crowding[0]));
 }
 
 static void choice_undo(struct collection_set *chosen) {
@@ -253,6 +270,7 @@ int main(void) {
         TEST(every_byte_of_a_buffer_leads_to_its_object),
         TEST(the_sweep_reuses_the_gaps_around_survivors),
         TEST(copies_leave_a_nearly_empty_region_to_the_program),
+        TEST(the_program_takes_a_long_gap_before_new_memory),
         TEST(the_collection_set_takes_the_emptiest_regions_within_its_budget),
         TEST(memory_passes_between_regions_and_large_objects_within_the_limit),
     };
