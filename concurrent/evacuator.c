@@ -17,6 +17,10 @@
 /* Up to here a loop of words is faster than a call. */
 #define MAX_INLINE_COPY 64
 
+/* A worker's objects wait this many turns to be copied, while their first bytes are prefetched. */
+#define WAITING_OBJECTS 8
+#define PREFETCHED_BYTES KB
+
 /* The original changes only once it has been forwarded to itself, and then the copy is dropped. */
 static inline UNSANITIZED void words_copy(uintptr_t to, uintptr_t from, size_t size) {
     if (size > MAX_INLINE_COPY && !UNDER_THREAD_SANITIZER && !sanitizers.races) {
@@ -90,9 +94,29 @@ static void stack_evacuate(void *work, struct stack *stack) {
     }
 }
 
+static void region_evacuate(struct evacuator *evacuator, struct gclab *gclab,
+                            const struct region *region, size_t largest) {
+    const struct space *space = evacuator->free_set->space;
+    struct bitmap_reading marked =
+        bitmap_reading_begin(space, BITMAP_MARK, region_range(space, region));
+    ref_t waiting[WAITING_OBJECTS];
+    for (size_t in = 0, out = 0;; out++) {
+        for (ref_t next;
+             in - out < WAITING_OBJECTS && (next = bitmap_reading_next(&marked)) != 0;) {
+            lines_prefetch(align_up(next + 2 * WORD, CACHE_LINE),
+                           size_min(object_extent(next).end, next + PREFETCHED_BYTES));
+            waiting[in++ % WAITING_OBJECTS] = next;
+        }
+        if (in == out) {
+            return;
+        }
+        object_evacuate(evacuator, gclab, waiting[out % WAITING_OBJECTS], &largest,
+                        BREAK_WORKER_COPIED);
+    }
+}
+
 static bool evacuator_step(void *argument, unsigned worker) {
     struct evacuator *evacuator = argument;
-    const struct space *space = evacuator->free_set->space;
     struct gclab *gclab = &evacuator->gclabs[worker].gclab;
     size_t largest = LOAD(&evacuator->may_copy, RELAXED) ? SIZE_MAX : 0;
     if (stacks_step(&evacuator->world->stacks, stack_evacuate,
@@ -103,10 +127,7 @@ static bool evacuator_step(void *argument, unsigned worker) {
     if (!range_size(taken)) {
         return false;
     }
-    struct range range = region_range(space, collection_set_region(evacuator->set, taken.start));
-    BITMAP_READ_EACH_OBJECT (object, space, BITMAP_MARK, range) {
-        object_evacuate(evacuator, gclab, object, &largest, BREAK_WORKER_COPIED);
-    }
+    region_evacuate(evacuator, gclab, collection_set_region(evacuator->set, taken.start), largest);
     breakpoint(evacuator->listeners, BREAK_REGION_EMPTIED, 0);
     return true;
 }

@@ -33,7 +33,8 @@ ALWAYS_INLINE void slot_update(void *argument, void *slot, slot_kind_t kind) {
 static inline bool ref_is_newborn(const struct space *space, ref_t ref, slot_kind_t kind) {
     if (space_is_movable(space, ref)) {
         return region_epoch(space, region_of(space, ref)) == space->epoch &&
-               !bitmap_test(space, BITMAP_LIVE, ref);
+               (!LOAD(&region_of(space, ref)->old_bytes, RELAXED) ||
+                !bitmap_test(space, BITMAP_LIVE, ref));
     }
     return space_holds(space, ref) &&
            (!slot_is_exact(kind) ||

@@ -83,4 +83,12 @@ static inline bool range_holds(struct range range, uintptr_t address) {
     return address - range.start < range_size(range);
 }
 
+/* Prefetches a line for each step from `start` to `end`, and gives where the next step would be. */
+static inline uintptr_t lines_prefetch(uintptr_t start, uintptr_t end) {
+    for (; start < end; start += CACHE_LINE) {
+        __builtin_prefetch((const void *)start);
+    }
+    return start;
+}
+
 #endif

@@ -40,11 +40,16 @@ static inline void anchor_drop(const struct space *space, uintptr_t address, boo
     }
 }
 
+/* Each header leads to the next, and the hardware follows only short steps. After a long one, a
+ * walk prefetches this much. */
+#define WALK_PREFETCH (4 * KB)
+
 /* Visits every object in the retired buffers of a range, dead or not. A header is not trusted
  * until it has been visited, so that the verifier can report a damaged one. */
 ALWAYS_INLINE void anchors_visit(const struct space *space, struct range range,
                                  void (*visit)(void *argument, ref_t object), void *argument) {
     uintptr_t top = range.start;
+    uintptr_t fetched = 0;
     for (uintptr_t cell = range.start; cell < range.end;) {
         uintptr_t anchor = anchor_in(space, cell);
         if (anchor >= top) {
@@ -52,6 +57,9 @@ ALWAYS_INLINE void anchors_visit(const struct space *space, struct range range,
             for (ref_t object; (object = object_starting_at(top)) != 0;) {
                 visit(argument, object);
                 top = object_extent(object).end;
+                if (top - object > 2 * CACHE_LINE) {
+                    fetched = lines_prefetch(size_max(fetched, top), top + WALK_PREFETCH);
+                }
             }
         }
         cell = size_max(cell + ANCHOR_SIZE, align_down(top, ANCHOR_SIZE));

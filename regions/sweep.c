@@ -51,6 +51,9 @@ static struct gaps gaps_find(const struct space *space, struct range range, size
     lines_set(space, range, false);
     for (uintptr_t tile = range.start; tile < range.end; tile += TILE_SIZE) {
         uint64_t headers = bitmap_word(space, BITMAP_LIVE, tile);
+        if (!headers) {
+            continue;
+        }
         /* Those that no other follows closely in this tile, which includes its last. */
         uint64_t apart = word_run_starts(~(headers >> 1), smallest / WORD);
         while (headers) {

@@ -1,5 +1,18 @@
 #include "tlab/gclab.h"
 
+void gclab_prefetch(struct lab *lab, const struct space *space) {
+    uintptr_t piece = align_down(size_max(lab->fetched, lab->top), GCLAB_PIECE);
+    for (; piece < lab->top + GCLAB_PIECE && piece < lab->span_end; piece += GCLAB_PIECE) {
+        size_t line = space_line(space, piece);
+        __builtin_prefetch(bitmap_place(space, BITMAP_LIVE, piece), 1);
+        for (uint32_t gaps = (uint32_t)(space->free_lines[line / 64] >> line % 64); gaps;
+             gaps &= gaps - 1) {
+            __builtin_prefetch((const void *)(piece + (size_t)__builtin_ctz(gaps) * LINE_SIZE), 1);
+        }
+    }
+    lab->fetched = piece < lab->span_end ? piece : UINTPTR_MAX;
+}
+
 void gclab_count(struct gclab *gclab) {
     if (gclab->uncounted) {
         FETCH_ADD(&gclab->region->old_bytes, gclab->uncounted, RELAXED);

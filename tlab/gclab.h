@@ -20,6 +20,12 @@ struct copy_room {
     uintptr_t start;
 };
 
+/* Forwarding an object waits until its copy has been written. So a span's gaps are prefetched in
+ * pieces of this size, which have one line of the bitmaps each, at least one piece ahead. */
+#define GCLAB_PIECE (2 * KB)
+
+void gclab_prefetch(struct lab *lab, const struct space *space);
+
 static inline struct copy_room gclab_reserve(struct gclab *gclab, struct free_set *set,
                                              const struct type *type, size_t size) {
     struct lab *lab = &gclab->labs.main;
@@ -28,7 +34,13 @@ static inline struct copy_room gclab_reserve(struct gclab *gclab, struct free_se
         gclab->labs.taker = FOR_COLLECTOR;
         lab = labs_make_room(&gclab->labs, set, needed);
     }
-    return (struct copy_room){lab, lab ? type_place(type, lab->top) : 0};
+    if (!lab) {
+        return (struct copy_room){NULL, 0};
+    }
+    if (UNLIKELY(lab->fetched < lab->top + GCLAB_PIECE)) {
+        gclab_prefetch(lab, set->space);
+    }
+    return (struct copy_room){lab, type_place(type, lab->top)};
 }
 
 void gclab_count(struct gclab *gclab);

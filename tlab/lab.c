@@ -31,7 +31,7 @@ bool lab_advance(struct lab *lab, const struct space *space, size_t size) {
     ASSERT_OF(space, bitmap_last(space, BITMAP_LIVE, gap),
               bitmap_last(space, BITMAP_LIVE, gap) <= gap.start,
               "to lie outside the gap that a buffer takes, since it is live");
-    *lab = (struct lab){gap.start, gap.start, gap.end, gap.start, lab->span_end};
+    *lab = (struct lab){gap.start, gap.start, gap.end, gap.start, lab->span_end, lab->fetched};
     return true;
 }
 
@@ -53,7 +53,7 @@ static bool lab_begin(struct labs *labs, struct lab *lab, const struct space *sp
                       struct range span, size_t size) {
     labs->taken += range_size(span);
     labs->filled += range_size(span);
-    *lab = (struct lab){span.start, span.start, span.start, span.start, span.end};
+    *lab = (struct lab){span.start, span.start, span.start, span.start, span.end, span.start};
     return lab_advance(lab, space, size_max(size, taker_smallest_gap(labs->taker)));
 }
 

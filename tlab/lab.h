@@ -9,6 +9,7 @@ struct lab {
     uintptr_t start, top, end; /* of the current gap */
     uintptr_t zeroed;          /* TLABs only: the end of what has been zeroed in it */
     uintptr_t span_end;
+    uintptr_t fetched; /* GCLABs only: the span's gaps have been prefetched up to here */
 };
 
 /* An object that would waste too much of `main` by making it move on goes to `overflow`. */
