@@ -99,7 +99,7 @@ static bool identity_hand_over(ref_t to, ref_t from) {
 }
 
 /* Under poison and under the tools that watch bounds, each call copies and leaves no room. So a use
- * of the old pointer, or of an element beyond the length, is found. */
+ * of the old pointer never works by luck, and one of an element beyond the length is found. */
 void *riffle_grow(void *array, size_t n) {
     THREAD_ENTER(thread, "grow an array");
     THREAD_GUARD(thread);
