@@ -31,7 +31,7 @@ static void index_rebuild(struct address_set *set) {
 /* The pointer changes before the old blocks are freed, for the child of a fork on another thread.
  */
 static bool set_resize(struct address_set *set, size_t capacity) {
-    struct address_block *blocks = native_alloc(capacity * (sizeof *blocks + 2 * sizeof(uint32_t)));
+    struct address_block *blocks = native_alloc(address_set_bytes(capacity));
     if (blocks) {
         if (set->count) {
             memcpy(blocks, set->blocks, set->count * sizeof *blocks);

@@ -21,6 +21,11 @@ struct address_set {
     size_t count, capacity;
 };
 
+/* What a set of this capacity takes: the blocks, and then an index with two entries for each. */
+static inline size_t address_set_bytes(size_t capacity) {
+    return capacity * (sizeof(struct address_block) + 2 * sizeof(uint32_t));
+}
+
 /* Leaves it empty. */
 void address_set_clear(struct address_set *set);
 

@@ -386,9 +386,14 @@ static bool cards_trace(struct tracer tracer) {
 
 static bool sources_trace(struct marker *marker, unsigned worker) {
     struct tracer tracer = tracer_for(marker, worker);
-    return stacks_step(&marker->world->stacks, stack_trace, &tracer) ||
-           roots_scan_next(marker->roots, slot_trace, &tracer) || cards_trace(tracer) ||
-           absences_step(&marker->world->absences, marker->space,
+    if (stacks_step(&marker->world->stacks, stack_trace, &tracer) ||
+        roots_scan_next(marker->roots, slot_trace, &tracer) || cards_trace(tracer)) {
+        return true;
+    }
+    /* What is kept for an absent thread may be every object, and its old marks would outlast the
+     * absence. The cycle that inherits them reads these sets itself. */
+    tracer.seeds = false;
+    return absences_step(&marker->world->absences, marker->space,
                          condemned_records(marker->condemned), captured_trace, &tracer);
 }
 

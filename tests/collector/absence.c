@@ -470,6 +470,32 @@ static void what_only_it_reaches_is_counted_as_its_garbage(void **state) {
     stage_free(stage);
 }
 
+static void seed_and_inherit(void) {
+    stage->order.scope = SCOPE_SEEDING;
+    stage_finish(stage);
+    REQUIRE(stage->collector->old_marking == OLD_MARKING_UNDER_WAY);
+    REQUIRE(!bitmap_test(&stage->collector->space, BITMAP_OLD_MARK, ~hidden[0]));
+    stack_scrub();
+    stage->order.scope = SCOPE_INHERITING;
+    stage_finish(stage);
+    stage_scribble(stage);
+}
+
+static void what_is_kept_for_it_does_not_seed_old_marking(void **state) {
+    if (!((const struct variant *)*state)->young) {
+        return;
+    }
+    stage_begin(state, true);
+    list_publish();
+    stage_age(stage);
+    stage_stop_at(BEFORE(PHASE_INIT_MARK), false);
+    list_hide(0);
+    absence_await();
+    beside(seed_and_inherit);
+    assert_true(hidden_is_whole(0));
+    stage_end();
+}
+
 static void watching_lapses_and_lasts_longer_after_each_absence_that_it_missed(void **state) {
     stage_begin(state, true);
     size_t span = LEAST_WATCH_SPAN;
@@ -504,6 +530,7 @@ int main(void) {
         cmocka_unit_test(a_coroutine_that_it_has_run_for_many_cycles_may_take_a_young_object),
         cmocka_unit_test(its_precise_frames_are_neither_read_nor_rewritten),
         cmocka_unit_test(what_only_it_reaches_is_counted_as_its_garbage),
+        cmocka_unit_test(what_is_kept_for_it_does_not_seed_old_marking),
         cmocka_unit_test(watching_lapses_and_lasts_longer_after_each_absence_that_it_missed),
     };
     return variants_run(tests, COUNT_OF(tests));

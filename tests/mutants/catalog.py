@@ -203,6 +203,7 @@ CATALOG = {
                "if (!absentees->has_budget && absence->thread) {", "if (0) {"),
     ],
     "collector-absence": [
+        Mutant("seed old marking with what is kept", MARKER, "tracer.seeds = false;", ""),
         Mutant("log no load", BARRIERS, "if (RIFFLE_CONTEXT->watched) {", "if (0) {"),
         Mutant("log no exchange", BARRIERS, "word_give(word_resolve(word, kind))",
                "word_resolve(word, kind)"),

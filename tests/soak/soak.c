@@ -55,12 +55,28 @@ static void delay_maybe(struct soaking *round, uint64_t one_in) {
     }
 }
 
+/* The lists of all objects, for unwatched threads that are absent, come on top of the budget. */
+static size_t listed_bytes(struct absences *absences) {
+    size_t bytes = 0;
+    const struct everything *counted = NULL;
+    const struct absence *absence = NULL;
+    lock_acquire(&absences->lock);
+    TAILQ_FOREACH (absence, &absences->list, link) {
+        if (absence->everything && absence->everything != counted) {
+            counted = absence->everything;
+            bytes += address_set_bytes(counted->kept.set.capacity);
+        }
+    }
+    lock_release(&absences->lock);
+    return bytes;
+}
+
 /* When the heap is at its fullest: before a sweep, after the copies, and in a full collection. */
 static void budget_check(riffle_heap *heap, const struct notice *notice) {
     bool fullest = notice->phase == PHASE_FINAL_MARK || notice->phase == PHASE_EVACUATE ||
                    notice->phase == PHASE_FULL_MOVE;
     if (notice->kind == NOTICE_END && fullest) {
-        size_t resident = resident_of_heap(heap);
+        size_t resident = resident_of_heap(heap) - listed_bytes(&heap->collector.world.absences);
         size_t budget = budget_of(riffle_stat(heap, RIFFLE_STAT_MAX_HEAP_BYTES));
         CHECK(resident <= budget, "%zu KB are resident, against a budget of %zu", resident / KB,
               budget / KB);

@@ -36,6 +36,8 @@ static size_t resident_in(uintptr_t start, size_t size) {
 size_t resident_of_heap(riffle_heap *heap) {
     const struct space *space = &heap->collector.space;
     size_t side_tables = space_table_bytes(space, riffle_stat(heap, RIFFLE_STAT_COMMITTED_BYTES));
+    side_tables += LOAD(&heap->collector.marker.pool.overflow.bytes, RELAXED) +
+                   LOAD(&heap->collector.old_marker.pool.overflow.bytes, RELAXED);
     return resident_in(space->base, space->size) +
            resident_in((uintptr_t)space->tables, space->tables_size) +
            size_less(riffle_stat(heap, RIFFLE_STAT_TABLE_BYTES), side_tables) +
