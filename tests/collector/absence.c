@@ -462,7 +462,9 @@ static void what_only_it_reaches_is_counted_as_its_garbage(void **state) {
     struct node *volatile head = stage_node(stage, 0);
     RIFFLE_BLOCKING(sched_yield()); /* so that it is in the last capture */
     absence_await();
+    lock_acquire(&stage->heap->control.collecting);
     stage->heap->control.pacer.passive = false;
+    lock_release(&stage->heap->control.collecting);
     beside(queue_grow);
     assert_int_equal(thread_current()->absence->garbage, 10000 * 32);
     assert_int_equal(riffle_load(&head->next)->value, 0);
