@@ -202,7 +202,7 @@ def check_snapshot() -> None:
         same(groups["bytes", 816]["path"][-3:], ["struct mixture", "inner", "bytes"])
         same(groups["bytes", 216]["path"][-3], "(Handles)")
         same(groups["bytes", 312]["path"][-3], "(Pins)")
-        assert groups["bytes", 408]["path"][-3].endswith(f" {HOSTILE_THREAD})")
+        assert groups["bytes", (1 << 20) + 16]["path"][-3].endswith(f" {HOSTILE_THREAD})")
         assert groups.get(("bytes", 32), {"count": 0})["count"] < 10, "garbage is listed"
 
 

@@ -56,6 +56,12 @@ static _Noreturn void fail(const char *condition) {
     abort();
 }
 
+/* Also attaches the thread. */
+static void registry_create(void) {
+    REQUIRE(riffle_attach(heap) == 0 && riffle_root_add(heap, &the_registry, 1) == 0);
+    riffle_store(&the_registry, RIFFLE_NEW(registry_type));
+}
+
 /* Gives false once the heap is full. */
 SITE bool leaking_site(void) {
     struct session *session = RIFFLE_NEW(session_type);
@@ -108,6 +114,7 @@ static void *worker_run(void *unused) {
 
 /* Collections of every kind, and stalls on several threads. It prints the statistics. */
 static void scene_busy(void) {
+    registry_create();
     for (int i = 0; i < SESSIONS; i++) {
         REQUIRE(leaking_site());
     }
@@ -132,12 +139,20 @@ static void scene_busy(void) {
 }
 
 static void scene_killed(void) {
+    registry_create();
     churn(64 * MB);
     riffle_collect(heap, RIFFLE_COLLECT_CONCURRENT);
     (void)raise(SIGKILL);
 }
 
-SITE void plant(void) {
+/* Gives a pinned object. It is the first large one, so the address of its header, which the library
+ * may leave on a stack, is the end of no other. */
+static void *plant(void *unused) {
+    (void)unused;
+    registry_create();
+    void *local = riffle_new_bytes(MB);
+    REQUIRE(local);
+    riffle_pin(local);
     for (int i = 0; i < SESSIONS; i++) {
         REQUIRE(leaking_site());
         churn(10000);
@@ -174,35 +189,30 @@ SITE void plant(void) {
     riffle_store(&mixture->inner, fixed + 333);
     riffle_store_value(&mixture->value, riffle_value_of_reference(riffle_new_bytes(704)));
     riffle_store_value(&mixture->number, riffle_value_of_double(0.5));
+    riffle_detach();
+    return local;
 }
 
-static void *holder_run(void *local) {
+/* No stale word may be a second retainer. So the thread that writes the snapshot has never had a
+ * buffer, whose ends point at neighbours. Nor has its creator, whose registers it would inherit. */
+static void scene_leak(void) {
+    pthread_t planter;
+    void *local = NULL;
+    REQUIRE(pthread_create(&planter, NULL, plant, NULL) == 0 && pthread_join(planter, &local) == 0);
     REQUIRE(pthread_setname_np(pthread_self(), HOSTILE_THREAD) == 0 && riffle_attach(heap) == 0);
     riffle_unpin(local);
     report_save(RIFFLE_REPORT_SNAPSHOT, "heap.heapsnapshot");
     riffle_keep_alive(local);
-    riffle_detach();
-    return NULL;
-}
-
-/* No stale word may be a second retainer. So this thread detaches, and the holder allocates
- * nothing: the ends of its buffer would point at its neighbours. */
-static void scene_leak(void) {
-    plant();
-    void *local = riffle_new_bytes(400);
-    riffle_pin(local);
-    riffle_detach();
-    pthread_t holder;
-    REQUIRE(pthread_create(&holder, NULL, holder_run, local) == 0);
-    pthread_join(holder, NULL);
 }
 
 static void scene_overflow(void) {
+    registry_create();
     overflow();
     overflow();
 }
 
 static void scene_sites(void) {
+    registry_create();
     for (int i = 0; i < 8 * SESSIONS; i++) {
         REQUIRE(leaking_site());
         churn(24 * 384);
@@ -220,9 +230,7 @@ int main(int argc, char **argv) {
                   {"overflow", scene_overflow},
                   {"sites", scene_sites}};
     heap = riffle_heap_create("max_heap=16m,uncommit_delay=1h,workers=2", NULL);
-    REQUIRE(argc == 2 && heap && riffle_attach(heap) == 0);
-    REQUIRE(riffle_root_add(heap, &the_registry, 1) == 0);
-    riffle_store(&the_registry, RIFFLE_NEW(registry_type));
+    REQUIRE(argc == 2 && heap);
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {
             scenes[i].run();
