@@ -190,6 +190,7 @@ void collector_clear_marks(struct collector *collector, struct stripe stripe) {
             bitmap_clear(space, BITMAP_MARK, stripe.range);
         }
         STORE(&region->marked_bytes, 0, RELAXED);
+        STORE(&space->unsettled[region_index(space, region)], region->aged_bytes != 0, RELAXED);
         STORE(&region->walk_limit, 0, RELAXED);
         STORE(&region->has_old_copies, false, RELAXED);
     } else {
@@ -211,15 +212,28 @@ void collector_sample_newborn(struct collector *collector) {
     }
 }
 
+static size_t old_bytes_sum(const struct space *space) {
+    size_t bytes = 0;
+    for (size_t i = 0, end = space_regions_touched(space); i < end; i++) {
+        bytes += space->regions[i].old_bytes;
+    }
+    return bytes;
+}
+
 void collector_count_live(struct collector *collector, struct large_census large) {
     const struct space *space = &collector->space;
-    size_t live = large.live;
+    if (!collector->young) {
+        STORE(space->old_bytes, old_bytes_sum(space), RELAXED);
+    }
+    size_t old_bytes = LOAD(space->old_bytes, RELAXED);
+    ASSERT(old_bytes == old_bytes_sum(space), "the regions to hold %zu old bytes, as counted",
+           old_bytes);
+    STORE(&collector->live_bytes, old_bytes + large.live, RELAXED);
     collector->aged_bytes = large.aged;
-    for (size_t i = 0, end = space_regions_touched(space); i < end; i++) {
-        live += space->regions[i].old_bytes;
+    const struct stripes unsettled = stripes_begin(space, 0, true);
+    for (size_t i = 0; (i = stripes_find_region(&unsettled, i)) < unsettled.regions; i++) {
         collector->aged_bytes += space->regions[i].aged_bytes;
     }
-    STORE(&collector->live_bytes, live, RELAXED);
     if (!collector->young) {
         collector->newborn.judged += large.newborn;
         collector->newborn.kept += large.newborn_kept;

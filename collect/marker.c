@@ -252,9 +252,11 @@ static void stack_trace(void *argument, struct stack *stack) {
 static void tally_flush(struct marker *marker, struct tally *tally) {
     if (tally->bytes) {
         struct region *region = &marker->space->regions[tally->region];
-        FETCH_ADD(marker->bitmap == BITMAP_OLD_MARK ? &region->old_marked_bytes
-                                                    : &region->marked_bytes,
-                  tally->bytes, RELAXED);
+        if (marker->bitmap == BITMAP_OLD_MARK) {
+            FETCH_ADD(&region->old_marked_bytes, tally->bytes, RELAXED);
+        } else {
+            region_count_marked(marker->space, region, tally->bytes);
+        }
         FETCH_ADD(&marker->marked_bytes, tally->bytes, RELAXED);
         tally->bytes = 0;
     }

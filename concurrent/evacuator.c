@@ -104,7 +104,7 @@ static void region_evacuate(struct evacuator *evacuator, struct gclab *gclab,
         for (ref_t next;
              in - out < WAITING_OBJECTS && (next = bitmap_reading_next(&marked)) != 0;) {
             lines_prefetch(align_up(next + 2 * WORD, CACHE_LINE),
-                           size_min(object_extent(next).end, next + PREFETCHED_BYTES));
+                           size_min(object_extent(next).end, next + PREFETCHED_BYTES), TO_READ);
             waiting[in++ % WAITING_OBJECTS] = next;
         }
         if (in == out) {

@@ -29,7 +29,8 @@ ALWAYS_INLINE void slot_update(void *argument, void *slot, slot_kind_t kind) {
     }
 }
 
-/* It may say so of an old object that an inexact slot leads into, which only costs a card. */
+/* It may say so of an old object that an inexact slot leads into, which only costs a card. The
+ * region is asked before the bitmap, whose word is seldom in the cache. */
 static inline bool ref_is_newborn(const struct space *space, ref_t ref, slot_kind_t kind) {
     if (space_is_movable(space, ref)) {
         return region_epoch(space, region_of(space, ref)) == space->epoch &&

@@ -83,10 +83,16 @@ static inline bool range_holds(struct range range, uintptr_t address) {
     return address - range.start < range_size(range);
 }
 
+enum prefetch_use { TO_READ, TO_WRITE };
+
 /* Prefetches a line for each step from `start` to `end`, and gives where the next step would be. */
-static inline uintptr_t lines_prefetch(uintptr_t start, uintptr_t end) {
+ALWAYS_INLINE uintptr_t lines_prefetch(uintptr_t start, uintptr_t end, enum prefetch_use use) {
     for (; start < end; start += CACHE_LINE) {
-        __builtin_prefetch((const void *)start);
+        if (use == TO_WRITE) {
+            __builtin_prefetch((const void *)start, 1);
+        } else {
+            __builtin_prefetch((const void *)start);
+        }
     }
     return start;
 }

@@ -33,7 +33,7 @@ void ageing_promote(const struct space *space, struct region *region, bool old_t
         any_aged |= aged;
         any_other |= marks & ~aged;
     }
-    region->old_bytes += region->marked_bytes - judged_bytes;
+    region_count_old(space, region, (int64_t)region->marked_bytes - judged_bytes);
     uint32_t aged_bytes = any_aged ? region->marked_bytes : 0;
     STORE(&region->aged_bytes, any_aged && any_other ? aged_bytes_count(space, range) : aged_bytes,
           RELAXED);

@@ -58,7 +58,7 @@ ALWAYS_INLINE void anchors_visit(const struct space *space, struct range range,
                 visit(argument, object);
                 top = object_extent(object).end;
                 if (top - object > 2 * CACHE_LINE) {
-                    fetched = lines_prefetch(size_max(fetched, top), top + WALK_PREFETCH);
+                    fetched = lines_prefetch(size_max(fetched, top), top + WALK_PREFETCH, TO_READ);
                 }
             }
         }

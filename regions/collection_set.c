@@ -3,6 +3,7 @@
 #include "os/pages.h"
 #include "regions/ageing.h"
 #include "regions/pins.h"
+#include "regions/stripes.h"
 
 /* Regions are ranked by live bytes into this many classes, which takes the place of a sort. */
 #define CLASSES 64
@@ -78,7 +79,8 @@ static size_t candidates_list(struct collection_set *set, struct condemned conde
     size_t most_live = space->region_size * (100 - selection.min_garbage_percent) / 100;
     size_t dead = 0;
     set->count = 0;
-    for (size_t i = 0, end = space_regions_touched(space); i < end; i++) {
+    const struct stripes stripes = stripes_begin(space, 0, !condemned.old);
+    for (size_t i = 0; (i = stripes_find_region(&stripes, i)) < stripes.regions; i++) {
         const struct region *region = &space->regions[i];
         *marked += region->marked_bytes;
         if (!region_is_candidate(space, region, condemned)) {

@@ -35,6 +35,7 @@ static size_t tables_lay_out(struct space *space) {
     space->regions = table_carve(tables, &end, regions * sizeof(struct region));
     space->epochs = table_carve(tables, &end, regions);
     space->in_collection_set = table_carve(tables, &end, regions);
+    space->unsettled = table_carve(tables, &end, regions);
     space->large_stripes = table_carve(tables, &end, space->size >> space->region_shift);
     space->weak_stripes = table_carve(tables, &end, space->size >> space->region_shift);
     for (size_t i = 0; i < COUNT_OF(space->overflow_summaries); i++) {
@@ -42,6 +43,7 @@ static size_t tables_lay_out(struct space *space) {
             table_carve(tables, &end, overflow_summary_size(space->size / WORD));
     }
     space->starts = table_carve(tables, &end, sizeof *space->starts);
+    space->old_bytes = table_carve(tables, &end, sizeof *space->old_bytes);
     space->any_word_pins = table_carve(tables, &end, sizeof(bool));
     space->small_pages = table_carve(tables, &end, bits_bytes(space->size / HUGE_PAGE));
     size_t bitmap_size = space->movable_size / TILE_SIZE * WORD;

@@ -177,6 +177,8 @@ struct space {
     struct region *regions;
     uint8_t *epochs;            /* by region; atomic */
     uint8_t *in_collection_set; /* by region; the load barrier reads it */
+    uint8_t *unsettled;         /* by region: it may have aged bytes, or young marks; atomic */
+    size_t *old_bytes;          /* the sum of the regions'; atomic */
     uint64_t *bitmaps[BITMAPS];
     uint64_t *free_lines; /* a bit for each line that is part of a gap */
     struct starts *starts;
@@ -291,6 +293,20 @@ static inline struct range region_range(const struct space *space, const struct 
 
 static inline uint8_t region_epoch(const struct space *space, const struct region *region) {
     return LOAD(&space->epochs[region_index(space, region)], RELAXED);
+}
+
+/* `change` may be negative. Sliding bypasses this, and the sum is taken anew afterwards. */
+static inline void region_count_old(const struct space *space, struct region *region,
+                                    int64_t change) {
+    FETCH_ADD(&region->old_bytes, (uint32_t)change, RELAXED);
+    FETCH_ADD(space->old_bytes, (size_t)change, RELAXED);
+}
+
+static inline void region_count_marked(const struct space *space, struct region *region,
+                                       uint32_t bytes) {
+    if (!FETCH_ADD(&region->marked_bytes, bytes, RELAXED)) {
+        STORE(&space->unsettled[region_index(space, region)], 1, RELAXED);
+    }
 }
 
 static inline size_t space_regions_touched(const struct space *space) {

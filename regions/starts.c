@@ -29,7 +29,7 @@ bool starts_walk_to(const struct space *space, ref_t address) {
         STORE(&space->starts->used, true, RELAXED);
     }
     /* Each header leads to the next, so their misses would not overlap by themselves. */
-    lines_prefetch(size_max(top, header - 2 * TILE_SIZE), end);
+    lines_prefetch(size_max(top, header - 2 * TILE_SIZE), end, TO_READ);
     bool found = false;
     size_t span = (top - space->base) / STARTS_SPAN;
     uint64_t bits = 0;

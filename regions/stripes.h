@@ -2,9 +2,11 @@
  * large range. One huge array is therefore shared among workers like anything else.
  *
  * A job is given only the stripes that may hold work for it, so one that is empty costs the reading
- * of a byte. */
+ * of a few bytes. */
 #ifndef REGIONS_STRIPES_H
 #define REGIONS_STRIPES_H
+
+#include <endian.h>
 
 #include "regions/cards.h"
 #include "regions/large.h"
@@ -39,19 +41,32 @@ static inline bool stripe_is_dirty(const struct space *space, struct range strip
            cards_any(space, space->cards[1], stripe.start);
 }
 
-/* The first region from `index` on that a young cycle has work in, or `end`. In a large heap it
- * passes over thousands, so the loop is a tight one. A worker may read a region that another has
- * just taken and is changing; it then fails to take that stripe, and looks again. */
+/* The first region from `index` on that a young cycle may have work in, or `end`. In a large heap
+ * it passes over thousands, so it reads a word of each table at a time. A worker may read a region
+ * that another has just taken and is changing; it then fails to take that stripe, and looks again.
+ */
 static inline size_t regions_skip_old(const struct space *space, size_t index, size_t end) {
-    const struct region *regions = space->regions;
-    const uint8_t *epochs = space->epochs;
-    const uint8_t *first = cards_summary(space, space->cards[0], space->base);
-    const uint8_t *second = cards_summary(space, space->cards[1], space->base);
-    while (index < end &&
-           !(LOAD(&epochs[index], RELAXED) | LOAD(first - index, RELAXED) |
-             LOAD(second - index, RELAXED) | LOAD(&regions[index].marked_bytes, RELAXED) |
-             LOAD(&regions[index].aged_bytes, RELAXED))) {
-        index++;
+    for (size_t first = align_down(index, WORD); first < end; first += WORD) {
+        uint64_t upwards = LOAD((const riffle_word_ *)(space->epochs + first), RELAXED) |
+                           LOAD((const riffle_word_ *)(space->unsettled + first), RELAXED);
+        uint64_t downwards = LOAD((const riffle_word_ *)(space->cards[0] - first) - 1, RELAXED) |
+                             LOAD((const riffle_word_ *)(space->cards[1] - first) - 1, RELAXED);
+        uint64_t found = (le64toh(upwards) | be64toh(downwards)) >> (index - first) * 8;
+        if (found) {
+            return size_min(index + (size_t)__builtin_ctzl(found) / 8, end);
+        }
+        index = first + WORD;
+    }
+    return end;
+}
+
+/* The first region from `index` on that the job covers, or `stripes->regions` at least. */
+static inline size_t stripes_find_region(const struct stripes *stripes, size_t index) {
+    for (; index < stripes->regions; index++) {
+        index = stripes->young ? regions_skip_old(stripes->space, index, stripes->regions) : index;
+        if (index == stripes->regions || region_has_objects(&stripes->space->regions[index])) {
+            break;
+        }
     }
     return index;
 }
@@ -59,14 +74,9 @@ static inline size_t regions_skip_old(const struct space *space, size_t index, s
 /* The first stripe from `index` on that the job covers, or `stripes->end` at least. */
 static inline size_t stripes_find(const struct stripes *stripes, size_t index) {
     const struct space *space = stripes->space;
-    for (; index < stripes->regions; index++) {
-        index = stripes->young ? regions_skip_old(space, index, stripes->regions) : index;
-        if (index == stripes->regions) {
-            break;
-        }
-        if (region_has_objects(&space->regions[index])) {
-            return index;
-        }
+    index = stripes_find_region(stripes, index);
+    if (index < stripes->regions) {
+        return index;
     }
     for (; index < stripes->end; index++) {
         size_t large = index - stripes->regions;

@@ -22,8 +22,8 @@ STANDARD = """assert ctype endian errno fcntl float inttypes limits locale math 
 ONLY_MACROS = ["sys/queue", "xxhash"]
 ALLOWED = {f"{name}.h" for name in STANDARD + ONLY_MACROS}
 
-# POSIX has had these two since 2024, which not every libc knows yet.
-LATE_POSIX = ["-Dle64toh(word)=(word)", "-Dvasprintf(...)=0"]
+# POSIX has had these since 2024, which not every libc knows yet.
+LATE_POSIX = ["-Dle64toh(word)=(word)", "-Dbe64toh(word)=(word)", "-Dvasprintf(...)=0"]
 COMPILE = ["gcc", "-std=gnu11", "-D_XOPEN_SOURCE=700", *LATE_POSIX, "-I.", "-Iinclude",
            "-fsyntax-only", "-Werror=implicit-function-declaration"]
 

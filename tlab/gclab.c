@@ -1,6 +1,7 @@
 #include "tlab/gclab.h"
 
 void gclab_prefetch(struct lab *lab, const struct space *space) {
+    _Static_assert(GCLAB_PIECE / LINE_SIZE == 32, "a piece has 32 bits of the line table");
     uintptr_t piece = align_down(size_max(lab->fetched, lab->top), GCLAB_PIECE);
     for (; piece < lab->top + GCLAB_PIECE && piece < lab->span_end; piece += GCLAB_PIECE) {
         size_t line = space_line(space, piece);
@@ -13,10 +14,10 @@ void gclab_prefetch(struct lab *lab, const struct space *space) {
     lab->fetched = piece < lab->span_end ? piece : UINTPTR_MAX;
 }
 
-void gclab_count(struct gclab *gclab) {
+void gclab_count(struct gclab *gclab, const struct space *space) {
     if (gclab->uncounted) {
-        FETCH_ADD(&gclab->region->old_bytes, gclab->uncounted, RELAXED);
-        FETCH_ADD(&gclab->region->marked_bytes, gclab->uncounted, RELAXED);
+        region_count_old(space, gclab->region, gclab->uncounted);
+        region_count_marked(space, gclab->region, gclab->uncounted);
         FETCH_ADD(&gclab->region->aged_bytes, gclab->uncounted_aged, RELAXED);
         if (gclab->uncounted > gclab->uncounted_aged) {
             STORE(&gclab->region->has_old_copies, true, RELAXED);
@@ -27,7 +28,7 @@ void gclab_count(struct gclab *gclab) {
 }
 
 size_t gclab_retire(struct gclab *gclab, struct free_set *set) {
-    gclab_count(gclab);
+    gclab_count(gclab, set->space);
     /* With no copies it may still name a region of an earlier cycle, which is not its to read. */
     ASSERT(!gclab->uncounted && (!gclab->copied || LOAD(&gclab->region->old_bytes, RELAXED) <=
                                                        set->space->region_size),

@@ -43,7 +43,7 @@ static inline struct copy_room gclab_reserve(struct gclab *gclab, struct free_se
     return (struct copy_room){lab, type_place(type, lab->top)};
 }
 
-void gclab_count(struct gclab *gclab);
+void gclab_count(struct gclab *gclab, const struct space *space);
 
 static inline void gclab_keep(struct gclab *gclab, const struct space *space, struct copy_room room,
                               ref_t copy, size_t size, bool aged) {
@@ -56,7 +56,7 @@ static inline void gclab_keep(struct gclab *gclab, const struct space *space, st
     bitmap_set(space, BITMAP_LIVE, copy);
     bitmap_set(space, BITMAP_MARK, copy);
     if (UNLIKELY(gclab->region != region_of(space, copy))) {
-        gclab_count(gclab);
+        gclab_count(gclab, space);
         gclab->region = region_of(space, copy);
     }
     gclab->uncounted += (uint32_t)size;

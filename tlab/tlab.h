@@ -21,14 +21,17 @@ static inline uintptr_t tlab_zeroing_end(const struct lab *lab, size_t needed) {
     return size_min(align_up(lab->top + needed + ZEROING_MARGIN, CACHE_LINE), lab->end);
 }
 
-/* Also asks for the lines that the next calls will zero, which arrive while the program works. */
+/* Before `zeroed` moves to `end`: asks for the lines that the next calls will zero, which arrive
+ * while the program works. */
+static inline void tlab_prefetch(const struct lab *lab, uintptr_t end) {
+    lines_prefetch(size_max(lab->zeroed + PREFETCH_DISTANCE, end), end + PREFETCH_DISTANCE,
+                   TO_WRITE);
+}
+
 static inline void tlab_zero(struct lab *lab, const struct space *space, uintptr_t end) {
     SANITIZER_LOOK_AWAY(); /* another thread may get the part that this one leaves unused */
     memset((void *)lab->zeroed, 0, end - lab->zeroed);
-    for (uintptr_t line = size_max(lab->zeroed + PREFETCH_DISTANCE, end);
-         line < end + PREFETCH_DISTANCE; line += CACHE_LINE) {
-        __builtin_prefetch((const void *)line, 1);
-    }
+    tlab_prefetch(lab, end);
     lab->zeroed = end;
     anchor_drop(space, lab->top, lab->top == lab->start);
 }
@@ -40,10 +43,7 @@ static inline void tlab_skip_zeroing(struct lab *lab, size_t size) {
     for (; lab->zeroed < lab->top + 2 * WORD; lab->zeroed += WORD) {
         *(riffle_word_ *)lab->zeroed = 0;
     }
-    for (uintptr_t line = size_max(lab->zeroed + PREFETCH_DISTANCE, lab->top + size);
-         line < lab->top + size + PREFETCH_DISTANCE; line += CACHE_LINE) {
-        __builtin_prefetch((const void *)line, 1);
-    }
+    tlab_prefetch(lab, lab->top + size);
     lab->zeroed = size_max(lab->zeroed, lab->top + size);
 }
 

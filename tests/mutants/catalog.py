@@ -84,6 +84,11 @@ CATALOG = {
                says="to get zeroed memory, an anchor"),
     ],
     "collector-ageing": [
+        Mutant("pass over a region with aged objects", "collect/collector.c",
+               "region->aged_bytes != 0, RELAXED);", "0, RELAXED);"),
+        Mutant("pass over a region with marks", "regions/space.h",
+               "STORE(&space->unsettled[region_index(space, region)], 1, RELAXED);",
+               "(void)space;"),
         Mutant("never age a large object", "regions/sweep.c", "newborn && space->ageing;", "0;"),
         Mutant("age a large object again and again", "regions/sweep.c",
                "newborn && space->ageing;", "space->ageing;"),

@@ -4,6 +4,7 @@
 #include "regions/anchors.h"
 #include "regions/commit.h"
 #include "regions/spans.h"
+#include "regions/stripes.h"
 #include "tests/support/fixture.h"
 
 #define HEAP (4 * MB)
@@ -32,7 +33,8 @@ static ref_t bytes_new(size_t length) {
 
 static void object_mark(ref_t object) {
     bitmap_set(&space, BITMAP_MARK, object);
-    region_of(&space, object)->marked_bytes += (uint32_t)range_size(object_extent(object));
+    region_count_marked(&space, region_of(&space, object),
+                        (uint32_t)range_size(object_extent(object)));
 }
 
 static struct condemned marking_begin(void) {
@@ -235,6 +237,25 @@ static void the_collection_set_takes_the_emptiest_regions_within_its_budget(void
     collection_set_destroy(&chosen);
 }
 
+static void a_young_cycle_finds_the_one_region_that_has_work_from_any_start(void **state) {
+    (void)state;
+    size_t end = space.region_count - 3;
+    for (size_t busy = 0; busy < space.region_count; busy++) {
+        uintptr_t start = region_range(&space, &space.regions[busy]).start;
+        uint8_t *signs[] = {&space.epochs[busy], &space.unsettled[busy],
+                            cards_summary(&space, space.cards[0], start),
+                            cards_summary(&space, space.cards[1], start)};
+        for (size_t i = 0; i < COUNT_OF(signs); i++) {
+            *signs[i] = 1;
+            for (size_t from = 0; from <= end; from++) {
+                assert_int_equal(regions_skip_old(&space, from, end),
+                                 from <= busy && busy < end ? busy : end);
+            }
+            *signs[i] = 0;
+        }
+    }
+}
+
 static void memory_passes_between_regions_and_large_objects_within_the_limit(void **state) {
     (void)state;
     while (bytes_new(48)) {
@@ -272,6 +293,7 @@ int main(void) {
         TEST(copies_leave_a_nearly_empty_region_to_the_program),
         TEST(the_program_takes_a_long_gap_before_new_memory),
         TEST(the_collection_set_takes_the_emptiest_regions_within_its_budget),
+        TEST(a_young_cycle_finds_the_one_region_that_has_work_from_any_start),
         TEST(memory_passes_between_regions_and_large_objects_within_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
