@@ -15,8 +15,13 @@ static long value_of(const struct node *node) {
     return node ? node->value : 0;
 }
 
+/* The steps take a few milliseconds, in which the collector may get no CPU. */
+static bool vector_goes_on(long step) {
+    return step < 50000 || !riffle_stat(heap, RIFFLE_STAT_EVACUATED_BYTES);
+}
+
 static void heap_end_moving(void) {
-    AWAIT(riffle_stat(heap, RIFFLE_STAT_EVACUATED_BYTES) > 0);
+    assert_true(riffle_stat(heap, RIFFLE_STAT_EVACUATED_BYTES) > 0);
     assert_int_equal(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES), 0);
     riffle_heap_destroy(heap);
 }
@@ -29,7 +34,7 @@ static void a_vector_agrees_with_an_array(void **state) {
     heap = heap_new(MOVING);
     riffle_vector *vector = riffle_vector_new();
     size_t length = 0;
-    for (long step = 1; step < 50000; step++) {
+    for (long step = 1; vector_goes_on(step); step++) {
         size_t at = random_below(&random, length + 1);
         uint64_t kind = length == MOST ? 0 : random_below(&random, 8);
         if (kind == 0) {
@@ -146,6 +151,7 @@ static void threads_lose_no_write_while_a_table_grows_and_shrinks(void **state) 
     }
     assert_int_equal(riffle_table_count(riffle_load(&shared)), STEADY);
     assert_true(riffle_table_resizes(riffle_load(&shared)) > 100);
+    AWAIT(riffle_stat(heap, RIFFLE_STAT_EVACUATED_BYTES) > 0);
     riffle_store(&shared, NULL);
     heap_end_moving();
 }
