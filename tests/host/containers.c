@@ -16,8 +16,9 @@ static long value_of(const struct node *node) {
 }
 
 /* The steps take a few milliseconds, in which the collector may get no CPU. */
-static bool vector_goes_on(long step) {
-    return step < 50000 || !riffle_stat(heap, RIFFLE_STAT_EVACUATED_BYTES);
+static bool vector_goes_on(long step, uint64_t deadline) {
+    return step < 50000 ||
+           (!riffle_stat(heap, RIFFLE_STAT_EVACUATED_BYTES) && clock_now() < deadline);
 }
 
 static void heap_end_moving(void) {
@@ -34,7 +35,8 @@ static void a_vector_agrees_with_an_array(void **state) {
     heap = heap_new(MOVING);
     riffle_vector *vector = riffle_vector_new();
     size_t length = 0;
-    for (long step = 1; vector_goes_on(step); step++) {
+    uint64_t deadline = clock_now() + HANG;
+    for (long step = 1; vector_goes_on(step, deadline); step++) {
         size_t at = random_below(&random, length + 1);
         uint64_t kind = length == MOST ? 0 : random_below(&random, 8);
         if (kind == 0) {
