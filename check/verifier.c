@@ -93,8 +93,8 @@ static bool card_is_missing(const struct verifier *verifier, const void *slot, r
         return false;
     }
     size_t card = card_index(space, (uintptr_t)slot);
-    uint8_t written = space->write_cards[card];
-    uint8_t read = space->read_cards[card];
+    uint8_t written = LOAD(&space->write_cards[card], RELAXED);
+    uint8_t read = LOAD(&space->read_cards[card], RELAXED);
     if (written == CARD_DIRTY || epoch == space->epoch) {
         return written != CARD_DIRTY;
     }

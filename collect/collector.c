@@ -212,21 +212,10 @@ void collector_sample_newborn(struct collector *collector) {
     }
 }
 
-static size_t old_bytes_sum(const struct space *space) {
-    size_t bytes = 0;
-    for (size_t i = 0, end = space_regions_touched(space); i < end; i++) {
-        bytes += space->regions[i].old_bytes;
-    }
-    return bytes;
-}
-
 void collector_count_live(struct collector *collector, struct large_census large) {
     const struct space *space = &collector->space;
-    if (!collector->young) {
-        STORE(space->old_bytes, old_bytes_sum(space), RELAXED);
-    }
     size_t old_bytes = LOAD(space->old_bytes, RELAXED);
-    ASSERT(old_bytes == old_bytes_sum(space), "the regions to hold %zu old bytes, as counted",
+    ASSERT(old_bytes == space_sum_old(space), "the regions to hold %zu old bytes, as counted",
            old_bytes);
     STORE(&collector->live_bytes, old_bytes + large.live, RELAXED);
     collector->aged_bytes = large.aged;

@@ -94,7 +94,7 @@ static void stripe_bequeath(struct collector *collector, struct stripe stripe) {
             STORE(bitmap_place(space, BITMAP_MARK, tile), bitmap_word(space, BITMAP_OLD_MARK, tile),
                   RELAXED);
         }
-        STORE(&stripe.region->marked_bytes, stripe.region->old_marked_bytes, RELAXED);
+        region_count_marked(space, stripe.region, stripe.region->old_marked_bytes);
     }
 }
 

@@ -164,7 +164,9 @@ static void full_adjust(struct full *full) {
 }
 
 static void full_move(struct full *full) {
+    const struct space *space = &full->collector->space;
     each_slice(full, slide_move);
+    STORE(space->old_bytes, space_sum_old(space), RELAXED);
 }
 
 static void slice_restore(const struct slices *slices, struct slice *slice) {
@@ -216,7 +218,7 @@ struct notice full_run(struct full *full) {
     full_phase(full, PHASE_FULL_MOVE, full_move);
     full_phase(full, PHASE_FULL_EPILOGUE, full_epilogue);
     if (ASSERTING) {
-        full_assert_settled(space, identities);
+        full_assert_settled(full->collector, identities);
     }
     return notice;
 }

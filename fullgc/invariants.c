@@ -1,7 +1,8 @@
 #include "fullgc/invariants.h"
 
+#include "collect/keeping.h"
 #include "regions/assertions.h"
-#include "regions/cards.h"
+#include "regions/stripes.h"
 
 static struct range regions_range(const struct space *space) {
     return (struct range){space->base,
@@ -41,18 +42,16 @@ struct holder {
 static void slot_assert_settled(void *argument, void *slot, slot_kind_t kind) {
     const struct holder *holder = argument;
     const struct space *space = holder->space;
-    size_t card = card_index(space, (uintptr_t)slot);
     ref_t ref = slot_read(space->base, slot, kind);
     ASSERT_OF(space, holder->object,
               !slot_is_exact(kind) || !space_is_movable(space, ref) ||
                   bitmap_test(space, BITMAP_LIVE, ref),
               "to have had every slot adjusted, so that each leads to a live object");
-    ASSERT_OF(space, holder->object,
-              space->write_cards[card] == CARD_CLEAN && space->read_cards[card] == CARD_CLEAN,
-              "to lie on clean cards after a full collection");
 }
 
-void full_assert_settled(const struct space *space, size_t identities) {
+void full_assert_settled(struct collector *collector, size_t identities) {
+    const struct space *space = &collector->space;
+    bool may_be_dirty = keeping_expects_store(collector, NULL);
     BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, regions_range(space)) {
         header_t header = header_load(object);
         ASSERT_OF(space, object,
@@ -63,6 +62,8 @@ void full_assert_settled(const struct space *space, size_t identities) {
                   !bitmap_test(space, BITMAP_AGED, object) &&
                       !bitmap_test(space, BITMAP_MARK, object),
                   "to be old and unmarked after a full collection");
+        ASSERT_OF(space, object, may_be_dirty || !stripe_is_dirty(space, object_extent(object)),
+                  "to lie on clean cards after a full collection");
         object_visit(object, type_of(header), slot_assert_settled, &(struct holder){space, object});
     }
     size_t kept = full_count_identities(space, BITMAP_LIVE);

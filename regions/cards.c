@@ -17,9 +17,10 @@ static void cards_sift(const struct space *space, uint8_t *table, struct range s
     riffle_word_ *end = (riffle_word_ *)(table + card_index(space, stripe.end));
     for (riffle_word_ *word = (riffle_word_ *)(table + card_index(space, stripe.start)); word < end;
          word++) {
-        if (*word) {
-            *word = (*word & mask) << 1;
-            kept |= *word;
+        uint64_t cards = LOAD(word, RELAXED);
+        if (cards) {
+            STORE(word, (cards & mask) << 1, RELAXED);
+            kept |= cards & mask;
         }
     }
     STORE(cards_summary(space, table, stripe.start), kept != 0, RELAXED);
@@ -40,7 +41,7 @@ void cards_merge(const struct space *space, uint8_t *to, uint8_t *from, struct r
     STORE(cards_summary(space, to, stripe.start), 1, RELAXED);
     size_t end = card_index(space, stripe.end);
     for (size_t card = card_index(space, stripe.start); card < end; card += CARDS_PER_WORD) {
-        uint64_t dirty = *(const riffle_word_ *)(from + card) & ALL_DIRTY;
+        uint64_t dirty = LOAD((const riffle_word_ *)(from + card), RELAXED) & ALL_DIRTY;
         if (dirty) {
             *(riffle_word_ *)(to + card) |= dirty;
         }

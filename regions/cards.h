@@ -6,9 +6,15 @@
  * the table that the program is then writing, and the one after that ignores and cleans them.
  *
  * Each table has a summary, which lies just below it and runs downwards: a byte for each stripe,
- * set if any of the stripe's cards may be. So a young cycle reads no card of what nobody writes. */
+ * set if any of the stripe's cards may be. So a young cycle reads no card of what nobody writes.
+ *
+ * An absent thread's last store may dirty its card in either table, at any time (threads/arming.h).
+ * The collector has dirtied the card that counts, so this one may be lost, or stay under a clear
+ * summary. But every access to these two tables must be atomic. */
 #ifndef REGIONS_CARDS_H
 #define REGIONS_CARDS_H
+
+#include <endian.h>
 
 #include "regions/bitmap.h"
 
@@ -31,6 +37,11 @@ static inline bool cards_any(const struct space *space, uint8_t *table, uintptr_
     return LOAD(cards_summary(space, table, address), RELAXED);
 }
 
+/* The summaries of the eight stripes from `first` on, with that of the first in the lowest byte. */
+static inline uint64_t cards_summaries(const uint8_t *table, size_t first) {
+    return be64toh(LOAD((const riffle_word_ *)(table - first) - 1, RELAXED));
+}
+
 /* As a cycle begins. A thread goes on dirtying the old table until it has answered. */
 static inline void cards_swap(struct space *space) {
     uint8_t *clean = space->read_cards;
@@ -38,14 +49,13 @@ static inline void cards_swap(struct space *space) {
     space->write_cards = clean;
 }
 
-/* Nobody may be dirtying the stripe in this table. */
+/* A card that is dirtied meanwhile may be lost. */
 void cards_clear(const struct space *space, uint8_t *table, struct range stripe);
 
 /* As a collection ends: cleans or keeps the stripe's cards in the table that it has read. */
 void cards_retire(const struct space *space, struct range stripe);
 
-/* Dirties in `to` the stripe's cards that are dirty in `from`. Nobody else may be writing either.
- */
+/* Dirties in `to` the stripe's cards that are dirty in `from`. Nobody else may be writing `to`. */
 void cards_merge(const struct space *space, uint8_t *to, uint8_t *from, struct range stripe);
 
 #define CARD_BATCH 64

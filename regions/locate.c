@@ -36,10 +36,7 @@ static ref_t locate_in_buffers(const struct space *space, struct range region, u
         return 0;
     }
     /* Each header leads to the next, so their misses would not overlap by themselves. */
-    for (uintptr_t line = size_max(top, address - 2 * TILE_SIZE); line <= address - fetched;
-         line += CACHE_LINE) {
-        __builtin_prefetch((const void *)line);
-    }
+    lines_prefetch(size_max(top, address - 2 * TILE_SIZE), address - fetched + 1, TO_READ);
     for (ref_t object; object_is_plausible(object = object_starting_at(top));) {
         top = size_max(object_extent(object).end, top + WORD);
         if (top > address) {

@@ -313,4 +313,12 @@ static inline size_t space_regions_touched(const struct space *space) {
     return LOAD(&space->regions_touched, RELAXED);
 }
 
+static inline size_t space_sum_old(const struct space *space) {
+    size_t bytes = 0;
+    for (size_t i = 0, end = space_regions_touched(space); i < end; i++) {
+        bytes += space->regions[i].old_bytes;
+    }
+    return bytes;
+}
+
 #endif

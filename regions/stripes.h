@@ -47,11 +47,11 @@ static inline bool stripe_is_dirty(const struct space *space, struct range strip
  */
 static inline size_t regions_skip_old(const struct space *space, size_t index, size_t end) {
     for (size_t first = align_down(index, WORD); first < end; first += WORD) {
-        uint64_t upwards = LOAD((const riffle_word_ *)(space->epochs + first), RELAXED) |
-                           LOAD((const riffle_word_ *)(space->unsettled + first), RELAXED);
-        uint64_t downwards = LOAD((const riffle_word_ *)(space->cards[0] - first) - 1, RELAXED) |
-                             LOAD((const riffle_word_ *)(space->cards[1] - first) - 1, RELAXED);
-        uint64_t found = (le64toh(upwards) | be64toh(downwards)) >> (index - first) * 8;
+        uint64_t young = le64toh(LOAD((const riffle_word_ *)(space->epochs + first), RELAXED) |
+                                 LOAD((const riffle_word_ *)(space->unsettled + first), RELAXED));
+        uint64_t dirty =
+            cards_summaries(space->cards[0], first) | cards_summaries(space->cards[1], first);
+        uint64_t found = (young | dirty) >> (index - first) * 8;
         if (found) {
             return size_min(index + (size_t)__builtin_ctzl(found) / 8, end);
         }

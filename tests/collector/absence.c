@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "regions/ageing.h"
+#include "regions/cards.h"
 #include "tests/support/framed.h"
 #include "tests/support/stage.h"
 
@@ -498,6 +499,47 @@ static void what_is_kept_for_it_does_not_seed_old_marking(void **state) {
     stage_end();
 }
 
+static bool collected; /* atomic, and relaxed: nothing orders a late store after the collector */
+
+static void *cycles_run_unseen(void *unused) {
+    halt_release(&stage->collector_halt);
+    REQUIRE(pthread_join(stage->driver, NULL) == 0);
+    stage->driving = false;
+    beside_run((void *)collect_in_every_way);
+    STORE(&collected, true, RELAXED);
+    return unused;
+}
+
+/* The store has got as far as the summary of a table that is then read and cleaned. */
+static void a_store_may_dirty_its_card_many_collections_late(void **state) {
+    stage_begin(state, true);
+    riffle_store(&stage->roots[0], node_new(0, NULL));
+    stage_age(stage);
+    stage_stop_at(BEFORE(PHASE_INIT_MARK), true);
+    struct node *holder = stage_node(stage, 0);
+    riffle_store(&holder->next, holder);
+    hidden[0] = ~(uintptr_t)list_new(LENGTH);
+    uint8_t *cards = RIFFLE_CONTEXT->cards;
+    STORE(&RIFFLE_CONTEXT->storing, &holder->next, RELAXED);
+    STORE(&collected, false, RELAXED);
+    pthread_t other = thread_start(cycles_run_unseen, NULL);
+    while (!LOAD(&collected, RELAXED)) {
+        sched_yield();
+    }
+    if (cards) {
+        STORE(&cards[card_index(&stage->collector->space, (uintptr_t)&holder->next)], 1, RELAXED);
+    }
+    STORE((slot_t *)&holder->next, ~hidden[0], RELEASE);
+    STORE(&RIFFLE_CONTEXT->storing, NULL, RELAXED);
+    REQUIRE(pthread_join(other, NULL) == 0);
+    collect_detached(stage->heap, RIFFLE_COLLECT_FULL);
+    stage_finish(stage);
+    stage_scribble(stage);
+    assert_true(list_is_whole(riffle_load(&stage_node(stage, 0)->next), LENGTH));
+    assert_int_equal(riffle_stat(stage->heap, RIFFLE_STAT_FULL_CYCLES), 2);
+    stage_free(stage);
+}
+
 static void watching_lapses_and_lasts_longer_after_each_absence_that_it_missed(void **state) {
     stage_begin(state, true);
     size_t span = LEAST_WATCH_SPAN;
@@ -533,6 +575,7 @@ int main(void) {
         cmocka_unit_test(its_precise_frames_are_neither_read_nor_rewritten),
         cmocka_unit_test(what_only_it_reaches_is_counted_as_its_garbage),
         cmocka_unit_test(what_is_kept_for_it_does_not_seed_old_marking),
+        cmocka_unit_test(a_store_may_dirty_its_card_many_collections_late),
         cmocka_unit_test(watching_lapses_and_lasts_longer_after_each_absence_that_it_missed),
     };
     return variants_run(tests, COUNT_OF(tests));

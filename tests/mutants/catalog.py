@@ -257,7 +257,7 @@ CATALOG = {
         Mutant("inherit unfinished marks", CYCLE,
                'cycle_work(cycle, marker_job(&collector->old_marker), "Mark", NULL)', "1"),
         Mutant("inherit no live bytes", OLD_MARKING,
-               "STORE(&stripe.region->marked_bytes, stripe.region->old_marked_bytes, RELAXED);",
+               "region_count_marked(space, stripe.region, stripe.region->old_marked_bytes);",
                ""),
         Mutant("inherit no large object's mark", OLD_MARKING,
                "STORE(&page->marked, LOAD(&page->old_marked, RELAXED), RELAXED);", ""),
