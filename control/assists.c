@@ -70,7 +70,10 @@ void assist_charge(struct pacer *pacer, struct thread *thread, size_t bytes) {
         FETCH_ADD(&pacer->pace.ceiling, bytes, RELAXED);
         return;
     }
-    uint64_t ns = pace_assist_ns(pace, free_set_used(free_set), free_set_room(free_set), bytes);
+    /* The program does not answer for the copies, or for the gaps that the cycle has closed. */
+    size_t used = size_min(free_set_used(free_set),
+                           free_set_allocated(free_set) - LOAD(&pacer->freed, RELAXED));
+    uint64_t ns = pace_assist_ns(pace, used, free_set_room(free_set), bytes);
     if (ns) {
         uint64_t start = clock_now();
         do {

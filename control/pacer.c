@@ -45,6 +45,8 @@ static void pacer_set_pace(struct pacer *pacer, size_t used, bool young) {
         pace.expected_ns = size_max(size_less(pace.expected_ns, pacer->old_marking.wall_ns),
                                     2 * pacer->forecast.young.wall_ns);
     }
+    const struct free_set *free_set = &pacer->collector->free_set;
+    STORE(&pacer->freed, free_set_allocated(free_set) - free_set_used(free_set), RELAXED);
     STORE(&pacer->pace.ceiling, pace.ceiling, RELAXED);
     STORE(&pacer->pace.assist_below, pace.assist_below, RELAXED);
     STORE(&pacer->pace.expected_ns, pace.expected_ns, RELAXED);

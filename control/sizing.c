@@ -61,6 +61,11 @@
 /* Live data that has outgrown the capacity may grow by this share while a cycle finds that out. */
 #define OUTGROWN_DIVISOR 32
 
+/* A program that allocates less than this share of the heap in the time of a whole-heap cycle may
+ * have as much, wherever the cycle begins. More spares busier programs their assists, and raises
+ * their peak. */
+#define UNASSISTED_DIVISOR 8
+
 /* A ceiling below max_heap may be passed by this share, and by this much. More stalls less while
  * the collector is kept off the CPU. */
 #define GRACE_DIVISOR 64
@@ -224,6 +229,10 @@ struct pace pace_of(struct settings settings, struct forecast forecast, size_t u
     size_t room = size_less(capacity, forecast.whole_old);
     size_t gaps = young ? size_min(forecast.last.scattered, room / 2) : 0;
     size_t ceiling = size_max(capacity - gaps, used + used / OUTGROWN_DIVISOR);
+    if (!young && forecast.whole.wall_ns &&
+        scaled(forecast.whole.wall_ns, forecast.peak_rate) < used / UNASSISTED_DIVISOR) {
+        ceiling = size_max(ceiling, size_min(used + used / UNASSISTED_DIVISOR, settings.soft_max));
+    }
     ceiling = size_min(ceiling, size_less(settings.max_heap, forecast.last.unusable));
     /* A soft cache can fill any room, and the cycle that clears it must have some left. */
     return (struct pace){.ceiling = ceiling,

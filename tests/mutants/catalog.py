@@ -569,7 +569,12 @@ CATALOG = {
         Mutant("take a long gap for a scattered one", "regions/free_set.c",
                "region->largest_gap >= eighth", "0"),
     ],
+    "collector-assists": [
+        Mutant("charge the program for the copies", "control/assists.c",
+               "pace_assist_ns(pace, used,", "pace_assist_ns(pace, free_set_used(free_set),"),
+    ],
     "unit-policy": [
+        Mutant("pace a light load as a heavy one", SIZING, "!young && forecast.whole.wall_ns", "0"),
         Mutant("never leave young cycles out", SIZING, "forecast.wasted < 0.5;", "1;"),
         Mutant("give no room for roots", SIZING, " + forecast.last.roots", ""),
         Mutant("always age", "control/rules.c", "forecast->tenured < TENURED_SHARE", "1"),

@@ -77,6 +77,7 @@ static void cycle_begin(struct simulation *sim, struct program program) {
     } else if (scope == SCOPE_INHERITING) { /* it reads the owed cards, and sweeps */
         traced += sim->live / 32;
     }
+    traced += scope_is_young(scope) ? 0 : scaled(sim->live, program.moving);
     traced += scope_is_young(scope) ? 0 : sim->records + (sim->plan.clears_soft ? 0 : sim->soft);
     sim->work = CYCLE_OVERHEAD + (double)traced / sim->trace_rate + (double)sim->roots / ROOT_RATE;
     sim->work_left = sim->work += scope == SCOPE_INHERITING ? sim->old_work : 0;

@@ -13,6 +13,7 @@ struct program {
     double cached;      /* only soft references keep it; part of `survival` */
     double finalized;   /* is dead, and kept for one collection by a finalizer */
     double splintering; /* for each byte promoted, the gaps left that nothing fits */
+    double moving;      /* for the time that tracing it takes, a whole-heap cycle's to move it */
     double owning;      /* for each byte, those outside the heap that it reports */
     double hiding;      /* the same for those that it does not report */
 };

@@ -163,6 +163,16 @@ static void old_marking_spares_a_tight_heap_its_assists(void **state) {
     assert_true(sim.assisted < sim.now / 1000);
 }
 
+static void a_light_load_with_no_budget_helps_no_cycle_that_moves_objects(void **state) {
+    (void)state;
+    struct simulation sim = simulation_with(400 * MB);
+    (void)simulation_cost(&sim, (struct program){.rate = 0.06, .survival = 0.04, .moving = 0.7},
+                          200);
+    assert_true(sim.inheritances > 3 && sim.whole_cycles > 3);
+    assert_true(sim.assisted == 0);
+    assert_in_range(sim.peak, sim.live, sim.live / 3 * 4);
+}
+
 static void young_cycles_are_left_out_while_they_free_nothing(void **state) {
     (void)state;
     struct simulation sim = simulation_with(100 * MB);
@@ -400,6 +410,7 @@ int main(void) {
         cmocka_unit_test(a_soft_cache_larger_than_the_heap_is_cleared_in_time),
         cmocka_unit_test(a_soft_cache_that_fits_is_kept_however_much_garbage_is_promoted),
         cmocka_unit_test(old_marking_spares_a_tight_heap_its_assists),
+        cmocka_unit_test(a_light_load_with_no_budget_helps_no_cycle_that_moves_objects),
         cmocka_unit_test(young_cycles_are_left_out_while_they_free_nothing),
         cmocka_unit_test(ageing_goes_on_only_while_most_aged_objects_die),
         cmocka_unit_test(room_follows_the_load_and_is_a_smaller_share_of_a_larger_heap),
