@@ -70,17 +70,20 @@ void *riffle_resize(const void *array, size_t n) {
     return is_array(array) ? object_clone((ref_t)array, n, "resize") : NULL;
 }
 
-/* The elements beyond an array's length are zero, so that they keep nothing alive, and so that
- * growing into them is only a change of the length. */
-static void array_set_length(struct thread *thread, ref_t array, size_t n) {
-    const struct type_detail *detail = type_of(header_load(array))->detail;
-    size_t end = contents_size(detail, object_length(array));
-    for (size_t done = contents_size(detail, n); done < end;) {
+static void contents_clear_from(struct thread *thread, ref_t array, size_t done) {
+    size_t end = contents_size(type_of(header_load(array))->detail, object_length(array));
+    while (done < end) {
         size_t next = size_min(align_down(done, POLLED_BYTES) + POLLED_BYTES, end);
         barrier_clear_object(array, (struct range){done, next});
         thread_poll(thread);
         done = next;
     }
+}
+
+/* The elements beyond an array's length are zero, so that they keep nothing alive, and so that
+ * growing into them is only a change of the length. */
+static void array_set_length(struct thread *thread, ref_t array, size_t n) {
+    contents_clear_from(thread, array, contents_size(type_of(header_load(array))->detail, n));
     STORE(length_place(array), length_word(n, object_room(array)), RELAXED);
 }
 
@@ -98,8 +101,9 @@ static bool identity_hand_over(ref_t to, ref_t from) {
     return true;
 }
 
-/* Under poison and under the tools that watch bounds, each call copies and leaves no room. So a use
- * of the old pointer never works by luck, and one of an element beyond the length is found. */
+/* Under poison and under the tools that watch bounds, each call copies and leaves no room. So a
+ * write through the old pointer never works by luck, and a use of an element beyond the length is
+ * found. */
 void *riffle_grow(void *array, size_t n) {
     THREAD_ENTER(thread, "grow an array");
     THREAD_GUARD(thread);
@@ -122,5 +126,10 @@ void *riffle_grow(void *array, size_t n) {
         return NULL;
     }
     contents_copy(thread, copy, original, n);
+    const struct auditor *auditor = &collector_of(thread)->auditor;
+    if (UNLIKELY(auditor->outgrown)) {
+        contents_clear_from(thread, original, 0);
+        auditor->outgrown(auditor->argument, original);
+    }
     return (void *)copy;
 }

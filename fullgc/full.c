@@ -218,7 +218,7 @@ struct notice full_run(struct full *full) {
     full_phase(full, PHASE_FULL_MOVE, full_move);
     full_phase(full, PHASE_FULL_EPILOGUE, full_epilogue);
     if (ASSERTING) {
-        full_assert_settled(full->collector, identities);
+        full_assert_settled(space, identities);
     }
     return notice;
 }

@@ -1,6 +1,5 @@
 #include "fullgc/invariants.h"
 
-#include "collect/keeping.h"
 #include "regions/assertions.h"
 #include "regions/stripes.h"
 
@@ -49,9 +48,7 @@ static void slot_assert_settled(void *argument, void *slot, slot_kind_t kind) {
               "to have had every slot adjusted, so that each leads to a live object");
 }
 
-void full_assert_settled(struct collector *collector, size_t identities) {
-    const struct space *space = &collector->space;
-    bool may_be_dirty = keeping_expects_store(collector, NULL);
+void full_assert_settled(const struct space *space, size_t identities) {
     BITMAP_EACH_OBJECT (object, space, BITMAP_LIVE, regions_range(space)) {
         header_t header = header_load(object);
         ASSERT_OF(space, object,
@@ -62,7 +59,8 @@ void full_assert_settled(struct collector *collector, size_t identities) {
                   !bitmap_test(space, BITMAP_AGED, object) &&
                       !bitmap_test(space, BITMAP_MARK, object),
                   "to be old and unmarked after a full collection");
-        ASSERT_OF(space, object, may_be_dirty || !stripe_is_dirty(space, object_extent(object)),
+        ASSERT_OF(space, object,
+                  space->stores_race || !stripe_is_dirty(space, object_extent(object)),
                   "to lie on clean cards after a full collection");
         object_visit(object, type_of(header), slot_assert_settled, &(struct holder){space, object});
     }

@@ -13,6 +13,6 @@ size_t full_count_identities(const struct space *space, enum bitmap bitmap);
 
 /* At the end: every object is old and settled, each of its slots leads to an object, and the cards
  * are clean. `identities` is that count of the marked objects, from before they were forwarded. */
-void full_assert_settled(struct collector *collector, size_t identities);
+void full_assert_settled(const struct space *space, size_t identities);
 
 #endif

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <riffle/containers.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "tests/support/fixture.h"
@@ -96,7 +97,26 @@ static void under_check_growing_always_copies(void **state) {
     char *grown = riffle_grow(text, 101);
     assert_ptr_not_equal(grown, text);
     assert_string_equal(grown, "abc");
+    assert_string_equal(text, "");
     riffle_heap_destroy(heap);
+}
+
+static void store_through_the_old_pointer(void) {
+    heap_new("max_heap=16m,check=on,mode=passive");
+    any_slot *row = riffle_new_refs(2);
+    struct node *node = node_new(0, NULL);
+    any_slot *grown = riffle_grow(row, 3);
+    riffle_store(&grown[1], node);
+    (void)fputs("the new array takes stores\n", stderr);
+    riffle_store(&row[1], node);
+}
+
+static void check_stops_a_store_to_an_array_that_has_been_outgrown(void **state) {
+    (void)state;
+    struct outcome outcome = in_child(store_through_the_old_pointer);
+    assert_contains(outcome.errors, "the new array takes stores");
+    assert_contains(outcome.errors, "an array that riffle_grow has replaced");
+    assert_int_equal(outcome.status, 128 + SIGABRT);
 }
 
 static void grow_from_the_middle(void) {
@@ -255,6 +275,7 @@ int main(void) {
         cmocka_unit_test(the_chosen_allocation_fails_once_however_it_is_made),
         cmocka_unit_test(objects_move_from_the_first_allocations_on),
         cmocka_unit_test(under_check_growing_always_copies),
+        cmocka_unit_test(check_stops_a_store_to_an_array_that_has_been_outgrown),
         cmocka_unit_test(check_stops_a_copy_of_what_is_no_object),
         cmocka_unit_test(check_stops_a_tagged_root_that_has_lost_its_mask),
         cmocka_unit_test(check_stops_a_slot_that_is_in_two_frames),
