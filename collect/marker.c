@@ -29,7 +29,7 @@ struct tracer {
     struct marker *marker;
     bool seeds;
     struct work_queue *queue;
-    struct tally *tallies;
+    struct tallies *tallies;
     struct slot_queue *waiting; /* for their targets' marks; only while it reads the heap */
 };
 
@@ -38,7 +38,7 @@ ALWAYS_INLINE struct tracer tracer_for(const struct marker *marker, unsigned wor
                            .marker = (struct marker *)(uintptr_t)marker,
                            .seeds = marker->seeded != NULL,
                            .queue = &marker->pool.queues[worker],
-                           .tallies = marker->tallies[worker]};
+                           .tallies = &marker->tallies[worker]};
 }
 
 /* In a full collection, also rewrites the slot if its object has been forwarded. It swaps, since
@@ -249,7 +249,7 @@ static void stack_trace(void *argument, struct stack *stack) {
     frames_visit(stack->frames, slot_trace, argument);
 }
 
-static void tally_flush(struct marker *marker, struct tally *tally) {
+static void tally_flush(const struct marker *marker, struct tallies *tallies, struct tally *tally) {
     if (tally->bytes) {
         struct region *region = &marker->space->regions[tally->region];
         if (marker->bitmap == BITMAP_OLD_MARK) {
@@ -257,7 +257,7 @@ static void tally_flush(struct marker *marker, struct tally *tally) {
         } else {
             region_count_marked(marker->space, region, tally->bytes);
         }
-        FETCH_ADD(&marker->marked_bytes, tally->bytes, RELAXED);
+        tallies->flushed += tally->bytes;
         tally->bytes = 0;
     }
 }
@@ -298,9 +298,9 @@ ALWAYS_INLINE size_t object_trace(struct tracer *tracer, uintptr_t work) {
     const struct type *type = type_of(header);
     size_t size = object_size(work, type);
     uint32_t region = (uint32_t)(offset >> tracer->judge.region_shift);
-    struct tally *tally = &tracer->tallies[region % TALLY_ENTRIES];
+    struct tally *tally = &tracer->tallies->entries[region % TALLY_ENTRIES];
     if (UNLIKELY(tally->region != region)) {
-        tally_flush(tracer->marker, tally);
+        tally_flush(tracer->marker, tracer->tallies, tally);
         tally->region = region;
     }
     tally->bytes += (uint32_t)size;
@@ -420,9 +420,12 @@ static void marker_leave(void *argument, unsigned worker) {
     if (marker->seeded) {
         work_queue_leave(&marker->seeded->pool.queues[worker]);
     }
+    struct tallies *tallies = &marker->tallies[worker];
     for (size_t i = 0; i < TALLY_ENTRIES; i++) {
-        tally_flush(marker, &marker->tallies[worker][i]);
+        tally_flush(marker, tallies, &tallies->entries[i]);
     }
+    FETCH_ADD(&marker->marked_bytes, tallies->flushed, RELAXED);
+    tallies->flushed = 0;
 }
 
 struct job marker_job(struct marker *marker) {

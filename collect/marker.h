@@ -22,6 +22,11 @@ struct tally {
     uint32_t region, bytes;
 };
 
+struct tallies {
+    struct tally entries[TALLY_ENTRIES];
+    size_t flushed; /* to the regions, and not yet to the marker's sum */
+};
+
 struct marker {
     const struct space *space;
     struct world *world;
@@ -29,7 +34,7 @@ struct marker {
     struct gang *gang;
     const struct listeners *listeners;
     struct work_pool pool;
-    struct tally (*tallies)[TALLY_ENTRIES]; /* by worker */
+    struct tallies *tallies; /* by worker */
 
     /* Old marking (old_marking.h) has a marker of its own, whose bitmap is BITMAP_OLD_MARK. */
     enum bitmap bitmap;
