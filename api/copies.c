@@ -126,10 +126,9 @@ void *riffle_grow(void *array, size_t n) {
         return NULL;
     }
     contents_copy(thread, copy, original, n);
-    const struct auditor *auditor = &collector_of(thread)->auditor;
-    if (UNLIKELY(auditor->outgrown)) {
+    if (UNLIKELY(RIFFLE_CONTEXT->audited)) {
         contents_clear_from(thread, original, 0);
-        auditor->outgrown(auditor->argument, original);
+        barrier_mark_outgrown(original);
     }
     return (void *)copy;
 }

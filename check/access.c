@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/report.h"
+#include "concurrent/barriers.h"
 #include "os/clock.h"
 #include "os/sanitizers.h"
 #include "os/symbols.h"
@@ -69,7 +70,7 @@ static void holder_check(struct access *access, bool in_heap) {
                             ? (slot_is_loose(access->kind)
                                    ? "is a member that its class's RIFFLE_FIELDS omits"
                                    : "is not listed in its RIFFLE_TYPE as a reference of this "
-                                     "kind, or is a weak that RIFFLE_FIELDS omits")
+                                     "kind (in C++: is a weak that RIFFLE_FIELDS omits)")
                             : "is in no live object: the pointer to it is stale");
         }
         deadline = size_min(deadline, clock_now() + PATIENCE);
@@ -166,6 +167,9 @@ static bool word_is_wild(uintptr_t word) {
 /* A program may store such words through the barriers, and then they prove nothing. */
 static void contents_check(const struct access *access, uintptr_t value) {
     static bool wild_words_are_stored; /* atomic */
+    if (slot_read(access->space->base, (const void *)access->slot, access->kind) == OUTGROWN_WORD) {
+        access_fail(access, OUTGROWN_PROBLEM);
+    }
     if (slot_is_narrow(access->kind) || slot_holds_numbers(access->kind)) {
         return;
     }

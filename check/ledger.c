@@ -1,6 +1,5 @@
 #include "check/ledger.h"
 
-#include "base/report.h"
 #include "os/pages.h"
 #include "regions/bitmap.h"
 #include "regions/locate.h"
@@ -10,9 +9,6 @@
 
 /* That of one that two threads have stored to. */
 #define WRITER_UNKNOWN (-1)
-
-/* That of a slot in an array that riffle_grow has replaced. */
-#define WRITER_NONE (-2)
 
 /* Roots that lie within this many words of each other never compete for a place. */
 #define ROOT_PLACES ((size_t)1 << 20)
@@ -86,11 +82,6 @@ static void ledger_enter(void *argument, const void *slot, uintptr_t word, pid_t
     const struct ledger *ledger = argument;
     struct ledger_entry *entry = entry_find(ledger, (uintptr_t)slot);
     if (entry) {
-        CHECK(LOAD(&entry->period, RELAXED) != ledger->period ||
-                  LOAD(&entry->writer, RELAXED) != WRITER_NONE,
-              "the slot at %p is in an array that riffle_grow has replaced; store through the "
-              "pointer that riffle_grow gave",
-              slot);
         STORE(&entry->word, word, RELAXED);
         STORE(&entry->period, ledger->period, RELAXED);
         pid_t before = EXCHANGE(&entry->writer, writer, RELAXED);
@@ -100,26 +91,12 @@ static void ledger_enter(void *argument, const void *slot, uintptr_t word, pid_t
     }
 }
 
-static void slot_close(void *argument, void *slot, slot_kind_t kind) {
-    const struct ledger *ledger = argument;
-    (void)kind;
-    *entry_of(ledger, (uintptr_t)slot) = (struct ledger_entry){0, ledger->period, WRITER_NONE};
-}
-
-/* Only until the next review, after which the memory may become another object's. */
-static void ledger_close(void *ledger, ref_t array) {
-    object_visit(array, type_of(header_load(array)), slot_close, ledger);
-}
-
 static void ledger_outdate(void *ledger) {
     ((struct ledger *)ledger)->out_of_date = true;
 }
 
 struct auditor ledger_auditor(struct ledger *ledger) {
-    return (struct auditor){.stored = ledger_enter,
-                            .outgrown = ledger_close,
-                            .bypassed = ledger_outdate,
-                            .argument = ledger};
+    return (struct auditor){.stored = ledger_enter, .bypassed = ledger_outdate, .argument = ledger};
 }
 
 /* A store to the copy has made a newer entry than the original's. */

@@ -19,8 +19,6 @@ enum old_marking { OLD_MARKING_OFF, OLD_MARKING_UNDER_WAY, OLD_MARKING_DONE };
 struct auditor {
     /* `writer` is the thread's id. */
     void (*stored)(void *argument, const void *slot, uintptr_t word, pid_t writer);
-    /* riffle_grow has replaced this array and cleared it, so nothing may store to it again. */
-    void (*outgrown)(void *argument, ref_t array);
     /* Slots have been rewritten with no barrier, while their threads were stopped. */
     void (*bypassed)(void *argument);
     void *argument;

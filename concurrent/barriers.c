@@ -196,8 +196,17 @@ void barrier_before_drop(const slot_t *slot) {
     }
 }
 
+/* A slot outside the heap may never have been written. */
+static bool slot_is_outgrown(const void *slot, slot_kind_t kind) {
+    const struct space *space = &current_collector()->space;
+    return (uintptr_t)slot - space->base < space->size &&
+           slot_read(space->base, slot, kind) == OUTGROWN_WORD;
+}
+
 ALWAYS_INLINE void slot_store(void *slot, slot_kind_t kind, uintptr_t value) {
     value_check(value, kind);
+    CHECK(!RIFFLE_CONTEXT->audited || !slot_is_outgrown(slot, kind),
+          "the slot at %p " OUTGROWN_PROBLEM, slot);
     store_note(slot, value, kind);
     if (LIKELY(context_marking())) {
         slot_keep(slot, kind);
@@ -406,6 +415,17 @@ void barrier_clear_object(ref_t object, struct range offsets) {
     uintptr_t cleared = piece.start;
     object_visit_within(object, type_of(header_load(object)), piece, slot_clear, &cleared);
     memset((void *)cleared, 0, piece.end - cleared);
+}
+
+static void slot_mark_outgrown(void *unused, void *slot, slot_kind_t kind) {
+    (void)unused;
+    if (!slot_is_narrow(kind)) {
+        riffle_store_(slot, kind, (void *)OUTGROWN_WORD);
+    }
+}
+
+void barrier_mark_outgrown(ref_t array) {
+    object_visit(array, type_of(header_load(array)), slot_mark_outgrown, NULL);
 }
 
 void barrier_clear_struct(uintptr_t start, const struct type_detail *detail, size_t size) {

@@ -37,6 +37,13 @@ void barrier_fill(slot_t *to, ref_t value, size_t count);
 void barrier_copy_object(ref_t to, ref_t from, struct range offsets);
 void barrier_clear_object(ref_t object, struct range offsets);
 
+/* Under the option `check`, riffle_grow leaves this in the slots of the array that it replaces, all
+ * but narrow ones. It is no address, so following it faults, and a store over it is stopped. */
+#define OUTGROWN_WORD UINT64_C(0xd8d8d8d8d8d8)
+#define OUTGROWN_PROBLEM                                                                           \
+    "is in an array that riffle_grow has replaced; use the pointer that it gave"
+void barrier_mark_outgrown(ref_t array);
+
 /* These copy and zero the `size` bytes of a struct, with the barriers. Neither polls. */
 void barrier_copy_struct(uintptr_t to, uintptr_t from, const struct type_detail *detail,
                          size_t size);

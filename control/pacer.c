@@ -45,8 +45,6 @@ static void pacer_set_pace(struct pacer *pacer, size_t used, bool young) {
         pace.expected_ns = size_max(size_less(pace.expected_ns, pacer->old_marking.wall_ns),
                                     2 * pacer->forecast.young.wall_ns);
     }
-    const struct free_set *free_set = &pacer->collector->free_set;
-    STORE(&pacer->freed, free_set_allocated(free_set) - free_set_used(free_set), RELAXED);
     STORE(&pacer->pace.ceiling, pace.ceiling, RELAXED);
     STORE(&pacer->pace.assist_below, pace.assist_below, RELAXED);
     STORE(&pacer->pace.expected_ns, pace.expected_ns, RELAXED);
@@ -147,6 +145,7 @@ void pacer_begin(struct pacer *pacer, bool young) {
     STORE(&pacer->cycling, !pacer->passive, RELAXED);
     pacer->began = pacer_spent(pacer);
     pacer->began_allocated = free_set_allocated(&collector->free_set);
+    STORE(&pacer->freed, pacer->began_allocated - free_set_used(&collector->free_set), RELAXED);
     pacer->began_answers_ns = LOAD(&collector->world.answer_times.total_ns, RELAXED);
     outside_begin(&pacer->outside);
 }

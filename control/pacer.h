@@ -24,7 +24,7 @@ struct pacer {
     uint64_t stalled_ns;
     uint64_t rate; /* bytes per second, between the ends of the last two collections */
     struct pace pace;
-    uint64_t freed; /* the bytes ever allocated less those in use, when the pace was set */
+    uint64_t freed; /* the bytes ever allocated less those in use, as the last cycle began */
     struct outside outside;
     size_t collected_room;    /* what collections have found for the program, of late */
     size_t unusable_room;     /* what max_heap allows and the container does not */

@@ -262,9 +262,9 @@ void *riffle_resize(const void *array, size_t n);
  * other thread use the array meanwhile. Appending by repeated calls takes linear time in all.
  *
  * A copy has the original's user bits and its type's finalizer, and is fixed if the original was.
- * Its hash, pins, other finalizers and weak references stay with the original, which dies. On
- * failure the call gives NULL, and the array is unchanged. EINVAL for NULL or for an object that
- * does not end in an array. */
+ * Its hash, pins, other finalizers and weak references stay with the original, which dies, and
+ * whose contents may be gone. On failure the call gives NULL, and the array is unchanged. EINVAL
+ * for NULL or for an object that does not end in an array. */
 void *riffle_grow(void *array, size_t n) __attribute__((warn_unused_result));
 
 /* The number of elements in an array, or in the array at the end of an object. */

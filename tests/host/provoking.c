@@ -101,14 +101,24 @@ static void under_check_growing_always_copies(void **state) {
     riffle_heap_destroy(heap);
 }
 
-static void store_through_the_old_pointer(void) {
-    heap_new("max_heap=16m,check=on,mode=passive");
-    any_slot *row = riffle_new_refs(2);
-    struct node *node = node_new(0, NULL);
-    any_slot *grown = riffle_grow(row, 3);
-    riffle_store(&grown[1], node);
+/* Each allocation collects, and moves the old array if nothing but its holder leads to it. */
+static any_slot *outgrown_new(void) {
+    heap_new("max_heap=16m,check=on,move_every=1");
+    struct node *holder = node_new(0, NULL);
+    riffle_store(&holder->other, riffle_new_refs(2));
+    any_slot *grown = riffle_grow(riffle_load(&holder->other), 3);
+    riffle_store(&grown[1], node_new(1, NULL));
     (void)fputs("the new array takes stores\n", stderr);
-    riffle_store(&row[1], node);
+    return riffle_load(&holder->other);
+}
+
+static void store_through_the_old_pointer(void) {
+    any_slot *row = outgrown_new();
+    riffle_store(&row[1], node_new(2, NULL));
+}
+
+static void load_through_it_in_a_checking_build(void) {
+    riffle_check_(&outgrown_new()[1], RIFFLE_WIDE_, NULL, "rows.c", 7);
 }
 
 static void check_stops_a_store_to_an_array_that_has_been_outgrown(void **state) {
@@ -117,6 +127,9 @@ static void check_stops_a_store_to_an_array_that_has_been_outgrown(void **state)
     assert_contains(outcome.errors, "the new array takes stores");
     assert_contains(outcome.errors, "an array that riffle_grow has replaced");
     assert_int_equal(outcome.status, 128 + SIGABRT);
+    outcome = in_child(load_through_it_in_a_checking_build);
+    assert_contains(outcome.errors, "rows.c:7");
+    assert_contains(outcome.errors, "an array that riffle_grow has replaced");
 }
 
 static void grow_from_the_middle(void) {

@@ -580,6 +580,8 @@ CATALOG = {
         Mutant("always age", "control/rules.c", "forecast->tenured < TENURED_SHARE", "1"),
     ],
     "host-provoking": [
+        Mutant("let an outgrown array take stores", "api/copies.c",
+               "barrier_mark_outgrown(original);", ""),
         Mutant("copy what is no object under check", "api/copies.c",
                "riffle_base(object) == object", "riffle_base(object)"),
     ],
