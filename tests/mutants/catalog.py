@@ -559,11 +559,11 @@ CATALOG = {
                "selection->spares_shared = true;", ""),
         Mutant("leave weak tables to their writers", "control/control.c",
                "control->chore.due |= !collector->young;", ""),
-        Mutant("note no small gap", "regions/sweep.c", "? FOR_COLLECTOR :", "? FOR_PROGRAM :"),
         Mutant("count no thread's stack", "threads/stack.h",
                "pass & PASS_PINS ? 0 : stack->capture.stack_bytes", "0"),
     ],
     "unit-regions": [
+        Mutant("note no small gap", "regions/sweep.c", "? FOR_COLLECTOR :", "? FOR_PROGRAM :"),
         Mutant("copy into a roomy region first", "regions/spans.c",
                "source == SOURCE_GAPPED && bits_get(set->sources[SOURCE_ROOMY], i)", "0"),
         Mutant("take a long gap for a scattered one", "regions/free_set.c",

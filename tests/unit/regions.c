@@ -188,6 +188,24 @@ static void copies_leave_a_nearly_empty_region_to_the_program(void **state) {
                      &space.regions[1]);
 }
 
+static void a_full_heap_offers_copies_the_gaps_that_are_too_small_for_the_program(void **state) {
+    (void)state;
+    static ref_t objects[HEAP / 128 + 1];
+    size_t count = 0;
+    while ((objects[count] = bytes_new(112)) != 0) {
+        count++;
+    }
+    struct condemned condemned = marking_begin();
+    for (size_t i = 0; i < count; i += 2) {
+        object_mark(objects[i]);
+    }
+    sweep_all(condemned);
+    free_set_end_sweeping(&set);
+    struct range span = spans_take(&set, FOR_COLLECTOR, 64, KB, NULL);
+    assert_ptr_equal(region_at(&space, span.start), &space.regions[0]);
+    assert_in_range(range_size(free_set_gap(&space, span, 64)), 64, 128);
+}
+
 static void the_program_takes_a_long_gap_before_new_memory(void **state) {
     (void)state;
     ref_t crowding[] = {bytes_new(REGION / 4), bytes_new(REGION / 4)};
@@ -291,6 +309,7 @@ int main(void) {
         TEST(every_byte_of_a_buffer_leads_to_its_object),
         TEST(the_sweep_reuses_the_gaps_around_survivors),
         TEST(copies_leave_a_nearly_empty_region_to_the_program),
+        TEST(a_full_heap_offers_copies_the_gaps_that_are_too_small_for_the_program),
         TEST(the_program_takes_a_long_gap_before_new_memory),
         TEST(the_collection_set_takes_the_emptiest_regions_within_its_budget),
         TEST(a_young_cycle_finds_the_one_region_that_has_work_from_any_start),
