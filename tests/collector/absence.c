@@ -31,11 +31,15 @@ static void stage_stop_at(struct place place, bool watched) {
 }
 
 /* Lets the cycle end, with no call that would be a safepoint. */
-static void absence_await(void) {
-    stack_scrub();
+static void cycle_await(void) {
     halt_release(&stage->collector_halt);
     REQUIRE(pthread_join(stage->driver, NULL) == 0);
     stage->driving = false;
+}
+
+static void absence_await(void) {
+    stack_scrub();
+    cycle_await();
     REQUIRE(LOAD(&thread_current()->absence, ACQUIRE));
 }
 
@@ -502,9 +506,7 @@ static void what_is_kept_for_it_does_not_seed_old_marking(void **state) {
 static bool collected; /* atomic, and relaxed: nothing orders a late store after the collector */
 
 static void *cycles_run_unseen(void *unused) {
-    halt_release(&stage->collector_halt);
-    REQUIRE(pthread_join(stage->driver, NULL) == 0);
-    stage->driving = false;
+    cycle_await();
     beside_run((void *)collect_in_every_way);
     STORE(&collected, true, RELAXED);
     return unused;
