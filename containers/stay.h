@@ -38,17 +38,16 @@ ALWAYS_INLINE struct stay stay_begin(struct thread *thread, const riffle_table *
  * it, because each try in a full heap costs a full collection. */
 ALWAYS_INLINE bool stay_end(struct thread *thread, riffle_table *table, struct stay stay) {
     unsigned count = stay.segment->count;
-    latch_leave(&stay.segment->latch, LATCH_OPEN);
-    if (count == stay.count) {
-        latching_end(thread);
-        return false;
+    /* Under the latch, or a count could pass a segment that the control thread has just shed. */
+    if (count != stay.count) {
+        struct tally_line *tallies = riffle_load(&table->tallies);
+        FETCH_ADD(tallies ? &tallies[(unsigned)thread->task.id % TALLY_LINES].count : &table->count,
+                  (ptrdiff_t)count - stay.count, RELAXED);
     }
-    struct tally_line *tallies = riffle_load(&table->tallies);
-    FETCH_ADD(tallies ? &tallies[(unsigned)thread->task.id % TALLY_LINES].count : &table->count,
-              (ptrdiff_t)count - stay.count, RELAXED);
-    latching_end(thread); /* only now, or the child of a fork could have the wrong count */
+    latch_leave(&stay.segment->latch, LATCH_OPEN);
+    latching_end(thread);
     size_t sparse = directory_sparse_count(stay.segment);
-    return count == 0 || (count <= sparse && stay.count > sparse);
+    return count != stay.count && (count == 0 || (count <= sparse && stay.count > sparse));
 }
 
 #endif

@@ -107,12 +107,47 @@ static void a_rebuild_during_marking_keeps_no_weak_value_alive(void **state) {
     stage_free(stage);
 }
 
+static bool writing; /* atomic */
+
+static void *key_toggle(void *argument) {
+    struct stage *stage = argument;
+    REQUIRE(riffle_attach(stage->heap) == 0);
+    for (long key = 0; LOAD(&writing, RELAXED);) {
+        REQUIRE(key_remove(stage, key) ||
+                riffle_table_put(table_in(stage), &key, sizeof key, table_in(stage)));
+    }
+    riffle_detach();
+    return NULL;
+}
+
+/* A count of a weak table takes each latch, and relies on this if the control thread is shedding.
+ */
+static void whoever_takes_a_latch_finds_the_earlier_stays_counted(void **state) {
+    struct stage *stage = stage_with_table(*state, 0);
+    key_put(stage, 1);
+    STORE(&writing, true, RELAXED);
+    pthread_t writer = thread_start(key_toggle, stage);
+    for (size_t looks = 0, seen[2] = {0}; looks < 200000 || !seen[0] || !seen[1]; looks++) {
+        struct segment *segment = directory_find(table_in(stage), 0);
+        if (latch_try(&segment->latch)) {
+            REQUIRE(LOAD(&table_in(stage)->count, RELAXED) == segment->count);
+            seen[segment->count - 1]++;
+            latch_leave(&segment->latch, LATCH_OPEN);
+        }
+        riffle_poll();
+    }
+    STORE(&writing, false, RELAXED);
+    thread_join(writer);
+    stage_free(stage);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reader_notices_that_its_cell_was_emptied_and_filled),
         cmocka_unit_test(a_rebuilt_segment_serves_its_readers_and_refuses_writers),
         cmocka_unit_test(segments_split_and_merge_after_every_phase),
         cmocka_unit_test(a_rebuild_during_marking_keeps_no_weak_value_alive),
+        cmocka_unit_test(whoever_takes_a_latch_finds_the_earlier_stays_counted),
     };
     return variants_run(tests, COUNT_OF(tests));
 }

@@ -2,13 +2,13 @@
  * third forks twice. Either writer may be cancelled at any time, and then ends at its next
  * cancellation point.
  *
- * Mirrors threads/latch.h and latch.c, stay_begin and stay_end (containers/table.c), rebuild_run
+ * Mirrors threads/latch.h and latch.c, stay_begin and stay_end (containers/stay.h), rebuild_run
  * (containers/directory.c), and fork_begin and fork_end (api/fork.c); each inline has the name of
  * its function. handshake.pml vouches for the pause, and fork.pml has the rest of a fork.
  *
- * Holds: the child of a fork gets no latch taken, and a count that agrees with the entries; a
- * thread that is cancelled holds no latch; every fork ends, whether or not it stops the threads;
- * and every writer gets in afterwards.
+ * Holds: a writer finds every earlier stay in its segment counted; the child of a fork gets no
+ * latch taken, and a count that agrees with the entries; a thread that is cancelled holds no latch;
+ * every fork ends, whether or not it stops the threads; and every writer gets in afterwards.
  *
  * BROKEN_READ_FIRST    a writer reads the fork's flag before it writes its own, which any order
  *                      weaker than SEQ_CST would allow
@@ -17,7 +17,7 @@
  * BROKEN_WAIT_RUNNING  a writer waits for the fork outside a blocking scope
  * BROKEN_LATE_SEEN     a writer reads the event after it has read the fork's flag
  * BROKEN_NO_RECHECK    a writer that has been woken does not look for another fork
- * BROKEN_LATE_COUNT    a writer changes the table's count after latching_end
+ * BROKEN_LATE_COUNT    a writer changes the table's count after it has left the latch
  * BROKEN_CANCELLABLE   the wait for a latch is a cancellation point */
 
 #define WRITERS 2
@@ -31,7 +31,7 @@ bool running[WRITERS], stopping;
 /* Each holds its writer's number plus one, or 0 if it is open. */
 byte segment_latch[WRITERS], table_latch;
 
-byte uncounted; /* entries that the table's count does not include yet */
+bool uncounted[WRITERS]; /* a segment has a change that the table's count does not include yet */
 
 inline blocking_end() { d_step { !stopping -> running[_pid] = true } }
 
@@ -88,15 +88,16 @@ inline latch_take(latch) {
 inline stay() {
     latching_begin();
     latch_take(segment_latch[segment]);
-    uncounted++;
-    segment_latch[segment] = 0;
+    assert(!uncounted[segment]);
+    uncounted[segment] = true;
 #ifdef BROKEN_LATE_COUNT
-    latching[_pid] = false;
-    uncounted--
+    segment_latch[segment] = 0;
+    uncounted[segment] = false;
 #else
-    uncounted--;
-    latching[_pid] = false
+    uncounted[segment] = false;
+    segment_latch[segment] = 0;
 #endif
+    latching[_pid] = false
 }
 
 /* It waits for the table's latch while it holds the segment's. */
@@ -151,7 +152,8 @@ active proctype forker() {
        :: skip
        fi;
        /* What the child gets. */
-       assert(!segment_latch[0] && !segment_latch[1] && !table_latch && !uncounted);
+       assert(!segment_latch[0] && !segment_latch[1] && !table_latch);
+       assert(!uncounted[0] && !uncounted[1]);
        stopping = false;
        barred = false;
        d_step { unbarred[0] = true; unbarred[1] = true; forks++ }
