@@ -33,6 +33,16 @@ static void trigger_announce(struct control *control, enum cause cause) {
     listeners_notify(&collector->listeners, &notice);
 }
 
+/* As a pass for marking is about to begin. Gives whether a trim is asked for. The absences come
+ * second, since a thread may end one and then ask for its garbage to be collected. */
+static bool control_take_requests(struct control *control, enum scope scope) {
+    enum demand_kind kind = scope == SCOPE_FULL ? DEMAND_TRIM : DEMAND_CYCLE;
+    bool trims =
+        (scope == SCOPE_FULL || scope == SCOPE_WHOLE) && demands_take(&control->demands, kind);
+    absences_tidy(&control->collector->world.absences);
+    return trims;
+}
+
 static struct cycle_result control_cycle(struct control *control, struct collection collection) {
     struct collector *collector = control->collector;
     struct gap_census gaps = free_set_count_gaps(&collector->free_set);
@@ -40,9 +50,7 @@ static struct cycle_result control_cycle(struct control *control, struct collect
     size_t room = container_copy_room(&control->pacer.container, spread);
     collector->clears_soft = !scope_is_young(collection.scope) && control->pacer.plan.clears_soft;
     collection.selection.most_bytes = size_min(collection.selection.most_bytes, room);
-    if (collection.scope == SCOPE_WHOLE) {
-        demands_take(&control->demands, DEMAND_CYCLE);
-    }
+    control_take_requests(control, collection.scope);
     return cycle_run(collector, collection, &control->demands.interrupt);
 }
 
@@ -75,7 +83,7 @@ static bool degeneration_conclude(struct control *control, struct notice *notice
 static struct notice control_full(struct control *control, bool *trims) {
     struct demands *demands = &control->demands;
     struct free_set *free_set = &control->collector->free_set;
-    *trims = demands_take(demands, DEMAND_TRIM);
+    *trims = control_take_requests(control, SCOPE_FULL);
     bool last_resort = LOAD(&demands->interrupt, RELAXED) == INTERRUPT_DEGENERATE;
     control->collector->clears_soft = last_resort || *trims;
     struct notice notice = full_run(&control->full);
@@ -155,7 +163,6 @@ void control_collect(struct control *control, struct collection collection) {
     uint64_t stopped_before = collector->world.stopped_ns;
     control->collection = collection;
     STORE(&collector->space.bare, false, RELAXED);
-    absences_tidy(&collector->world.absences);
     stragglers_count_collection(&collector->world);
     trigger_announce(control, collection.cause);
     finalizing_begin(&control->finalizing);

@@ -42,7 +42,7 @@ void absence_end(struct thread *thread);
 /* Hands in what a thread has let go of. */
 void absences_take_let_go(struct thread *thread);
 
-/* While no collection is under way: frees the absences that are over. */
+/* Between two collections, which may be in one pause: frees the absences that are over. */
 void absences_tidy(struct absences *absences);
 
 /* Under the lock: the absence with this serial, or NULL if it is over. */

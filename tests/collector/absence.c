@@ -542,6 +542,24 @@ static void a_store_may_dirty_its_card_many_collections_late(void **state) {
     stage_free(stage);
 }
 
+static void a_full_collection_keeps_nothing_for_an_absence_in_the_cycle_it_abandons(void **state) {
+    stage_begin(state, true);
+    list_publish();
+    stage_stop_at(BEFORE(PHASE_INIT_MARK), false);
+    list_hide(0);
+    halt_arm(&stage->collector_halt, BEFORE(PHASE_MARK));
+    halt_release(&stage->collector_halt);
+    REQUIRE(sem_wait(&stage->collector_halt.reached) == 0);
+    assert_non_null(LOAD(&thread_current()->absence, ACQUIRE));
+    pthread_t requester = thread_start(stage_request_full, stage->heap);
+    AWAIT(LOAD(&stage->heap->control.demands.interrupt, RELAXED) == INTERRUPT_ABANDON);
+    stage_finish(stage);
+    thread_join(requester);
+    assert_collections(stage->heap, 0, 0, 1);
+    assert_int_equal(live_bytes(), 0);
+    stage_end();
+}
+
 static void watching_lapses_and_lasts_longer_after_each_absence_that_it_missed(void **state) {
     stage_begin(state, true);
     size_t span = LEAST_WATCH_SPAN;
@@ -578,6 +596,7 @@ int main(void) {
         cmocka_unit_test(what_only_it_reaches_is_counted_as_its_garbage),
         cmocka_unit_test(what_is_kept_for_it_does_not_seed_old_marking),
         cmocka_unit_test(a_store_may_dirty_its_card_many_collections_late),
+        cmocka_unit_test(a_full_collection_keeps_nothing_for_an_absence_in_the_cycle_it_abandons),
         cmocka_unit_test(watching_lapses_and_lasts_longer_after_each_absence_that_it_missed),
     };
     return variants_run(tests, COUNT_OF(tests));

@@ -208,6 +208,8 @@ CATALOG = {
                "if (!absentees->has_budget && absence->thread) {", "if (0) {"),
     ],
     "collector-absence": [
+        Mutant("keep an ended absence for a full collection", "control/control.c",
+               "control_take_requests(control, SCOPE_FULL)", "demands_take(demands, DEMAND_TRIM)"),
         Mutant("seed old marking with what is kept", MARKER, "tracer.seeds = false;", ""),
         Mutant("log no load", BARRIERS, "if (RIFFLE_CONTEXT->watched) {", "if (0) {"),
         Mutant("log no exchange", BARRIERS, "word_give(word_resolve(word, kind))",
