@@ -39,6 +39,7 @@ static _Noreturn void access_fail(const struct access *access, const char *probl
 }
 
 static ref_t object_covering(const struct space *space, uintptr_t address) {
+    SANITIZER_SPECULATE();
     ref_t object = locate_object(space, address, ALL_RECORDS);
     return object && header_tag(header_load(object)) != TAG_FORWARDED ? object : 0;
 }
@@ -55,10 +56,11 @@ static ref_t local_covering(uintptr_t address) {
 }
 
 static bool holder_lists_slot(const struct access *access) {
+    SANITIZER_SPECULATE();
+    header_t header =
+        access->holder && access->slot >= access->holder ? header_load(access->holder) : 0;
     const struct ref_run *run =
-        access->holder && access->slot >= access->holder
-            ? type_run_at(type_of(header_load(access->holder)), access->slot - access->holder)
-            : NULL;
+        types_know(header) ? type_run_at(type_of(header), access->slot - access->holder) : NULL;
     return run && slot_kinds_agree(run->kind, access->kind);
 }
 

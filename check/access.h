@@ -2,7 +2,9 @@
  *
  * It finds objects while the collector is changing its tables, so an object can be missing for a
  * moment: a copy before it has its bit, or a region as it is settled. None of those moments waits
- * for this thread, so an object is declared missing only once it has stayed so. */
+ * for this thread, so an object is declared missing only once it has stayed so. The search may also
+ * pass over dead objects as their memory is reused, so it trusts no header that it has not tested.
+ */
 #ifndef CHECK_ACCESS_H
 #define CHECK_ACCESS_H
 

@@ -18,10 +18,13 @@ static inline size_t object_size(ref_t object, const struct type *type) {
     return type->element_size ? type_size(type, object_capacity(object)) : type->fixed_size;
 }
 
-static inline struct range object_extent(ref_t object) {
-    const struct type *type = type_of(header_load(object));
+static inline struct range object_extent_as(ref_t object, const struct type *type) {
     uintptr_t start = object - type_lead(type);
     return (struct range){start, start + object_size(object, type)};
+}
+
+static inline struct range object_extent(ref_t object) {
+    return object_extent_as(object, type_of(header_load(object)));
 }
 
 /* The first address from `top` at which an object of this type may start. */

@@ -104,6 +104,12 @@ static inline void sanitizer_release(const void *place) {
     __attribute__((cleanup(sanitizer_look_back), unused)) const bool looks_away_ =                 \
         UNLIKELY(sanitizers.races) && races_ignore(true)
 
+/* The same in a library that ThreadSanitizer does watch, for a search that may read memory as
+ * others write it, and that is made again if it fails. */
+#define SANITIZER_SPECULATE()                                                                      \
+    __attribute__((cleanup(sanitizer_look_back), unused)) const bool speculates_ =                 \
+        UNDER_THREAD_SANITIZER && races_ignore(true)
+
 /* Gives `ignore`. */
 bool races_ignore(bool ignore);
 

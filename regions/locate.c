@@ -7,13 +7,15 @@
 /* The cache lines in which the header of a small object is expected, up to a word inside it. */
 #define HEADER_LINES 3
 
-/* The checking build looks while memory is being swept and reused, and may read any header. */
-static bool object_is_plausible(ref_t object) {
-    return object && types_know(header_load(object));
+/* Empty if no object can be there. The checking build looks while memory is being swept and reused,
+ * so a header may be any word, and another one at a second reading. */
+static struct range plausible_extent(ref_t object) {
+    header_t header = object ? header_load(object) : 0;
+    return types_know(header) ? object_extent_as(object, type_of(header)) : (struct range){0, 0};
 }
 
 static ref_t object_if_covers(ref_t object, uintptr_t address) {
-    return object_is_plausible(object) && range_holds(object_extent(object), address) ? object : 0;
+    return range_holds(plausible_extent(object), address) ? object : 0;
 }
 
 static ref_t locate_in_bitmap(const struct space *space, enum bitmap bitmap, struct range region,
@@ -37,13 +39,14 @@ static ref_t locate_in_buffers(const struct space *space, struct range region, u
     }
     /* Each header leads to the next, so their misses would not overlap by themselves. */
     lines_prefetch(size_max(top, address - 2 * TILE_SIZE), address - fetched + 1, TO_READ);
-    for (ref_t object; object_is_plausible(object = object_starting_at(top));) {
-        top = size_max(object_extent(object).end, top + WORD);
-        if (top > address) {
-            return object_if_covers(object, address);
+    for (;;) {
+        ref_t object = object_starting_at(top);
+        struct range extent = plausible_extent(object);
+        top = size_max(extent.end, top + WORD);
+        if (!extent.end || top > address) {
+            return range_holds(extent, address) ? object : 0;
         }
     }
-    return 0;
 }
 
 ref_t locate_object(const struct space *space, uintptr_t address, struct records records) {
