@@ -65,7 +65,9 @@ CACHE_2 = Case("cache, 2 threads", "cache", 1024, 6857940079, threads=2)
 WINDOW = Case("window", "window", 640, 304800000)
 SESSIONS = Case("sessions", "sessions", 1024, 1059198140)
 SESSIONS_2 = Case("sessions, 2 threads", "sessions", 1024, 1059188840, threads=2)
-SERVE = Case("serve", "serve", 1024, 4801053174)
+# Latencies are measured cold. While a hypervisor takes back what warming has freed, it may stop the
+# whole machine for tens of milliseconds at a time.
+SERVE = Case("serve", "serve", 1024, 4801053174, cold=True)
 FRAGMENT = Case("fragment", "fragment", 1024, 16382358, once=True)
 
 BROKER = Case("broker", "broker", 400, 619371090, collectors=IN_C)
@@ -84,7 +86,7 @@ LARSON = Case("larson", "larson", 256, 1270153987, collectors=IN_C)
 LARSON_2 = Case("larson, 2 threads", "larson", 256, 1270247034, threads=2, collectors=IN_C)
 PERSISTENT = Case("persistent", "persistent", 128, 15888733, collectors=IN_C)
 PERSISTENT_2 = replace(PERSISTENT, name="persistent, 2 threads", checksum=15903874, threads=2)
-FOREIGN = Case("foreign", "foreign", 1024, 1943105468, collectors=IN_C)
+FOREIGN = Case("foreign", "foreign", 1024, 1943105468, collectors=IN_C, cold=True)
 # Three times the 354 MB that stay live.
 CROWD_64 = Case("crowd, 64 threads", "crowd", 1063, 13713954452, threads=64, collectors=IN_C)
 CROWD_1000 = replace(CROWD_64, name="crowd, 1,000 threads", checksum=13717426079, threads=1000)
@@ -211,6 +213,7 @@ def shrink(case: Case) -> Case:
     return replace(
         case,
         name=f"{case.name} (quick)",
+        cold=False,
         heap_mb=case.heap_mb // 8,
         checksum=None,
         scale=0.1,
