@@ -169,7 +169,7 @@ static bool word_is_wild(uintptr_t word) {
 /* A program may store such words through the barriers, and then they prove nothing. */
 static void contents_check(const struct access *access, uintptr_t value) {
     static bool wild_words_are_stored; /* atomic */
-    if (slot_read(access->space->base, (const void *)access->slot, access->kind) == OUTGROWN_WORD) {
+    if (barrier_is_outgrown((const void *)access->slot, access->kind)) {
         access_fail(access, OUTGROWN_PROBLEM);
     }
     if (slot_is_narrow(access->kind) || slot_holds_numbers(access->kind)) {

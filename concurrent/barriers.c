@@ -197,7 +197,7 @@ void barrier_before_drop(const slot_t *slot) {
 }
 
 /* A slot outside the heap may never have been written. */
-static bool slot_is_outgrown(const void *slot, slot_kind_t kind) {
+bool barrier_is_outgrown(const void *slot, slot_kind_t kind) {
     const struct space *space = &current_collector()->space;
     return (uintptr_t)slot - space->base < space->size &&
            slot_read(space->base, slot, kind) == OUTGROWN_WORD;
@@ -205,7 +205,7 @@ static bool slot_is_outgrown(const void *slot, slot_kind_t kind) {
 
 ALWAYS_INLINE void slot_store(void *slot, slot_kind_t kind, uintptr_t value) {
     value_check(value, kind);
-    CHECK(!RIFFLE_CONTEXT->audited || !slot_is_outgrown(slot, kind),
+    CHECK(!RIFFLE_CONTEXT->audited || !barrier_is_outgrown(slot, kind),
           "the slot at %p " OUTGROWN_PROBLEM, slot);
     store_note(slot, value, kind);
     if (LIKELY(context_marking())) {

@@ -43,6 +43,7 @@ void barrier_clear_object(ref_t object, struct range offsets);
 #define OUTGROWN_PROBLEM                                                                           \
     "is in an array that riffle_grow has replaced; use the pointer that it gave"
 void barrier_mark_outgrown(ref_t array);
+bool barrier_is_outgrown(const void *slot, slot_kind_t kind);
 
 /* These copy and zero the `size` bytes of a struct, with the barriers. Neither polls. */
 void barrier_copy_struct(uintptr_t to, uintptr_t from, const struct type_detail *detail,
