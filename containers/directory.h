@@ -30,6 +30,7 @@ struct riffle_table {
     size_t resizes;   /* atomic */
     ptrdiff_t count;  /* atomic: what was counted before there were tallies */
     uint64_t shed_at; /* atomic: how many collections had ended when every segment last shed */
+    size_t sheddings; /* atomic: how often a segment has dropped dead entries */
 };
 
 static inline size_t directory_index(const segment_slot *directory, uint64_t label) {

@@ -19,8 +19,7 @@ struct stay {
 };
 
 /* A safepoint. The first writer after a collection sheds the segment's dead entries. */
-ALWAYS_INLINE struct stay stay_begin(struct thread *thread, const riffle_table *table,
-                                     uint64_t label) {
+ALWAYS_INLINE struct stay stay_begin(struct thread *thread, riffle_table *table, uint64_t label) {
     struct segment *segment = NULL;
     latching_begin(thread);
     do {
@@ -30,6 +29,9 @@ ALWAYS_INLINE struct stay stay_begin(struct thread *thread, const riffle_table *
     if (UNLIKELY(segment->flags & TABLE_WEAK) && segment->shed_at != collections_ended(thread)) {
         segment->shed_at = collections_ended(thread);
         segment_shed(segment);
+        if (segment->count < stay.count) {
+            FETCH_ADD(&table->sheddings, 1, RELAXED);
+        }
     }
     return stay;
 }

@@ -165,9 +165,13 @@ static int table_change(riffle_table *table, struct change *request) {
         }
     }
     thread_poll(thread);
+    size_t sheddings = LOAD(&table->sheddings, RELAXED);
     int status = change_try(&change, thread, table);
-    if (UNLIKELY(status == ENOMEM) && weak_table_shed(thread, table)) {
-        status = change_try(&change, thread, table);
+    if (UNLIKELY(status == ENOMEM)) {
+        weak_table_shed(thread, table);
+        if (LOAD(&table->sheddings, RELAXED) != sheddings) { /* perhaps by the control thread */
+            status = change_try(&change, thread, table);
+        }
     }
     request->found = status == 0 ? (void *)(uintptr_t)change.desired : change.found;
     request->removed = change.removed;
@@ -201,7 +205,7 @@ size_t riffle_table_count(const riffle_table *table) {
     if (!is_given(table)) {
         return 0;
     }
-    (void)weak_table_shed(thread, (riffle_table *)(uintptr_t)table);
+    weak_table_shed(thread, (riffle_table *)(uintptr_t)table);
     ptrdiff_t count = LOAD(&table->count, RELAXED);
     const struct tally_line *tallies = riffle_load(&table->tallies);
     for (size_t i = 0; tallies && i < TALLY_LINES; i++) {

@@ -28,10 +28,10 @@ struct weak_tables {
 static RIFFLE_TYPE(weak_tables_type, struct weak_tables, first, passed);
 
 /* All are dropped before any segment shrinks, so that their memory can serve for that. */
-bool weak_table_shed(struct thread *thread, riffle_table *table) {
+void weak_table_shed(struct thread *thread, riffle_table *table) {
     uint64_t now = collections_ended(thread);
     if (!(table->flags & TABLE_WEAK) || LOAD(&table->shed_at, ACQUIRE) == now) {
-        return false;
+        return;
     }
     bool found = false;
     uint64_t label = 0;
@@ -49,7 +49,6 @@ bool weak_table_shed(struct thread *thread, riffle_table *table) {
         thread_poll(thread);
     }
     errno = saved_errno;
-    return found;
 }
 
 /* Drops the dead entries of the next segment, and shrinks it. A safepoint. */

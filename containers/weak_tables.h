@@ -6,8 +6,8 @@
 
 #include "containers/directory.h"
 
-/* Drops all dead entries now, and gives whether there were any. A safepoint. */
-bool weak_table_shed(struct thread *thread, riffle_table *table);
+/* Drops all dead entries now. A safepoint. */
+void weak_table_shed(struct thread *thread, riffle_table *table);
 
 /* A safepoint. Gives false, with errno set, if there is no memory. */
 bool weak_tables_add(struct thread *thread, riffle_table *table);

@@ -183,6 +183,39 @@ static void weak_tables_stay_bounded_and_keep_what_lives(void **state) {
     riffle_heap_destroy(heap);
 }
 
+/* It drops the dead entries between the collection and the end of the put, as the control thread
+ * may. */
+static bool table_shed(riffle_heap *unused, size_t bytes, void *table) {
+    (void)unused;
+    (void)bytes;
+    (void)riffle_table_count(riffle_handle_get(table));
+    return false;
+}
+
+static void a_put_gets_the_room_of_dead_entries_whoever_drops_them(void **state) {
+    (void)state;
+    enum { MOST = 1000, SHORT = 8 * KB };
+    static long key[32 * KB];
+    heap = heap_new("max_heap=4m");
+    riffle_table *table = riffle_table_new(RIFFLE_TABLE_WEAK_VALUES);
+    riffle_handle *handle = riffle_handle_new(table);
+    any_slot *values = riffle_new_refs(MOST);
+    for (size_t i = 0; i < MOST; i++) {
+        riffle_store(&values[i], node_new(0, NULL));
+    }
+    for (key[0] = 0; riffle_table_put(table, key, SHORT, riffle_load(&values[key[0]]));) {
+        assert_true(++key[0] < MOST);
+    }
+    for (size_t i = 0; i < MOST; i++) {
+        riffle_store(&values[i], NULL);
+    }
+    riffle_on_out_of_memory(heap, table_shed, handle);
+    assert_true(riffle_table_put(table, key, sizeof key, values));
+    assert_ptr_equal(riffle_table_get(table, key, sizeof key), values);
+    assert_true(riffle_stat(heap, RIFFLE_STAT_FULL_CYCLES) > 0);
+    riffle_heap_destroy(heap);
+}
+
 static void a_full_heap_changes_nothing(void **state) {
     (void)state;
     heap = heap_new("max_heap=4m");
@@ -229,6 +262,7 @@ int main(void) {
         cmocka_unit_test(a_vector_agrees_with_an_array),
         cmocka_unit_test(threads_lose_no_write_while_a_table_grows_and_shrinks),
         cmocka_unit_test(weak_tables_stay_bounded_and_keep_what_lives),
+        cmocka_unit_test(a_put_gets_the_room_of_dead_entries_whoever_drops_them),
         cmocka_unit_test(a_full_heap_changes_nothing),
         cmocka_unit_test(strings_are_byte_arrays_with_a_terminator),
     };

@@ -447,6 +447,9 @@ CATALOG = {
                "riffle_store_(to, SLOT_WEAK, riffle_load_(from, SLOT_WEAK));"),
     ],
     "host-containers": [
+        Mutant("give up a put after others have made room", "containers/table.c",
+               "weak_table_shed(thread, table);",
+               "sheddings = table->sheddings; weak_table_shed(thread, table);"),
         Mutant("trust a search that came before the latch", "containers/table.c",
                " || stay.segment != searched || found.cell->label != found.label", ""),
     ],
