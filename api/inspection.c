@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "concurrent/barriers.h"
 #include "inspect/inspection.h"
 #include "inspect/reachable.h"
 #include "threads/frames.h"
@@ -61,11 +62,23 @@ int riffle_inspect_frames(int thread_id, riffle_frame_fn *callback, void *argume
 struct heap_report {
     riffle_object_fn *callback;
     void *argument;
+    bool audited;
 };
 
+static void outgrown_note(void *outgrown, void *slot, slot_kind_t kind) {
+    *(bool *)outgrown |= barrier_is_outgrown(slot, kind);
+}
+
+/* A leftover word on a stack may lead to an array that riffle_grow has made unusable. */
 static void object_report(void *argument, ref_t object) {
     const struct heap_report *report = argument;
-    report->callback((void *)object, report->argument);
+    bool outgrown = false;
+    if (report->audited) {
+        object_visit(object, type_of(header_load(object)), outgrown_note, &outgrown);
+    }
+    if (!outgrown) {
+        report->callback((void *)object, report->argument);
+    }
 }
 
 static int heap_report(struct collector *collector, struct thread *only, void *argument) {
@@ -74,6 +87,6 @@ static int heap_report(struct collector *collector, struct thread *only, void *a
 }
 
 int riffle_inspect_heap(riffle_object_fn *callback, void *argument) {
-    struct heap_report report = {callback, argument};
+    struct heap_report report = {callback, argument, RIFFLE_CONTEXT->audited};
     return inspection_run(current_control(), EVERY_THREAD, heap_report, &report);
 }

@@ -149,6 +149,27 @@ static void the_heap_walk_gives_each_reachable_object_once(void **state) {
     riffle_heap_destroy(heap);
 }
 
+static void values_sum(void *object, void *sum) {
+    if (riffle_type_of(object) != &node_type) {
+        const struct node *node = riffle_load((node_slot *)object);
+        *(long *)sum += node->value;
+    }
+}
+
+static void the_heap_walk_leaves_out_an_array_that_check_has_marked_as_outgrown(void **state) {
+    (void)state;
+    heap = heap_new("max_heap=8m,check=on");
+    node_slot *outgrown = riffle_new_refs(1);
+    riffle_store(&outgrown[0], node_new(7, NULL));
+    node_slot *grown = riffle_grow(outgrown, 2);
+    long sum = 0;
+    assert_int_equal(riffle_inspect_heap(values_sum, &sum), 0);
+    assert_int_equal(sum, 7);
+    riffle_keep_alive(outgrown);
+    riffle_keep_alive(grown);
+    riffle_heap_destroy(heap);
+}
+
 static bool done;
 static size_t escapes_seen;
 
@@ -209,6 +230,7 @@ int main(void) {
         cmocka_unit_test(the_owner_makes_an_object_and_what_it_reaches_escape),
         cmocka_unit_test(without_room_the_inspection_fails_and_the_thread_is_unchanged),
         cmocka_unit_test(the_heap_walk_gives_each_reachable_object_once),
+        cmocka_unit_test(the_heap_walk_leaves_out_an_array_that_check_has_marked_as_outgrown),
         cmocka_unit_test(inspectors_race_with_the_collector_each_other_and_thread_exit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
