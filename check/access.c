@@ -38,10 +38,32 @@ static _Noreturn void access_fail(const struct access *access, const char *probl
     access_report(access, place, problem);
 }
 
-static ref_t object_covering(const struct space *space, uintptr_t address) {
+static ref_t object_covering(const struct access *access, uintptr_t address) {
+    struct lock *lock = &collector_of(access->thread)->free_set.release_lock;
     SANITIZER_SPECULATE();
-    ref_t object = locate_object(space, address, ALL_RECORDS);
-    return object && header_tag(header_load(object)) != TAG_FORWARDED ? object : 0;
+    if (access->space->poisoner) {
+        lock_acquire(lock);
+    }
+    ref_t object = locate_object(access->space, address, ALL_RECORDS);
+    object = object && header_tag(header_load(object)) != TAG_FORWARDED ? object : 0;
+    if (access->space->poisoner) {
+        lock_release(lock);
+    }
+    return object;
+}
+
+struct patience {
+    uint64_t spent, last_try;
+};
+
+/* Lets the collector run, and gives whether to search again. One try counts for little of the time,
+ * since the whole process may have been stopped. */
+static bool patience_spend(struct patience *patience) {
+    uint64_t now = clock_now();
+    patience->spent += size_min(now - patience->last_try, PATIENCE / 100);
+    patience->last_try = now;
+    sched_yield();
+    return patience->spent < PATIENCE;
 }
 
 static ref_t local_covering(uintptr_t address) {
@@ -65,8 +87,8 @@ static bool holder_lists_slot(const struct access *access) {
 }
 
 static void holder_check(struct access *access, bool in_heap) {
-    for (uint64_t deadline = NEVER; !holder_lists_slot(access); sched_yield()) {
-        if (!in_heap || clock_now() > deadline) {
+    for (struct patience patience = {0}; !holder_lists_slot(access);) {
+        if (!in_heap || !patience_spend(&patience)) {
             access_fail(access,
                         access->holder
                             ? (slot_is_loose(access->kind)
@@ -75,8 +97,7 @@ static void holder_check(struct access *access, bool in_heap) {
                                      "kind (in C++: is a weak that RIFFLE_FIELDS omits)")
                             : "is in no live object: the pointer to it is stale");
         }
-        deadline = size_min(deadline, clock_now() + PATIENCE);
-        access->holder = object_covering(access->space, access->slot);
+        access->holder = object_covering(access, access->slot);
     }
 }
 
@@ -112,7 +133,7 @@ static void outsider_check(const struct access *access, uintptr_t value, bool sh
     }
     ref_t address = value & RIFFLE_ADDRESS_BITS_;
     if (value >> 47 && value % WORD == 0 && space_holds(access->space, address) &&
-        object_covering(access->space, address - 1) == address) {
+        object_covering(access, address - 1) == address) {
         access_fail(access, "is given a pointer with a tag in its high bits, which the collector "
                             "ignores; declare the slot RIFFLE_TAGGED");
     }
@@ -149,14 +170,12 @@ static void value_check(const struct access *access, uintptr_t value, bool share
         outsider_check(access, value, shared);
         return;
     }
-    uint64_t deadline = NEVER;
+    struct patience patience = {0};
     for (const char *problem;
-         (problem = target_problem(access, value, object_covering(space, value - 1))) != NULL;
-         sched_yield()) {
-        if (clock_now() > deadline) {
+         (problem = target_problem(access, value, object_covering(access, value - 1))) != NULL;) {
+        if (!patience_spend(&patience)) {
             access_fail(access, problem);
         }
-        deadline = size_min(deadline, clock_now() + PATIENCE);
     }
 }
 
@@ -169,7 +188,7 @@ static bool word_is_wild(uintptr_t word) {
 /* A program may store such words through the barriers, and then they prove nothing. */
 static void contents_check(const struct access *access, uintptr_t value) {
     static bool wild_words_are_stored; /* atomic */
-    if (barrier_is_outgrown((const void *)access->slot, access->kind)) {
+    if (RIFFLE_CONTEXT->audited && barrier_is_outgrown((const void *)access->slot, access->kind)) {
         access_fail(access, OUTGROWN_PROBLEM);
     }
     if (slot_is_narrow(access->kind) || slot_holds_numbers(access->kind)) {
@@ -222,8 +241,7 @@ void access_check(struct access access, const void *value) {
     access.space = &collector->space;
     bool in_heap = access.slot - access.space->base < access.space->size &&
                    !frame_chunk_at(access.space, access.slot);
-    access.holder =
-        in_heap ? object_covering(access.space, access.slot) : local_covering(access.slot);
+    access.holder = in_heap ? object_covering(&access, access.slot) : local_covering(access.slot);
     if (thread->blocking_depth && !thread->inspecting) {
         access_fail(&access, "is used inside a blocking scope; call riffle_blocking_end first");
     }

@@ -32,7 +32,7 @@ struct free_set {
     unsigned sharers; /* the attached threads, each of which may leave a span unfilled */
     bool spares_gaps; /* it goes a little further first, since young cycles are slow among gaps */
 
-    struct lock release_lock; /* one thread at a time gives pages back */
+    struct lock release_lock; /* one thread at a time gives pages back; see also sweep.h */
     struct lock lock;         /* guards the rest; the first three may be read without it */
     size_t used, committed;
     uint64_t allocated; /* by the program, ever */

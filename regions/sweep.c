@@ -117,10 +117,13 @@ static void region_recycle(struct free_set *set, struct region *region, size_t w
                            struct gaps (*find)(const struct space *, struct range, size_t)) {
     const struct space *space = set->space;
     struct gaps gaps = {0};
-    bool quarantined = space->poisoner && space->poisoner->quarantine(set, region);
     sweep_forget_buffers(space, region);
-    if (quarantined) {
-        return;
+    if (space->poisoner) {
+        lock_acquire(&set->release_lock); /* waits for a search that saw the dead objects */
+        lock_release(&set->release_lock);
+        if (space->poisoner->quarantine(set, region)) {
+            return;
+        }
     }
     if (!region->old_bytes) { /* no job visits an empty region, so none would clean its cards */
         cards_clear(space, space->cards[0], region_range(space, region));

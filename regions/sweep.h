@@ -1,5 +1,8 @@
 /* Turning a finished mark into free space. The sweep reads the bitmaps, and hardly the heap: dead
- * objects are not overwritten, they only lose their bit. */
+ * objects are not overwritten, they only lose their bit.
+ *
+ * Under the option `poison` their pages become unreadable. So a thread that searches for an object
+ * while a sweep may be running holds the free set's `release_lock` then. */
 #ifndef REGIONS_SWEEP_H
 #define REGIONS_SWEEP_H
 

@@ -1,7 +1,11 @@
 /* The checking build, which looks for objects while the collector sweeps and reuses memory. */
 #include <riffle/glue.h>
 #include <sched.h>
+#include <signal.h>
+#include <unistd.h>
 
+#include "os/pages.h"
+#include "regions/anchors.h"
 #include "regions/locate.h"
 #include "tests/support/stage.h"
 
@@ -65,10 +69,63 @@ static void a_look_survives_a_header_that_turns_into_data(void **state) {
     stage_free(stage);
 }
 
+static struct stage *stalled_stage;
+static uintptr_t page_size;
+static volatile sig_atomic_t faults;
+
+/* Holds the search where it is. The cleanup cannot end meanwhile, but gets the time to. */
+static void search_stall(int signal, siginfo_t *info, void *context) {
+    (void)signal;
+    (void)context;
+    pages_allow((void *)align_down((uintptr_t)info->si_addr, page_size), page_size, true);
+    if (faults++ == 0) {
+        halt_release(&stalled_stage->collector_halt);
+        event_sleep_until(clock_now() + 50 * MILLISECOND);
+    }
+}
+
+/* The page before the node's holds only garbage, and a search for the node starts there. */
+static NEVER_INLINE struct node *node_after_dead_page(const struct space *space) {
+    garbage_make(2 * page_size);
+    for (;;) {
+        uintptr_t node = (uintptr_t)node_new(7, NULL);
+        uintptr_t page = align_down(node - WORD, page_size);
+        if (anchor_before(space, region_range(space, region_of(space, node)), node) < page &&
+            node - page > 2 * CACHE_LINE) {
+            return (struct node *)node;
+        }
+    }
+}
+
+static void poison_takes_no_page_from_under_a_look(void **state) {
+    if (SANITIZED) {
+        skip();
+    }
+    struct stage *stage = stalled_stage = stage_new(*state, "poison=on");
+    page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    struct node *node = node_after_dead_page(&stage->collector->space);
+    stack_scrub();
+    stage_run_attached_to(stage, BEFORE(PHASE_CLEANUP));
+    struct sigaction stalling = {.sa_sigaction = search_stall, .sa_flags = SA_SIGINFO};
+    struct sigaction usual;
+    faults = 0;
+    assert_int_equal(sigaction(SIGSEGV, &stalling, &usual), 0);
+    pages_allow((void *)(align_down((uintptr_t)node, page_size) - page_size), page_size, false);
+    riffle_check_(&node->next, SLOT_WIDE, NULL, __FILE__, __LINE__);
+    assert_int_equal(sigaction(SIGSEGV, &usual, NULL), 0);
+    assert_int_equal(faults, 1);
+    thread_join(stage->driver);
+    stage->driving = false;
+    assert_int_equal(node->value, 7);
+    assert_collections(stage->heap, 1, 0, 0);
+    stage_free(stage);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_may_look_at_a_buffer_just_before_that_is_forgotten),
         cmocka_unit_test(a_look_survives_a_header_that_turns_into_data),
+        cmocka_unit_test(poison_takes_no_page_from_under_a_look),
     };
     return variants_run(tests, COUNT_OF(tests));
 }
