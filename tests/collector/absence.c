@@ -37,6 +37,13 @@ static void cycle_await(void) {
     stage->driving = false;
 }
 
+/* The same, as far as `place`. */
+static void cycle_await_at(struct place place) {
+    halt_arm(&stage->collector_halt, place);
+    halt_release(&stage->collector_halt);
+    REQUIRE(sem_wait(&stage->collector_halt.reached) == 0);
+}
+
 static void absence_await(void) {
     stack_scrub();
     cycle_await();
@@ -283,9 +290,7 @@ static void what_is_let_go_just_after_it_has_answered_stays(void **state) {
     beside(list_lend);
     stage_stop_at(AT(BREAK_FRAMES_UNREAD), true);
     beside(list_let_go);
-    halt_arm(&stage->collector_halt, BEFORE(PHASE_FINAL_MARK));
-    halt_release(&stage->collector_halt);
-    REQUIRE(sem_wait(&stage->collector_halt.reached) == 0);
+    cycle_await_at(BEFORE(PHASE_FINAL_MARK));
     absence_await();
     beside(collect_in_every_way);
     assert_true(hidden_is_whole(0));
@@ -547,9 +552,7 @@ static void a_full_collection_keeps_nothing_for_an_absence_in_the_cycle_it_aband
     list_publish();
     stage_stop_at(BEFORE(PHASE_INIT_MARK), false);
     list_hide(0);
-    halt_arm(&stage->collector_halt, BEFORE(PHASE_MARK));
-    halt_release(&stage->collector_halt);
-    REQUIRE(sem_wait(&stage->collector_halt.reached) == 0);
+    cycle_await_at(BEFORE(PHASE_MARK));
     assert_non_null(LOAD(&thread_current()->absence, ACQUIRE));
     pthread_t requester = thread_start(stage_request_full, stage->heap);
     AWAIT(LOAD(&stage->heap->control.demands.interrupt, RELAXED) == INTERRUPT_ABANDON);
